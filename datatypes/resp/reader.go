@@ -1,0 +1,210 @@
+package resp
+
+import (
+	"bytes"
+	"io"
+	"math"
+
+	"moonbase/datatypes/number"
+)
+
+// ProtocolError is a request that cannot be read. The stream is then out of
+// step, so its connection must close.
+type ProtocolError string
+
+func (e ProtocolError) Error() string { return "Protocol error: " + string(e) }
+
+// Limits bound one request. Zero means no limit.
+type Limits struct {
+	Bulk    int64 // Bytes in one argument.
+	Args    int64 // Arguments.
+	Request int64 // Bytes read but not yet run.
+}
+
+const (
+	// maxLine bounds an inline request and a length line.
+	maxLine = 64 << 10
+	// minBuffer is what an idle connection holds.
+	minBuffer = 2 << 10
+	// busyBuffer is the size that a buffer reaches just because reads fill it.
+	busyBuffer = 64 << 10
+	// keptBuffer and keptArgs are the most that stays allocated between requests.
+	keptBuffer = 256 << 10
+	keptArgs   = 1 << 10
+)
+
+// ErrRequestTooLarge is a request past Limits.Request.
+const ErrRequestTooLarge = ProtocolError("request is larger than client-query-buffer-limit")
+
+// Reader parses requests in place. Call Next until it returns nothing, then
+// Fill. Memory follows the bytes that have arrived, never a declared length,
+// and a request is scanned at most twice however many reads it takes.
+type Reader struct {
+	Limits Limits
+
+	buf   []byte
+	start int // Where the next request begins.
+	args  [][]byte
+	full  bool // The last read filled the buffer.
+
+	// Progress through a request that has not arrived whole:
+	scanned int   // bytes checked, from start;
+	missing int64 // arguments still to come.
+}
+
+// Buffered returns the bytes read but not yet returned by Next.
+func (r *Reader) Buffered() []byte { return r.buf[r.start:] }
+
+// Skip drops n buffered bytes between two requests.
+func (r *Reader) Skip(n int) { r.start += n }
+
+// Fill reads from src once. It invalidates the arguments that Next returned.
+func (r *Reader) Fill(src io.Reader) error {
+	pending := r.Buffered()
+	if r.Limits.Request > 0 && int64(len(pending)) > r.Limits.Request {
+		return ErrRequestTooLarge
+	}
+	size := max(cap(r.buf), minBuffer)
+	switch {
+	case len(pending) > size/2 && len(r.buf) == size, r.full && size < busyBuffer:
+		size *= 2
+	case len(pending) < minBuffer && size > keptBuffer:
+		size = busyBuffer
+	}
+	if size != cap(r.buf) {
+		clear(r.args[:cap(r.args)])
+		r.buf = append(make([]byte, 0, size), pending...)
+	} else if r.start > 0 {
+		r.buf = append(r.buf[:0], pending...)
+	}
+	r.start = 0
+	if cap(r.args) > keptArgs {
+		r.args = nil
+	}
+
+	n, err := src.Read(r.buf[len(r.buf):size])
+	r.buf = r.buf[:len(r.buf)+n]
+	r.full = len(r.buf) == size
+	if n > 0 {
+		return nil
+	}
+	return err
+}
+
+// Next returns the next whole request, or nil if none has arrived. Empty
+// requests are passed over. The result holds until the next call on r.
+func (r *Reader) Next() ([][]byte, error) {
+	for r.start < len(r.buf) {
+		var size int
+		var err error
+		if data := r.Buffered(); data[0] == '*' {
+			size, err = r.multibulk(data)
+		} else {
+			size, err = r.inline(data)
+		}
+		if size == 0 {
+			return nil, err
+		}
+		r.start += size
+		if len(r.args) > 0 {
+			return r.args, nil
+		}
+	}
+	return nil, nil
+}
+
+// multibulk returns the size of the request in data, or 0 if it is not whole.
+func (r *Reader) multibulk(data []byte) (int, error) {
+	pos, missing := r.scanned, r.missing
+	resumed := pos > 0
+	if !resumed {
+		var ok bool
+		missing, pos, ok = length(data, 0)
+		switch {
+		case pos == 0:
+			return 0, lineTooLong(data, "too big mbulk count string")
+		case !ok || missing > math.MaxInt32 || r.Limits.Args > 0 && missing > r.Limits.Args:
+			return 0, ProtocolError("invalid multibulk length")
+		}
+	}
+
+	args := r.args[:0]
+	for ; missing > 0 && pos < len(data); missing-- {
+		if data[pos] != '$' {
+			return 0, ProtocolError("expected '$', got '" + string(data[pos:pos+1]) + "'")
+		}
+		size, body, ok := length(data, pos)
+		if body == 0 {
+			if err := lineTooLong(data[pos:], "too big bulk count string"); err != nil {
+				return 0, err
+			}
+			break
+		}
+		if !ok || size < 0 || r.Limits.Bulk > 0 && size > r.Limits.Bulk {
+			return 0, ProtocolError("invalid bulk length")
+		}
+		if size > int64(len(data)-body-2) {
+			break
+		}
+		end := body + int(size)
+		if data[end] != '\r' || data[end+1] != '\n' {
+			return 0, ProtocolError("invalid CRLF in request")
+		}
+		if !resumed {
+			args = append(args, data[body:end:end])
+		}
+		pos = end + 2
+	}
+	r.args = args
+
+	if missing > 0 {
+		r.scanned, r.missing = pos, missing
+		return 0, nil
+	}
+	r.scanned = 0
+	if resumed { // The buffer may have moved since the first arguments were seen.
+		return r.multibulk(data)
+	}
+	return pos, nil
+}
+
+// length reads the line at data[at], which is a type byte and a number.
+// next is where the following line starts, or 0 if this one is not whole.
+func length(data []byte, at int) (n int64, next int, ok bool) {
+	i := at + 1
+	for ; i < len(data) && i < at+10 && data[i]-'0' <= 9; i++ {
+		n = n*10 + int64(data[i]-'0')
+	}
+	if i+1 < len(data) && data[i] == '\r' && (i == at+2 || i > at+2 && data[at+1] != '0') {
+		return n, i + 2, data[i+1] == '\n'
+	}
+
+	end := at + bytes.IndexByte(data[at:], '\r')
+	if end < at || end+1 == len(data) {
+		return 0, 0, false
+	}
+	n, ok = number.ParseInt(data[at+1 : end])
+	return n, end + 2, ok && data[end+1] == '\n'
+}
+
+func lineTooLong(partial []byte, message ProtocolError) error {
+	if len(partial) > maxLine {
+		return message
+	}
+	return nil
+}
+
+func (r *Reader) inline(data []byte) (int, error) {
+	end := bytes.IndexByte(data[r.scanned:], '\n')
+	if end < 0 {
+		r.scanned = len(data)
+		return 0, lineTooLong(data, "too big inline request")
+	}
+	end += r.scanned
+	r.scanned = 0
+	var ok bool
+	if r.args, ok = SplitArgs(r.args[:0], data[:end]); !ok {
+		return 0, ProtocolError("unbalanced quotes in request")
+	}
+	return end + 1, nil
+}

@@ -1,0 +1,73 @@
+// Package str is the string type, which also holds bitmaps and HyperLogLogs.
+package str
+
+import (
+	"bytes"
+
+	"moonbase/datatypes/value"
+)
+
+// maxEditedPacked is the longest string that stays packed when edited in part.
+// The keyspace copies a packed value for each edit.
+const maxEditedPacked = 1 << 10
+
+// String is a handle on a string.
+type String value.Value
+
+// large is a string with an allocation of its own.
+type large struct {
+	bytes []byte
+}
+
+func (*large) Empty() bool          { return false }
+func (l *large) Memory() int        { return 24 + cap(l.bytes) }
+func (l *large) Clone() value.Large { return &large{bytes.Clone(l.bytes)} }
+
+// Of returns the value that holds b. A packed result points into b.
+func Of(b []byte) value.Value {
+	if len(b) > value.MaxPacked {
+		return value.Value{Large: &large{bytes.Clone(b)}}
+	}
+	return value.Value{Packed: b}
+}
+
+// Bytes returns the content, for reading.
+func (s *String) Bytes() []byte {
+	if s.Large != nil {
+		return s.Large.(*large).bytes
+	}
+	return s.Packed
+}
+
+// Window returns n bytes at offset for the caller to overwrite, after padding
+// the string with zeros to reach that far. Undo keeps those bytes alone.
+func (s *String) Window(offset, n int) []byte {
+	s.Edit.Changes++
+	end := offset + n
+	if s.Large == nil {
+		if max(end, len(s.Packed)) <= maxEditedPacked {
+			s.Packed = pad(s.Packed, end)
+			return s.Packed[offset:end]
+		}
+		s.Large, s.Packed = &large{bytes.Clone(s.Packed)}, nil
+	}
+
+	l := s.Large.(*large)
+	if s.Edit.Undo != nil {
+		size := len(l.bytes)
+		old := bytes.Clone(l.bytes[min(offset, size):min(end, size)])
+		s.Edit.Undo.Record(len(old), func() {
+			l.bytes = l.bytes[:size]
+			copy(l.bytes[min(offset, size):], old)
+		})
+	}
+	l.bytes = pad(l.bytes, end)
+	return l.bytes[offset:end]
+}
+
+func pad(b []byte, size int) []byte {
+	if size <= len(b) {
+		return b
+	}
+	return append(b, make([]byte, size-len(b))...)
+}
