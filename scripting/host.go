@@ -1,0 +1,69 @@
+package scripting
+
+import (
+	"errors"
+	"time"
+
+	"moonbase/datatypes/resp"
+)
+
+// Host is the server as one run sees it. It owns locks, undo, restarts, time
+// limits and every check on a command.
+type Host interface {
+	// Call runs one command and writes its answer, a command's error included,
+	// to reply. It keeps none of args and changes none. A returned error ends
+	// the run, whatever pcall surrounds it, and comes back from Run unchanged.
+	// The command may be a module command, which runs in another Lua state.
+	Call(args [][]byte, reply resp.Reply) error
+	// Permits answers redis.acl_check_cmd. Its error, worded without a code, is
+	// raised in Lua.
+	Permits(args [][]byte) (bool, error)
+	// SetRepl says where later writes go, as a sum of ReplAOF and ReplReplica.
+	SetRepl(targets int)
+	// Now is the transaction's clock, in Unix microseconds.
+	Now() int64
+	// NextID answers redis.next_id. Its error ends the run like Call's.
+	NextID() (int64, error)
+	// Poll is called after about every 100 microseconds of work. Its error ends
+	// the run like Call's.
+	Poll() error
+}
+
+// The targets of Host.SetRepl.
+const (
+	ReplAOF     = 1
+	ReplReplica = 2
+)
+
+// ErrMemory ends a run that passes the limit on memory. Like an error from the
+// Host, it leaves the reply unwritten. The caller undoes the run and sends this text.
+var ErrMemory = errors.New("ERR Script exceeded the memory limit")
+
+// Outcome says how a run ended, when no error from the Host cut it short.
+// The zero value is success.
+type Outcome struct {
+	// Failed is set when the reply is an error, whether raised or returned.
+	Failed bool
+	// Relayed is set with Failed when the error came from Host.Call, and so has
+	// been counted in the error statistics already.
+	Relayed bool
+	// Block is set when a module command returned redis.block. Nothing has been
+	// written to the reply.
+	Block *Block
+}
+
+// Block is a module command's request to wait. It holds no Lua state, and may
+// be kept for as long as the client waits.
+type Block struct {
+	// Keys are those whose change or expiry calls for another run.
+	Keys [][]byte
+	// Timeout counts from the first run. Zero means never.
+	Timeout time.Duration
+	// Retry is the longest wait before another run. Zero means no limit.
+	Retry time.Duration
+
+	onTimeout result
+}
+
+// WriteTimeout writes the reply for a wait that has timed out.
+func (b *Block) WriteTimeout(reply resp.Reply) { b.onTimeout.write(reply) }
