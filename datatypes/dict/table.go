@@ -162,13 +162,16 @@ func (t *Table[E]) Random() (none E) {
 	}
 }
 
-// Reserve sizes an empty table for n entries, and leaves any other alone. It
-// allocates at once, and Scan and Random are slow until the entries have come,
-// so n must be a count that the caller trusts.
+// maxReserved bounds what a false count in a file can make Reserve allocate.
+const maxReserved = 1 << 21
+
+// Reserve sizes an empty table for n entries, and leaves any other alone. Scan
+// and Random are slow until the entries have come, so n must not be a guess.
 func (t *Table[E]) Reserve(n int) {
 	if t.Len() > 0 || n <= 0 {
 		return
 	}
+	n = min(n, maxReserved)
 	var depth uint8
 	for n>>depth > reservedPerBucket*maxBuckets {
 		depth++
