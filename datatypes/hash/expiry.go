@@ -1,0 +1,158 @@
+package hash
+
+import (
+	"container/heap"
+	"slices"
+
+	"moonbase/datatypes/dict"
+)
+
+// Deadline returns when a field expires, in Unix milliseconds, or 0 if it does
+// not or is absent.
+func (h *Hash) Deadline(field []byte) int64 {
+	if t := h.table(); t != nil && t.timers != nil {
+		return t.timers.deadline(dict.Hash(field), field)
+	}
+	return 0
+}
+
+// NextExpiry returns the earliest deadline, or 0 if no field has one.
+func (h *Hash) NextExpiry() int64 {
+	if t := h.table(); t != nil {
+		return t.NextExpiry()
+	}
+	return 0
+}
+
+// SetDeadline gives a field a deadline, or takes it away if deadline is 0. It
+// reports false if the field is absent, or had no deadline to take away.
+func (h *Hash) SetDeadline(field []byte, deadline int64) (changed bool) {
+	t := h.table()
+	if t == nil {
+		if _, found := h.Get(field); !found || deadline == 0 {
+			return false
+		}
+		t = h.unpack(0)
+	}
+	hash := dict.Hash(field)
+	old := t.find(hash, field)
+	if old.item.None() || deadline == 0 && old.deadline == 0 {
+		return false
+	}
+	next := entry{old.item, deadline, last}
+	if t.ordered && deadline != 0 {
+		next.rank = t.timers.countBefore(deadline, old.item)
+	}
+	h.Edit.Changes++
+	t.change(h.Edit.Undo, hash, old, next)
+	return true
+}
+
+// RemoveExpired removes the fields whose deadline is before now, the earliest
+// first. It passes each to removed, which may keep the bytes.
+func (h *Hash) RemoveExpired(now int64, removed func(field []byte)) {
+	t := h.table()
+	for t != nil && t.timers != nil && t.NextExpiry() < now {
+		field := t.timers.queue[0].Key()
+		h.Delete(field)
+		removed(field)
+	}
+}
+
+// timers holds the deadlines apart from the fields, so that a field without one
+// costs nothing. It is never empty: nil stands for none.
+type timers struct {
+	byField dict.Table[*timer]
+	queue   queue
+}
+
+type timer struct {
+	item     dict.Item
+	deadline int64
+	index    int // in the queue
+}
+
+func (t *timer) Key() []byte { return t.item.Key() }
+
+func (ts *timers) memory() int {
+	if ts == nil {
+		return 0
+	}
+	const timersBytes, timerBytes = 80, 24
+	return timersBytes + ts.byField.Memory() + timerBytes*len(ts.queue) + 8*cap(ts.queue)
+}
+
+func (ts *timers) deadline(hash uint64, field []byte) int64 {
+	if ts != nil {
+		if t := ts.byField.Get(hash, field); t != nil {
+			return t.deadline
+		}
+	}
+	return 0
+}
+
+// countBefore counts the fields, other than except, that expire before deadline.
+func (ts *timers) countBefore(deadline int64, except dict.Item) (n int) {
+	if ts == nil {
+		return 0
+	}
+	for _, t := range ts.queue {
+		if t.deadline < deadline && t.item != except {
+			n++
+		}
+	}
+	return n
+}
+
+// swap follows table.swap for a field that has a deadline before or after, and
+// returns the timers that result.
+func (ts *timers) swap(hash uint64, old, next entry) *timers {
+	if old.deadline == 0 {
+		if ts == nil {
+			ts = new(timers)
+		}
+		t := &timer{item: next.item, deadline: next.deadline}
+		ts.byField.Add(hash, t)
+		heap.Push(&ts.queue, t)
+		return ts
+	}
+	t := ts.byField.Get(hash, old.item.Key())
+	switch {
+	case next.deadline != 0:
+		t.item, t.deadline = next.item, next.deadline
+		heap.Fix(&ts.queue, t.index)
+	case len(ts.queue) == 1:
+		return nil
+	default:
+		ts.byField.Delete(hash, t)
+		heap.Remove(&ts.queue, t.index)
+	}
+	return ts
+}
+
+// queue is a heap with the earliest deadline on top.
+type queue []*timer
+
+func (q queue) Len() int           { return len(q) }
+func (q queue) Less(i, j int) bool { return q[i].deadline < q[j].deadline }
+
+func (q queue) Swap(i, j int) {
+	q[i], q[j] = q[j], q[i]
+	q[i].index, q[j].index = i, j
+}
+
+func (q *queue) Push(x any) {
+	t := x.(*timer)
+	t.index = len(*q)
+	*q = append(*q, t)
+}
+
+func (q *queue) Pop() any {
+	n := len(*q) - 1
+	t := (*q)[n]
+	*q = slices.Delete(*q, n, n+1)
+	if n < cap(*q)/4 {
+		*q = slices.Clone(*q)
+	}
+	return t
+}

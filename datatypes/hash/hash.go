@@ -1,0 +1,194 @@
+// Package hash is Redis's hash type: fields with values and optional deadlines.
+//
+// A small hash without deadlines is a packed.Seq of fields and values. Any other
+// is a table. A hash that is small by Redis's default limits lists its fields in
+// Redis's order: those with deadlines first, the soonest ahead, and then the
+// others as they were added.
+//
+// No method reads a clock: a field stays until RemoveExpired removes it.
+package hash
+
+import (
+	"iter"
+	"math/rand/v2"
+
+	"moonbase/datatypes/dict"
+	"moonbase/datatypes/packed"
+	"moonbase/datatypes/value"
+)
+
+// The limits of a small hash.
+const (
+	maxSmallFields = 512
+	maxSmallBytes  = 64 // of a field or a value
+)
+
+func short(field, val []byte) bool { return max(len(field), len(val)) <= maxSmallBytes }
+
+// Hash is a handle to a hash. The zero Hash is empty.
+type Hash value.Value
+
+func (h *Hash) seq() packed.Seq { return h.Packed }
+
+// table returns nil while the hash is packed.
+func (h *Hash) table() *table {
+	t, _ := h.Large.(*table)
+	return t
+}
+
+// unpack turns a packed hash into a table, with room for more fields.
+func (h *Hash) unpack(more int) *table {
+	t := &table{ordered: true, order: make([]dict.Item, 0, h.Len())}
+	t.items.Reserve(h.Len() + more)
+	for field, val := range h.seq().Pairs() {
+		t.swap(dict.Hash(field), entry{}, entry{item: dict.NewItem(field, val), rank: last})
+	}
+	h.Packed, h.Large = nil, t
+	return t
+}
+
+// Reserve prepares an empty hash for n distinct fields.
+func (h *Hash) Reserve(n int) {
+	if h.Large == nil && h.Len() == 0 && n > maxSmallFields {
+		h.unpack(n).ordered = false
+	}
+}
+
+// Len returns the number of fields.
+func (h *Hash) Len() int {
+	if t := h.table(); t != nil {
+		return t.items.Len()
+	}
+	return h.seq().Len() / 2
+}
+
+// Get returns a field's value.
+func (h *Hash) Get(field []byte) (val []byte, found bool) {
+	if t := h.table(); t != nil {
+		item := t.items.Get(dict.Hash(field), field)
+		if item.None() {
+			return nil, false
+		}
+		return item.Payload(), true
+	}
+	s := h.seq()
+	off, found := s.Find(field, 2)
+	if found {
+		val, _ = s.At(s.Skip(off, 1))
+	}
+	return val, found
+}
+
+// Set stores a value, drops the field's deadline, and reports whether the field
+// is new.
+func (h *Hash) Set(field, val []byte) (added bool) { return h.set(field, val, false) }
+
+// SetKeepingDeadline is Set, except that the field keeps its deadline.
+func (h *Hash) SetKeepingDeadline(field, val []byte) (added bool) { return h.set(field, val, true) }
+
+func (h *Hash) set(field, val []byte, keepDeadline bool) (added bool) {
+	h.Edit.Changes++
+	t := h.table()
+	if t == nil {
+		if added, fits := h.setPacked(field, val); fits {
+			return added
+		}
+		t = h.unpack(1)
+	}
+	return t.set(h.Edit.Undo, field, val, keepDeadline)
+}
+
+func (h *Hash) setPacked(field, val []byte) (added, fits bool) {
+	if !short(field, val) {
+		return false, false
+	}
+	s := h.seq()
+	off, found := s.Find(field, 2)
+	switch {
+	case found && s.Fits(len(val)):
+		h.Packed = s.Replace(s.Skip(off, 1), val)
+	case !found && s.Len() < 2*maxSmallFields && s.Fits(packed.Size(len(field))+packed.Size(len(val))):
+		h.Packed = s.Append(field, val)
+	default:
+		return false, false
+	}
+	return !found, true
+}
+
+// Delete removes a field and reports whether it was there.
+func (h *Hash) Delete(field []byte) (found bool) {
+	if t := h.table(); t != nil {
+		hash := dict.Hash(field)
+		old := t.find(hash, field)
+		if old.item.None() {
+			return false
+		}
+		h.Edit.Changes++
+		t.change(h.Edit.Undo, hash, old, entry{})
+		return true
+	}
+	off, found := h.seq().Find(field, 2)
+	if found {
+		h.Edit.Changes++
+		h.Packed = h.seq().Delete(off, 2)
+	}
+	return found
+}
+
+// All yields the fields and their values. Meanwhile the hash must not change.
+func (h *Hash) All() iter.Seq2[[]byte, []byte] {
+	return func(yield func(field, val []byte) bool) {
+		if t := h.table(); t != nil {
+			t.each(func(item dict.Item) bool { return yield(item.Key(), item.Payload()) })
+			return
+		}
+		h.seq().Pairs()(yield)
+	}
+}
+
+// small reports whether the fields are few and have an order.
+func (h *Hash) small() bool {
+	t := h.table()
+	return t == nil || t.ordered
+}
+
+// Scan is one step of a scan, as in dict.Table. A small hash is visited whole,
+// whatever the cursor. The visitor must not change the hash.
+func (h *Hash) Scan(cursor uint32, visit func(field, val []byte)) (next uint32) {
+	if !h.small() {
+		return h.table().items.Scan(cursor, func(item dict.Item) { visit(item.Key(), item.Payload()) })
+	}
+	for field, val := range h.All() {
+		visit(field, val)
+	}
+	return 0
+}
+
+// Random returns a fairly chosen field of a hash that is not empty.
+func (h *Hash) Random() (field, val []byte) {
+	if t := h.table(); t != nil {
+		item := t.items.Random()
+		return item.Key(), item.Payload()
+	}
+	s := h.seq()
+	field, off := s.At(s.Skip(packed.Start, 2*rand.IntN(h.Len())))
+	val, _ = s.At(off)
+	return field, val
+}
+
+// Sample yields n distinct, fairly chosen fields, or all if there are fewer.
+// Meanwhile the hash must not change.
+func (h *Hash) Sample(n int) iter.Seq2[[]byte, []byte] {
+	return func(yield func(field, val []byte) bool) {
+		if !h.small() {
+			h.table().items.Sample(n)(func(item dict.Item) bool { return yield(item.Key(), item.Payload()) })
+			return
+		}
+		selection := dict.Selection{Want: n, Left: h.Len()}
+		for field, val := range h.All() {
+			if selection.Take() && !yield(field, val) {
+				return
+			}
+		}
+	}
+}
