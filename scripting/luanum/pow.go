@@ -1,0 +1,75 @@
+package luanum
+
+import "math"
+
+// Pow is Lua's ^ operator. C's pow rounds correctly in all but very rare cases,
+// while math.Pow can be several units off, which shows in results such as
+// 10^-5. So Pow works with twice the precision and rounds once.
+func Pow(x, y float64) float64 {
+	rough := math.Pow(x, y)
+	whole := y == math.Trunc(y)
+	switch {
+	case math.IsNaN(x) && y != 0:
+		return x
+	case math.IsNaN(y) && x != 1:
+		return y
+	case math.IsNaN(rough):
+		return math.Copysign(rough, -1)
+	case rough == 0 || math.IsInf(rough, 0) || math.Abs(x) == 1 || y == 0 || y == 0.5 || y == 2:
+		return rough
+	case whole && (x == 2 || y > 0 && x == math.Trunc(x) && math.Abs(rough) < 1<<53):
+		return rough // Every step was exact.
+	}
+	power, scale := exp(log(math.Abs(x)).times(wide{y, 0}))
+	return math.Copysign(math.Ldexp(power.high, scale), rough)
+}
+
+// wide is the unevaluated sum of two floats, which holds about 106 bits.
+type wide struct{ high, low float64 }
+
+var ln2 = wide{math.Ln2, 2.319046813846299558e-17}
+
+func normalize(high, low float64) wide {
+	sum := high + low
+	return wide{sum, low - (sum - high)}
+}
+
+func (a wide) plus(b wide) wide {
+	sum := a.high + b.high
+	part := sum - a.high
+	return normalize(sum, (a.high-(sum-part))+(b.high-part)+a.low+b.low)
+}
+
+func (a wide) times(b wide) wide {
+	product := float64(a.high * b.high)
+	return normalize(product, math.FMA(a.high, b.high, -product)+a.high*b.low+a.low*b.high)
+}
+
+func (a wide) over(b float64) wide {
+	quotient := a.high / b
+	return normalize(quotient, (math.FMA(-quotient, b, a.high)+a.low)/b)
+}
+
+// exp returns e^x as fraction × 2^scale.
+func exp(x wide) (fraction wide, scale int) {
+	const halvings, terms = 6, 10
+	k := math.Round(x.high / math.Ln2)
+	x = x.plus(ln2.times(wide{-k, 0})).over(1 << halvings)
+	sum := wide{1, 0}
+	for n := float64(terms); n > 0; n-- {
+		sum = sum.times(x).over(n).plus(wide{1, 0})
+	}
+	for range halvings {
+		sum = sum.times(sum)
+	}
+	return sum, int(k)
+}
+
+// log refines math.Log by one step of Newton's method.
+func log(x float64) wide {
+	fraction, exponent := math.Frexp(x)
+	guess := math.Log(fraction)
+	inverse, scale := exp(wide{-guess, 0})
+	residue := inverse.times(wide{math.Ldexp(fraction, scale), 0}).plus(wide{-1, 0})
+	return ln2.times(wide{float64(exponent), 0}).plus(wide{guess, 0}).plus(residue)
+}

@@ -1,0 +1,191 @@
+package vm
+
+import (
+	"fmt"
+
+	lua "github.com/yuin/gopher-lua"
+)
+
+// MultRet asks Call for all of a function's results.
+const MultRet = lua.MultRet
+
+// Error is a Lua error that no script caught.
+type Error struct {
+	// Value is what was raised. A table is valid until Reset.
+	Value lua.LValue
+	// Source and Line tell where, as Redis reports it: the chunk name as given
+	// to Compile, or "=[C]" and -1 if no Lua function was near.
+	Source string
+	Line   int
+}
+
+func (e *Error) Error() string {
+	if text, ok := e.Value.(lua.LString); ok {
+		return string(text)
+	}
+	return "(error object is a " + TypeName(e.Value) + " value)"
+}
+
+// abort is the panic that unwinds an aborted run.
+type abort struct{}
+
+// frameOverflow is gopher-lua's panic when a thread has maxFrames frames.
+const frameOverflow = "lua callstack overflow"
+
+// Run calls fn and returns its results, which are valid until the next Run or
+// Reset. The error is an *Error, or whatever aborted the run.
+func (s *State) Run(fn lua.LValue, args ...lua.LValue) ([]lua.LValue, error) {
+	base := s.t.reg.top
+	err := s.Protect(func() {
+		s.Push(fn)
+		for _, arg := range args {
+			s.Push(arg)
+		}
+		s.Call(len(args), MultRet)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return s.t.reg.array[base:s.t.reg.top], nil
+}
+
+// Protect calls f, which may raise or abort, and returns the error as Run does.
+func (s *State) Protect(f func()) error {
+	if s.aborted != nil {
+		return s.aborted
+	}
+	raised := s.try(s.t.reg.top, f)
+	if s.aborted != nil {
+		return s.aborted
+	}
+	if raised != nil {
+		return raised
+	}
+	return nil
+}
+
+// Call calls the function that was pushed before its nargs arguments, and
+// replaces them all with nresults results. Errors pass through.
+func (s *State) Call(nargs, nresults int) { s.l.Call(nargs, nresults) }
+
+// Call1 calls fn and returns its first result. Errors pass through.
+func (s *State) Call1(fn lua.LValue, args ...lua.LValue) lua.LValue {
+	s.Push(fn)
+	for _, arg := range args {
+		s.Push(arg)
+	}
+	s.Call(len(args), 1)
+	return s.Pop()
+}
+
+// PCall is Call, except that after a Lua error it leaves no results and returns
+// the error. An abort passes through.
+func (s *State) PCall(nargs, nresults int) *Error {
+	raised := s.try(s.t.reg.top-nargs-1, func() { s.Call(nargs, nresults) })
+	s.checkAborted()
+	return raised
+}
+
+// enter wraps each entry to the interpreter: calls from Go, metamethods and
+// iterators. These are the calls that use up Go's stack.
+func (s *State) enter(l *lua.LState, base *frame) {
+	if s.nativeDepth++; s.nativeDepth >= maxNativeDepth {
+		s.t.currentFrame = base.Parent // The call never began.
+		s.Fail("C stack overflow")
+	}
+	s.Tick(1)
+	s.interpret(l, base)
+	s.nativeDepth--
+}
+
+// try calls f. If f panics, it cuts the stack back to top and the frames back
+// to what they were.
+func (s *State) try(top int, f func()) (raised *Error) {
+	l, current, depth, held := s.l, s.t.currentFrame, s.nativeDepth, s.held
+	returned := false
+	defer func() {
+		if !returned {
+			raised = s.classify(recover())
+			s.switchTo(l)
+			s.unwind(current, top)
+			s.nativeDepth, s.held = depth, held
+		}
+	}()
+	f()
+	returned = true
+	return nil
+}
+
+// classify turns a panic into a Lua error, or else sees that the run is aborted.
+func (s *State) classify(cause any) *Error {
+	switch cause := cause.(type) {
+	case *Error:
+		return cause
+	case abort:
+		return nil
+	}
+	if cause == frameOverflow {
+		return s.newError(lua.LString(s.Where(0) + "stack overflow"))
+	}
+	if s.aborted == nil {
+		s.aborted = fmt.Errorf("internal error in script: %v", cause)
+	}
+	return nil
+}
+
+func (s *State) unwind(current *frame, top int) {
+	t := s.t
+	for link := &t.uvcache; *link != nil; {
+		if u := *link; u.index < top {
+			link = &u.next
+		} else {
+			*link = u.next
+			u.value, u.closed, u.next = t.reg.array[u.index], true, nil
+			if u.value == nil { // The error struck before the local was set.
+				u.value = lua.LNil
+			}
+		}
+	}
+	depth := 0
+	if current != nil {
+		depth = current.Idx + 1
+	}
+	if stack := callStackOf(s.l); stack.Sp() > depth {
+		stack.SetSp(depth)
+	}
+	t.currentFrame = current
+	clear(t.reg.array[top:max(top, t.reg.top)])
+	t.reg.top = top
+}
+
+// Raise raises v as a Lua error. Like the other ways to raise, it never
+// returns; its result lets a Func end with "return s.Raise(v)".
+func (s *State) Raise(v lua.LValue) int { panic(s.newError(v)) }
+
+// Errorf raises a message that starts with the position of the Go function's
+// caller, as luaL_error does.
+func (s *State) Errorf(format string, args ...any) int {
+	return s.Raise(s.String(s.Where(1) + fmt.Sprintf(format, args...)))
+}
+
+// Fail raises a message as the language itself does: it has a position only if
+// a Lua function is running, not a Go one.
+func (s *State) Fail(format string, args ...any) int {
+	return s.Raise(s.String(s.Where(0) + fmt.Sprintf(format, args...)))
+}
+
+// Abort ends the run. No script can catch it, and Run returns err. Should Go
+// code recover the panic, the next Tick raises it again.
+func (s *State) Abort(err error) int {
+	if s.aborted == nil {
+		s.aborted = err
+	}
+	s.fuel = 0
+	panic(abort{})
+}
+
+func (s *State) checkAborted() {
+	if s.aborted != nil {
+		s.Abort(s.aborted)
+	}
+}

@@ -1,0 +1,48 @@
+// Package vm runs Lua 5.1, as Redis does, on gopher-lua's virtual machine.
+//
+// A [Program] is compiled once and shared. A [State] serves one run at a time
+// and is meant to be pooled:
+//
+//	s := vm.New()
+//	stdlib.Open(s)
+//	s.SetGlobal("greet", s.NewFunction(func(s *vm.State) int {
+//		return s.Return(s.String("hello " + s.CheckString(1)))
+//	}))
+//	argv := s.NewRunTable()
+//	s.SetGlobal("ARGV", argv)
+//
+//	program, err := vm.Compile("return greet(ARGV[1])", "@user_script")
+//	main := s.Instantiate(program) // Once for each state; keep it.
+//
+//	s.Begin() // Once for each run, down to Reset.
+//	s.Resize(argv, 1)
+//	s.SetInt(argv, 1, s.String("moon"))
+//	results, err := s.Run(main)
+//	...
+//	s.Reset(err == nil)
+//
+// # Values
+//
+// Values are gopher-lua's: lua.LNil, LBool, LNumber, LString, *LTable and
+// *LFunction, with *LUserData for cjson.null and *LState for a coroutine. Make
+// numbers and strings with [State.Number] and [State.String], which seldom
+// allocate.
+//
+// Create, read and write tables only with this package's functions, never with
+// the methods or the Metatable field of lua.LTable. This package lays tables
+// out as Lua 5.1 does, which gives # its meaning, keeps sparse arrays small,
+// and makes a table read-only at no cost to readers.
+//
+// # Errors
+//
+// [State.Errorf], [State.Raise] and the argument checks raise Lua errors, which
+// a script can catch. [State.Abort] ends the run for good. All of them unwind
+// by a Go panic, so call them only under [State.Run] or [State.Protect].
+//
+// # Limits
+//
+// A Go function that loops calls [State.Tick], and one that allocates a buffer
+// whose size a script decides calls [State.Charge] first. Those two can abort.
+// Making strings and tables counts towards the memory limit by itself but never
+// aborts on the spot, so it is safe in the middle of a command.
+package vm

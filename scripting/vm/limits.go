@@ -1,0 +1,119 @@
+package vm
+
+import (
+	"errors"
+
+	lua "github.com/yuin/gopher-lua"
+)
+
+// DefaultMemoryLimit is the MemoryLimit of a new State.
+const DefaultMemoryLimit = 512 << 20
+
+// ErrMemory aborts a run that passes its MemoryLimit.
+var ErrMemory = errors.New("script exceeded its memory limit")
+
+const ticksPerPoll = 256
+
+// What Go spends on each kind of object, roughly.
+const (
+	slotBytes      = 16
+	tableBytes     = 96
+	mapBytes       = 336
+	entryBytes     = 96
+	functionBytes  = 64
+	upvalueBytes   = 56
+	coroutineBytes = 32 << 10
+)
+
+// memory tracks a run's use of the heap. Allocations only ever raise used. When
+// it passes the limit, a walk of the live values tells how much was garbage.
+type memory struct {
+	used  int
+	held  int // What the Go functions now running have charged, which no walk can see.
+	grace int // How far past the limit used may go, so that a run just below it does not walk all the time.
+	walks uint32
+}
+
+// Tick counts n steps of work, each worth some tens of nanoseconds. Every so
+// often it checks memory and calls Poll, either of which can abort the run.
+func (s *State) Tick(n int) {
+	if s.fuel -= n; s.fuel < 0 {
+		s.poll()
+	}
+}
+
+func (s *State) poll() {
+	s.checkAborted()
+	s.paceStack()
+	s.fuel = ticksPerPoll
+	if s.used > s.MemoryLimit+s.grace {
+		if s.used = s.LiveBytes() + s.held; s.used > s.MemoryLimit {
+			s.Abort(ErrMemory)
+		}
+		s.grace = max(0, s.used+s.MemoryLimit/8-s.MemoryLimit)
+	}
+	if s.Poll != nil {
+		if err := s.Poll(); err != nil {
+			s.Abort(err)
+		}
+	}
+}
+
+// Charge aborts the run unless it can afford n more bytes. They count as live
+// until the running Go function returns.
+func (s *State) Charge(n int) {
+	if n < 0 || n > s.MemoryLimit {
+		s.Abort(ErrMemory)
+	}
+	s.held += n
+	s.account(n)
+	s.Tick(0)
+}
+
+// account records an allocation. It also burns fuel, so that the poll, which
+// checks memory, comes before much more is allocated.
+func (s *State) account(n int) {
+	s.used += n
+	s.fuel -= n >> 8
+}
+
+// AllocatedBytes returns an upper estimate of the memory that the run uses.
+func (s *State) AllocatedBytes() int { return s.used }
+
+// LiveBytes measures the values that the run can still reach.
+func (s *State) LiveBytes() int {
+	s.stopRecycling()
+	total := 0
+	longStrings := map[*byte]int{}
+	w := s.newWalk()
+	w.onString = func(text string) {
+		total += slotBytes + len(text)
+		if len(text) > smallString {
+			first := &Bytes(text)[0]
+			total -= min(longStrings[first], len(text))
+			longStrings[first] = max(longStrings[first], len(text))
+		}
+	}
+	w.addStack(s.l.G.MainThread)
+	for l := range s.live {
+		w.add(l) // Its goroutine keeps it alive, reachable or not.
+	}
+	for _, t := range s.runTables {
+		w.add(t.value())
+	}
+	for object := range w.objects {
+		switch object := object.(type) {
+		case *lua.LTable:
+			t := inside(object)
+			total += tableBytes + cap(t.array)*slotBytes + len(t.keys)*entryBytes
+			if len(t.keys) > 0 {
+				total += mapBytes
+			}
+		case *lua.LFunction:
+			total += functionBytes + len(object.Upvalues)*upvalueBytes + w.newCodeBytes(object)
+		case *lua.LState:
+			total += coroutineBytes + len(threadOf(object).reg.array)*slotBytes
+		}
+	}
+	return total
+}

@@ -1,0 +1,159 @@
+package vm
+
+import (
+	"fmt"
+
+	lua "github.com/yuin/gopher-lua"
+)
+
+// Args returns the stack of the running Go function: its arguments, then what
+// it has pushed. The slice is valid until the next push or call.
+func (s *State) Args() []lua.LValue {
+	t := s.t
+	return t.reg.array[t.currentFrame.LocalBase:t.reg.top]
+}
+
+// Top returns len(s.Args()).
+func (s *State) Top() int { return s.t.reg.top - s.t.currentFrame.LocalBase }
+
+// SetTop cuts the stack to n values, or pads it with nil.
+func (s *State) SetTop(n int) { s.l.SetTop(n) }
+
+// Arg returns argument n, counted from 1, or LNil if there is none.
+func (s *State) Arg(n int) lua.LValue {
+	t := s.t
+	if i := t.currentFrame.LocalBase + n - 1; i < t.reg.top {
+		return t.reg.array[i]
+	}
+	return lua.LNil
+}
+
+// Push adds v to the stack.
+func (s *State) Push(v lua.LValue) {
+	reg := s.t.reg
+	if reg.top == len(reg.array) {
+		s.growStack()
+	}
+	reg.array[reg.top] = v
+	reg.top++
+}
+
+func (s *State) growStack() {
+	s.paceStack()
+	s.l.Push(lua.LNil)
+	s.t.reg.top--
+}
+
+// paceStack makes the stack grow by doubling, where gopher-lua adds a constant.
+func (s *State) paceStack() {
+	reg := s.t.reg
+	s.account((len(reg.array) - reg.growBy) * slotBytes)
+	reg.growBy = len(reg.array)
+}
+
+// Pop removes and returns the last value pushed.
+func (s *State) Pop() lua.LValue {
+	reg := s.t.reg
+	reg.top--
+	v := reg.array[reg.top]
+	reg.array[reg.top] = nil
+	return v
+}
+
+// Return pushes v and returns 1, to end a Func that has one result.
+func (s *State) Return(v lua.LValue) int {
+	s.Push(v)
+	return 1
+}
+
+// HasRoom reports whether n more values may be pushed, as lua_checkstack does.
+func (s *State) HasRoom(n int) bool { return n <= MaxResults && s.Top()+n <= MaxResults }
+
+// ArgError raises "bad argument #n to 'name' (problem)".
+func (s *State) ArgError(n int, problem string) int {
+	kind, name := s.calledAs()
+	if kind == "method" {
+		if n--; n == 0 {
+			return s.Errorf("calling '%s' on bad self (%s)", name, problem)
+		}
+	}
+	return s.Errorf("bad argument #%d to '%s' (%s)", n, name, problem)
+}
+
+// TypeError raises an ArgError that says "want expected, got type".
+func (s *State) TypeError(n int, want string) int {
+	got := "no value"
+	if n <= s.Top() {
+		got = TypeName(s.Arg(n))
+	}
+	return s.ArgError(n, fmt.Sprintf("%s expected, got %s", want, got))
+}
+
+// CheckAny returns argument n, which may be nil but must be there.
+func (s *State) CheckAny(n int) lua.LValue {
+	if n > s.Top() {
+		s.ArgError(n, "value expected")
+	}
+	return s.Arg(n)
+}
+
+// CheckNumber returns argument n, a number or a string that reads as one.
+func (s *State) CheckNumber(n int) float64 {
+	f, ok := ToNumber(s.Arg(n))
+	if !ok {
+		s.TypeError(n, "number")
+	}
+	return f
+}
+
+// CheckInteger is CheckNumber cut to 64 bits, as luaL_checkinteger does.
+func (s *State) CheckInteger(n int) int { return Truncate(s.CheckNumber(n)) }
+
+// CheckInt is CheckNumber cut to 32 bits, as luaL_checkint does.
+func (s *State) CheckInt(n int) int { return int(int32(s.CheckInteger(n))) }
+
+// CheckString returns argument n, a string or a number.
+func (s *State) CheckString(n int) string {
+	text, ok := s.ToString(s.Arg(n))
+	if !ok {
+		s.TypeError(n, "string")
+	}
+	return text
+}
+
+// CheckTable returns argument n, a table.
+func (s *State) CheckTable(n int) *lua.LTable {
+	t, ok := s.Arg(n).(*lua.LTable)
+	if !ok {
+		s.TypeError(n, "table")
+	}
+	return t
+}
+
+// CheckFunction returns argument n, a function.
+func (s *State) CheckFunction(n int) *lua.LFunction {
+	fn, ok := s.Arg(n).(*lua.LFunction)
+	if !ok {
+		s.TypeError(n, "function")
+	}
+	return fn
+}
+
+// OptInteger is CheckInteger, or fallback if the argument is nil or absent.
+func (s *State) OptInteger(n, fallback int) int {
+	if IsNil(s.Arg(n)) {
+		return fallback
+	}
+	return s.CheckInteger(n)
+}
+
+// OptInt is CheckInt, or fallback if the argument is nil or absent.
+func (s *State) OptInt(n, fallback int) int { return int(int32(s.OptInteger(n, fallback))) }
+
+// OptString is CheckString, or fallback if the argument is nil or absent.
+func (s *State) OptString(n int, fallback string) string {
+	if IsNil(s.Arg(n)) {
+		return fallback
+	}
+	return s.CheckString(n)
+}

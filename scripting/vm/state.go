@@ -1,0 +1,178 @@
+package vm
+
+import (
+	lua "github.com/yuin/gopher-lua"
+)
+
+// Limits that Lua 5.1 also has.
+const (
+	// MaxResults is the most values that a Go function may hold on its stack.
+	MaxResults     = 8000
+	maxFrames      = 20000
+	maxNativeDepth = 200
+)
+
+const (
+	initialStackSlots = 256
+	maxStackSlots     = 1 << 20
+)
+
+// Func is a Go function that Lua can call. It reads its arguments from s,
+// pushes its results and returns how many there are.
+type Func func(s *State) int
+
+// Library names a set of Go functions.
+type Library map[string]Func
+
+// State is one Lua interpreter. It is not safe for concurrent use.
+type State struct {
+	// Poll, if set, is called every few microseconds of a run, and never in a
+	// short one. An error from it aborts the run.
+	Poll func() error
+	// MemoryLimit bounds the bytes that a run can keep alive at one time.
+	MemoryLimit int
+	// Freezable must be set before Instantiate for Freeze to protect locals. It
+	// slows down assignments to upvalues.
+	Freezable bool
+	// Host is the embedder's own.
+	Host any
+
+	l *lua.LState // The running thread.
+	t *thread     // The same.
+
+	globals   *lua.LTable
+	variables map[string]bool // The globals that programs must look up each time.
+	strings   *lua.LTable     // The metatable of strings, as scripts see it.
+	standIn   *lua.LTable     // The stand-in metatable of sparse tables that have none.
+	operators [operatorCount]lua.LValue
+	interpret func(*lua.LState, *frame) // gopher-lua's main loop.
+
+	fuel        int // Ticks until the next poll.
+	nativeDepth int
+	aborted     error
+	onReset     []func(committed bool)
+	cursor      int // Where in a table's keys next last stopped.
+
+	memory
+	slabs
+	recycler
+	coroutines
+}
+
+// New returns a state with no globals but _G.
+func New() *State {
+	s := &State{MemoryLimit: DefaultMemoryLimit, fuel: ticksPerPoll, variables: map[string]bool{}}
+	l := lua.NewState(lua.Options{
+		SkipOpenLibs:        true,
+		CallStackSize:       maxFrames,
+		MinimizeStackMemory: true,
+		RegistrySize:        initialStackSlots,
+		RegistryGrowStep:    initialStackSlots,
+		RegistryMaxSize:     maxStackSlots,
+	})
+	l.G.MainThread = l
+	s.interpret = threadOf(l).mainLoop
+	s.adopt(l)
+	s.switchTo(l)
+	s.openOperators()
+	s.openGlobals()
+	return s
+}
+
+// adopt routes a thread's errors and native calls through s.
+func (s *State) adopt(l *lua.LState) {
+	t := threadOf(l)
+	t.Panic = s.explainFault
+	t.hasErrorFunc = true
+	t.mainLoop = s.enter
+}
+
+func (s *State) switchTo(l *lua.LState) { s.l, s.t = l, threadOf(l) }
+
+func (s *State) openGlobals() {
+	guard := s.NewLibrary(Library{"__index": func(s *State) int {
+		name, ok := s.ToString(s.Arg(2))
+		if !ok {
+			s.Errorf("Second argument to luaProtectedTableError must be a string or number")
+		}
+		return s.Errorf("Script attempted to access nonexistent global variable '%s'", name)
+	}})
+	s.globals = s.NewTable(0, 0)
+	s.SetMetatable(s.globals, guard)
+	s.SetGlobal("_G", s.globals)
+	s.l.Env = s.globals
+}
+
+// Globals returns the table of globals, which is read-only.
+func (s *State) Globals() *lua.LTable { return s.globals }
+
+// SetGlobal defines a global for good. Instantiate binds programs to its value,
+// and to its fields if it is a read-only table, so define it before that.
+func (s *State) SetGlobal(name string, v lua.LValue) {
+	t := inside(s.globals)
+	s.store(t, s.String(name), v)
+	t.readOnly = true
+}
+
+// SetVariable sets a global that may be set again later, or removed with LNil.
+// Programs look it up each time, so set it once before Instantiate. For a table
+// that each run fills anew, NewRunTable is faster.
+func (s *State) SetVariable(name string, v lua.LValue) {
+	s.variables[name] = true
+	s.SetGlobal(name, v)
+}
+
+// NewFunction makes f callable from Lua.
+func (s *State) NewFunction(f Func) *lua.LFunction {
+	s.account(functionBytes)
+	return &lua.LFunction{IsG: true, Env: s.l.Env, GFunction: func(*lua.LState) int {
+		s.Tick(1)
+		held := s.held
+		n := f(s)
+		s.held = held
+		return n
+	}}
+}
+
+// NewClosure is NewFunction for a function made during a run. It is told which
+// Lua values f keeps alive, so that they count towards the memory limit.
+func (s *State) NewClosure(f Func, captured ...lua.LValue) *lua.LFunction {
+	fn := s.NewFunction(f)
+	for _, v := range captured {
+		u := new(lua.Upvalue)
+		u.SetValue(v)
+		fn.Upvalues = append(fn.Upvalues, u)
+	}
+	return fn
+}
+
+// Begin starts a run that leaves no Lua value behind: Reset takes back the
+// tables made from now on, for the next run to use. Leave it out when tables
+// must outlive the run, as when loading a library or calling one that keeps
+// state.
+func (s *State) Begin() { s.recycling, s.transient = true, true }
+
+// OnReset has the next Reset call f, once. A library that has settings calls it
+// when a run first touches them, to publish or drop the run's changes.
+func (s *State) OnReset(f func(committed bool)) { s.onReset = append(s.onReset, f) }
+
+// Reset ends a run, whatever its outcome, and readies s for the next one.
+// committed is passed on to the OnReset functions.
+func (s *State) Reset(committed bool) {
+	for _, f := range s.onReset {
+		f(committed)
+	}
+	clear(s.onReset)
+	s.onReset = s.onReset[:0]
+	if s.transient {
+		s.Close()
+	}
+	reg := s.t.reg
+	clear(reg.array[:reg.top])
+	reg.top = 0
+	if len(reg.array) > 64*initialStackSlots {
+		reg.array, reg.growBy = make([]lua.LValue, initialStackSlots), initialStackSlots
+	}
+	s.recycle()
+	s.aborted, s.fuel, s.used, s.held, s.grace = nil, ticksPerPoll, 0, 0, 0
+}

@@ -1,0 +1,153 @@
+package vm
+
+import (
+	"math"
+	"strings"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"moonbase/scripting/luanum"
+)
+
+const (
+	slabValues = 64
+	slabBytes  = 2048
+	// smallString is the longest string that shares a slab. One live value keeps
+	// its whole slab alive, so a slab must not hold on to much.
+	smallString = 128
+)
+
+// slabs are the unused ends of blocks from which values are cut, so that most
+// need no allocation of their own.
+type slabs struct {
+	numbers []float64
+	headers []string
+	text    []byte
+}
+
+var (
+	anyString     lua.LValue = lua.LString("")
+	smallIntegers            = func() (values [1024]lua.LValue) {
+		for i := range values {
+			values[i] = lua.LNumber(i)
+		}
+		return values
+	}()
+)
+
+// Number returns f as a Lua value.
+func (s *State) Number(f float64) lua.LValue {
+	if len(s.numbers) == 0 {
+		s.numbers = make([]float64, slabValues)
+	}
+	p := &s.numbers[0]
+	*p, s.numbers = f, s.numbers[1:]
+	return box(smallIntegers[0], p)
+}
+
+// Int returns n as a Lua value.
+func (s *State) Int(n int) lua.LValue {
+	if uint(n) < uint(len(smallIntegers)) {
+		return smallIntegers[n]
+	}
+	return s.Number(float64(n))
+}
+
+// String returns text as a Lua value, without copying its bytes. For a part of
+// a longer string use Substring.
+func (s *State) String(text string) lua.LValue {
+	s.account(slotBytes + len(text))
+	if len(text) > smallString {
+		return lua.LString(text)
+	}
+	if len(s.headers) == 0 {
+		s.headers = make([]string, slabValues)
+	}
+	p := &s.headers[0]
+	*p, s.headers = text, s.headers[1:]
+	return box(anyString, p)
+}
+
+// CopyString returns a copy of b as a Lua string.
+func (s *State) CopyString(b []byte) lua.LValue { return s.String(s.clone(b)) }
+
+// Substring returns text[from:to] as a Lua value. It copies where sharing would
+// keep alive much more memory than the limit is told of.
+func (s *State) Substring(text string, from, to int) lua.LValue {
+	if len(text) > smallString && to-from < len(text) {
+		return s.CopyString(Bytes(text[from:to]))
+	}
+	return s.String(text[from:to])
+}
+
+func (s *State) clone(b []byte) string {
+	if len(b) > smallString {
+		return strings.Clone(View(b))
+	}
+	return s.keep(append(s.room(len(b)), b...))
+}
+
+// room returns an empty buffer in the text slab with space for n bytes, at most
+// slabBytes. Pass it to keep before anything else uses the slab.
+func (s *State) room(n int) []byte {
+	if len(s.text) < n {
+		s.text = make([]byte, slabBytes)
+	}
+	return s.text[:0]
+}
+
+func (s *State) keep(b []byte) string {
+	s.text = s.text[len(b):]
+	return View(b)
+}
+
+// numberBytes is the longest that a printed number can be.
+const numberBytes = 24
+
+// ToString returns the text of a string or a number.
+func (s *State) ToString(v lua.LValue) (string, bool) {
+	switch v := v.(type) {
+	case lua.LString:
+		return string(v), true
+	case lua.LNumber:
+		return s.keep(luanum.Append(s.room(numberBytes), float64(v))), true
+	}
+	return "", false
+}
+
+// ToNumber returns the value of a number, or of a string that reads as one.
+func ToNumber(v lua.LValue) (float64, bool) {
+	switch v := v.(type) {
+	case lua.LNumber:
+		return float64(v), true
+	case lua.LString:
+		return luanum.Parse(string(v))
+	}
+	return 0, false
+}
+
+// Truncate converts f to an integer as C does on x86-64, where whatever is out
+// of range becomes the lowest integer.
+func Truncate(f float64) int {
+	if f >= math.MinInt && f < math.MaxInt {
+		return int(f)
+	}
+	return math.MinInt
+}
+
+// IsNil is a faster v == lua.LNil.
+func IsNil(v lua.LValue) bool {
+	_, ok := v.(*lua.LNilType)
+	return ok
+}
+
+// Truthy reports whether v is neither nil nor false.
+func Truthy(v lua.LValue) bool {
+	if b, ok := v.(lua.LBool); ok {
+		return bool(b)
+	}
+	return !IsNil(v)
+}
+
+// TypeName returns what Lua's type function does.
+func TypeName(v lua.LValue) string { return v.Type().String() }
