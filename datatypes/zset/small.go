@@ -42,15 +42,15 @@ func (s small) hasRoom(member []byte) bool {
 
 func (s small) offset(rank int) int { return s.Skip(packed.Start, 2*rank) }
 
-func (s small) pair(off int) (member []byte, score float64, next int) {
+func (s small) pair(off int) (member []byte, score float64) {
 	member, off = s.At(off)
-	encoded, next := s.At(off)
-	return member, decodeScore(encoded), next
+	encoded, _ := s.At(off)
+	return member, decodeScore(encoded)
 }
 
 func (s small) find(member []byte) (off int, score float64, found bool) {
 	if off, found = s.Find(member, 2); found {
-		_, score, _ = s.pair(off)
+		_, score = s.pair(off)
 	}
 	return off, score, found
 }
@@ -95,7 +95,7 @@ func (s small) walk(from, to int, reverse bool, yield func([]byte, float64) bool
 		}
 	}
 	for _, off := range offsets[:n] {
-		if member, score, _ := s.pair(int(off)); !yield(member, score) {
+		if !yield(s.pair(int(off))) {
 			return
 		}
 	}

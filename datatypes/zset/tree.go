@@ -112,12 +112,7 @@ func (n *node) at(rank int) dict.Item {
 // ascend yields the ranks from up to to, which overlap the subtree and may reach past it.
 func (n *node) ascend(from, to int, yield func([]byte, float64) bool) bool {
 	if n.leaf() {
-		for _, item := range n.items[max(from, 0):min(to, n.count)] {
-			if !yield(split(item)) {
-				return false
-			}
-		}
-		return true
+		return n.visit(from, to, false, yield)
 	}
 	for i, start := 0, 0; i < len(n.children) && start < to; i++ {
 		c := &n.children[i]
@@ -132,16 +127,30 @@ func (n *node) ascend(from, to int, yield func([]byte, float64) bool) bool {
 // descend is ascend in the opposite order.
 func (n *node) descend(from, to int, yield func([]byte, float64) bool) bool {
 	if n.leaf() {
-		for _, item := range slices.Backward(n.items[max(from, 0):min(to, n.count)]) {
-			if !yield(split(item)) {
-				return false
-			}
-		}
-		return true
+		return n.visit(from, to, true, yield)
 	}
 	for i, start := len(n.children)-1, n.count; i >= 0 && start > from; i-- {
 		c := &n.children[i]
 		if start -= c.count; start < to && !c.descend(from-start, to-start, yield) {
+			return false
+		}
+	}
+	return true
+}
+
+// visit yields a leaf's share of a range.
+func (n *node) visit(from, to int, reverse bool, yield func([]byte, float64) bool) bool {
+	items := n.items[max(from, 0):min(to, n.count)]
+	// In a loop of their own, the items' cache misses overlap.
+	var scores [maxItems]float64
+	for i, item := range items {
+		scores[i] = scoreOf(item)
+	}
+	for i := range items {
+		if reverse {
+			i = len(items) - 1 - i
+		}
+		if !yield(items[i].Key(), scores[i]) {
 			return false
 		}
 	}

@@ -117,8 +117,7 @@ func (z *ZSet) At(rank int) (member []byte, score float64) {
 	if z.Large != nil {
 		return split(z.large().tree.at(rank))
 	}
-	member, score, _ = z.small().pair(z.small().offset(rank))
-	return member, score
+	return z.small().pair(z.small().offset(rank))
 }
 
 // Range yields the members in a range of ranks, from the highest down if reverse is set.
@@ -139,12 +138,28 @@ func (z *ZSet) walk(from, to int, reverse bool, yield func([]byte, float64) bool
 }
 
 // Random picks from a set that is not empty, each member with the same probability.
-// For distinct members, pick distinct ranks and use At.
 func (z *ZSet) Random() (member []byte, score float64) {
 	if z.Large != nil {
 		return split(z.large().table.Random())
 	}
 	return z.At(rand.IntN(z.Len()))
+}
+
+// Sample yields n distinct, fairly chosen members, or all if there are fewer.
+// Meanwhile the set must not change.
+func (z *ZSet) Sample(n int) iter.Seq2[[]byte, float64] {
+	return func(yield func([]byte, float64) bool) {
+		if z.Large != nil {
+			z.large().table.Sample(n)(func(item dict.Item) bool { return yield(split(item)) })
+			return
+		}
+		selection := dict.Selection{Want: n, Left: z.Len()}
+		for member, score := range z.small().Pairs() {
+			if selection.Take() && !yield(member, decodeScore(score)) {
+				return
+			}
+		}
+	}
 }
 
 // Scan visits some members, perhaps none, and returns the cursor to go on from,

@@ -301,6 +301,21 @@ func TestScanAndRandomReachEveryMember(t *testing.T) {
 	}
 }
 
+func TestSampleIsDistinct(t *testing.T) {
+	for _, n := range []int{10, 200} {
+		z := filled(n, rising)
+		for _, want := range []int{0, 3, n, n + 1} {
+			var scores []float64
+			for member, score := range z.Sample(want) {
+				require.Equal(t, name(nil, int(score)), member)
+				require.NotContains(t, scores, score)
+				scores = append(scores, score)
+			}
+			require.Len(t, scores, min(want, n))
+		}
+	}
+}
+
 func TestRangeStopsWhenAsked(t *testing.T) {
 	for _, n := range []int{10, 5000} {
 		z := filled(n, rising)
