@@ -18,6 +18,8 @@ type Writer struct {
 	// Limit, unless zero, is the size past which bulk strings are dropped.
 	// The buffer is then useless, and its owner closes the connection.
 	Limit int
+	// LastError is the text of the latest error written.
+	LastError string
 
 	open []openAggregate
 }
@@ -48,7 +50,10 @@ func (w *Writer) Protocol() int {
 func (w *Writer) Status(text string) { w.Buf = redcon.AppendString(w.Buf, text) }
 
 // Error implements Reply. Line breaks become spaces.
-func (w *Writer) Error(text string) { w.Buf = redcon.AppendError(w.Buf, text) }
+func (w *Writer) Error(text string) {
+	w.Buf = redcon.AppendError(w.Buf, text)
+	w.LastError = text
+}
 
 // Int implements Reply.
 func (w *Writer) Int(n int64) { w.Buf = redcon.AppendInt(w.Buf, n) }

@@ -1,0 +1,101 @@
+package keyspace
+
+import (
+	"bytes"
+
+	"moonbase/datatypes/dict"
+	"moonbase/datatypes/hash"
+	"moonbase/datatypes/value"
+)
+
+// sweepBatch is the most alarms that one transaction of a sweep handles, which
+// keeps its hold on a stripe well under a millisecond.
+const sweepBatch = 200
+
+// hasPassed reports whether something with this deadline is gone.
+func (tx *Tx) hasPassed(deadline int64) bool {
+	return deadline != NoDeadline && tx.Now() > deadline && !tx.Replaying
+}
+
+// IsPast reports whether giving a key or field this deadline should delete it.
+func (db DB) IsPast(deadline int64) bool { return deadline <= db.tx.Now() && !db.tx.Replaying }
+
+// schedule makes sure that a sweep visits e when it is due.
+func (tx *Tx) schedule(at place, e *entry) {
+	if !e.has(flagTimer) {
+		return
+	}
+	s, due := at.shard(), e.due()
+	before := cap(s.alarms)
+	s.alarms.schedule(e, due)
+	if grown := cap(s.alarms) - before; grown != 0 {
+		tx.deltaOf(at.database).memory += grown * alarmSize
+	}
+	next := &tx.ks.stripes[at.stripe].nextDue
+	if old := next.Load(); earlier(old, due) != old {
+		next.Store(due)
+	}
+}
+
+// expire removes a key that is due, or the fields of it that are, and returns
+// what is left. This is journaled, but is no write by the running command.
+func (db DB) expire(at place, e *entry) *entry {
+	tx, key := db.tx, e.Key()
+	if tx.hasPassed(e.deadline()) {
+		db.remove(at, e)
+		db.note(at, e, "expired")
+		db.Record([]byte("DEL"), key)
+		tx.expired++
+		return nil
+	}
+
+	// A command may be in the middle of an edit of another key.
+	editing, progress, scratch, writes := tx.editing, tx.edit, tx.scratch, tx.writes
+	effect := [][]byte{[]byte("HDEL"), key}
+	(*hash.Hash)(tx.openEdit(at, e)).RemoveExpired(tx.Now(), func(field []byte) {
+		effect = append(effect, bytes.Clone(field))
+	})
+	db.closeEdit(at, e, key, value.Hash, "hexpired")
+	db.Record(effect...)
+	tx.editing, tx.edit, tx.scratch, tx.writes = editing, progress, scratch, writes
+	return at.shard().table.Get(at.hash, key)
+}
+
+// Sweep removes expired keys that nobody has asked for, passing over stripes
+// that are in use. It reports whether it stopped early, with more to remove.
+// One goroutine calls it, several times a second.
+func (tx *Tx) Sweep() (more bool) {
+	ks := tx.ks
+	ks.advanceAccessClock()
+	now := ks.options.Now().UnixMilli()
+	for i := range ks.stripes {
+		due := ks.stripes[i].nextDue.Load()
+		if due == NoDeadline || due >= now || !tx.tryLock(i) {
+			continue
+		}
+		more = tx.sweepStripe(i) || more
+		tx.Commit()
+		tx.ServeWaiters()
+	}
+	return more
+}
+
+func (tx *Tx) sweepStripe(stripe int) (more bool) {
+	budget, next := sweepBatch, NoDeadline
+	for index, d := range tx.ks.databases {
+		s := &d.shards[stripe]
+		for ; len(s.alarms) > 0 && tx.hasPassed(s.alarms[0].at) && budget > 0; budget-- {
+			e := s.alarms[0].entry
+			if due := e.due(); tx.hasPassed(due) {
+				tx.DB(index).expire(place{d, stripe, dict.Hash(e.Key())}, e)
+			} else {
+				s.alarms.settle(0, alarm{due, e})
+			}
+		}
+		if len(s.alarms) > 0 {
+			next = earlier(next, s.alarms[0].at)
+		}
+	}
+	tx.ks.stripes[stripe].nextDue.Store(next)
+	return budget == 0
+}

@@ -1,0 +1,155 @@
+// Package keyspace holds the databases, and the transactions that alone may
+// touch them.
+//
+// Keys are spread over lock stripes by hash slot. A transaction names its keys,
+// locks their stripes, works through DB handles, and commits:
+//
+//	tx.Want(key)
+//	if err := tx.Lock(); err != nil { ... }
+//	tx.DB(0).PutString(key, value, NoDeadline, "set")
+//	tx.Commit()
+//
+// Every write passes through mutate.go, which does undo, expiry bookkeeping and
+// memory accounting, and notes the change. What others can see of a change
+// (journal records, WATCH, wake-ups, notifications) happens in Commit.
+package keyspace
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/cpu"
+)
+
+// Stripes is the number of locks. A slow script stalls one key in this many
+// for each stripe that it holds.
+const Stripes = 1024
+
+// Options are what a Keyspace depends on.
+type Options struct {
+	Databases int
+	Now       func() time.Time
+	// Journal receives the effects of each transaction.
+	Journal Journal
+	// Observer is told of each committed change while SetObserved is on.
+	// It runs under the key's lock, so it must not wait.
+	Observer func(tx *Tx, change Change)
+}
+
+// Keyspace is all the data of a server.
+type Keyspace struct {
+	options Options
+	stripes [Stripes]stripe
+
+	// gate is held to lock everything. Its holder sets exclusive, which turns
+	// new transactions away, and then waits for each stripe to be free.
+	gate      latch
+	exclusive atomic.Bool
+
+	// databases and offset change only while everything is locked.
+	databases []*database
+	offset    int64
+	// committed is databases as of the last commit, for readers with no lock.
+	committed atomic.Pointer[[]*database]
+
+	observed    atomic.Bool
+	accessClock atomic.Uint32
+	expired     atomic.Int64
+}
+
+// stripe is the lock on one share of the keys, in every database.
+type stripe struct {
+	latch latch
+	// offset is the journal's end after the last write here. A reply that
+	// depends on this stripe waits until that much is durable.
+	offset int64
+	// nextDue is no later than any deadline here, or 0 if there is none.
+	nextDue      atomic.Int64
+	hits, misses atomic.Int64
+
+	// followedKeys is len(followers), for a check that takes no lock.
+	followedKeys atomic.Int32
+	// hasReady says that waiters must be served before anyone else runs here.
+	hasReady atomic.Bool
+	// turnDue is no later than the time of any turn that is owed here, or 0.
+	turnDue atomic.Int64
+	serving sync.Mutex
+
+	mu        sync.Mutex // Guards what follows. Nothing is locked under it.
+	followers map[dbKey]*followers
+	ready     []*followers
+
+	_ cpu.CacheLinePad
+}
+
+// database is one numbered set of keys. Its counters hold committed totals.
+type database struct {
+	shards                 [Stripes]shard
+	keys, volatile, memory atomic.Int64
+}
+
+// New returns an empty Keyspace.
+func New(options Options) *Keyspace {
+	ks := &Keyspace{options: options, databases: make([]*database, options.Databases)}
+	for i := range ks.databases {
+		ks.databases[i] = new(database)
+	}
+	ks.publishDatabases()
+	ks.advanceAccessClock()
+	return ks
+}
+
+func (ks *Keyspace) publishDatabases() {
+	databases := slices.Clone(ks.databases)
+	ks.committed.Store(&databases)
+}
+
+// Databases returns the number of databases.
+func (ks *Keyspace) Databases() int { return ks.options.Databases }
+
+// SetObserved says whether Options.Observer wants to hear of changes.
+func (ks *Keyspace) SetObserved(on bool) { ks.observed.Store(on) }
+
+// Stalled reports whether a slow script holds every lock.
+func (ks *Keyspace) Stalled() bool { return ks.exclusive.Load() && ks.gate.isBusy() }
+
+// Size returns how many keys a database has, and how many of them expire.
+func (ks *Keyspace) Size(db int) (keys, volatile int64) {
+	d := (*ks.committed.Load())[db]
+	return d.keys.Load(), d.volatile.Load()
+}
+
+// Memory estimates the bytes that all keys and values take.
+func (ks *Keyspace) Memory() int64 {
+	var total int64
+	for _, d := range *ks.committed.Load() {
+		total += d.memory.Load()
+	}
+	return total
+}
+
+// Stats are the keyspace's counters since the start, or since ResetStats.
+type Stats struct {
+	Hits, Misses, Expired int64
+}
+
+// Stats reads the counters.
+func (ks *Keyspace) Stats() Stats {
+	stats := Stats{Expired: ks.expired.Load()}
+	for i := range ks.stripes {
+		stats.Hits += ks.stripes[i].hits.Load()
+		stats.Misses += ks.stripes[i].misses.Load()
+	}
+	return stats
+}
+
+// ResetStats clears the counters.
+func (ks *Keyspace) ResetStats() {
+	ks.expired.Store(0)
+	for i := range ks.stripes {
+		ks.stripes[i].hits.Store(0)
+		ks.stripes[i].misses.Store(0)
+	}
+}

@@ -1,0 +1,246 @@
+package keyspace
+
+import (
+	"errors"
+	"slices"
+)
+
+var (
+	// ErrBusy means that a slow script holds a lock that the transaction needs.
+	ErrBusy = errors.New("BUSY Redis is busy running a script. You can only call SCRIPT KILL or SHUTDOWN NOSAVE.")
+	// ErrRestart means that a running transaction needs a lock that it cannot
+	// wait for. Its owner calls Restart, then Lock, and runs it again.
+	ErrRestart = errors.New("ERR transaction must restart")
+)
+
+// restartsBeforeLockingAll bounds how often a transaction runs in vain.
+const restartsBeforeLockingAll = 2
+
+// Besides a stripe's index, the lock that a transaction queues on can be:
+const (
+	noLatch   = -1
+	gateLatch = -2
+)
+
+// stripeSet is a set of stripes with a fast test for membership.
+type stripeSet struct {
+	list []uint16
+	bits [Stripes / 64]uint64
+}
+
+func (s *stripeSet) has(i int) bool { return s.bits[i/64]&(1<<(i%64)) != 0 }
+
+func (s *stripeSet) add(i int) {
+	if !s.has(i) {
+		s.bits[i/64] |= 1 << (i % 64)
+		s.list = append(s.list, uint16(i))
+	}
+}
+
+func (s *stripeSet) clear() {
+	for _, i := range s.list {
+		s.bits[i/64] = 0
+	}
+	s.list = s.list[:0]
+}
+
+// Want adds key to those that Lock takes.
+func (tx *Tx) Want(key []byte) {
+	stripe, _ := tx.address(key)
+	tx.wanted.add(stripe)
+}
+
+// WantAll makes Lock take every lock.
+func (tx *Tx) WantAll() { tx.wantsAll = true }
+
+// HoldsAll reports whether the transaction holds every lock.
+func (tx *Tx) HoldsAll() bool { return tx.holdsAll }
+
+// Lock starts the transaction by taking the wanted stripes in order. It never
+// waits long while it holds any: it lets them go and queues on the contended
+// one. After ErrBusy, the only error, the transaction is over.
+func (tx *Tx) Lock() error {
+	if len(tx.wanted.list) > 1 {
+		slices.Sort(tx.wanted.list)
+	}
+	for contended := noLatch; ; {
+		if contended != noLatch && !tx.take(contended, true) {
+			tx.finish()
+			return ErrBusy
+		}
+		if contended = tx.takeWanted(); contended != noLatch {
+			tx.release()
+			continue
+		}
+		ready := tx.firstReady()
+		if ready == noLatch {
+			return nil
+		}
+		// Those who were waiting for a change go before any newcomer.
+		tx.release()
+		tx.now = 0
+		tx.ks.serve([]uint16{uint16(ready)})
+	}
+}
+
+// takeWanted returns the latch that stood in its way, or noLatch.
+func (tx *Tx) takeWanted() int {
+	if tx.wantsAll {
+		return tx.takeAll()
+	}
+	for _, i := range tx.wanted.list {
+		if !tx.held.has(int(i)) && !tx.take(int(i), false) {
+			return int(i)
+		}
+	}
+	if tx.holdsGate { // It was only a place in the queue, behind whoever locked everything.
+		tx.holdsGate = false
+		tx.ks.gate.unlock()
+	} else if len(tx.held.list) > 0 && tx.ks.exclusive.Load() {
+		return gateLatch
+	}
+	return noLatch
+}
+
+// takeAll closes the gate and waits for the stripes to drain. That costs a read
+// of each, where locking each would cost two writes.
+func (tx *Tx) takeAll() int {
+	ks := tx.ks
+	if !tx.holdsGate && !tx.take(gateLatch, false) {
+		return gateLatch
+	}
+	ks.exclusive.Store(true)
+	for i := range ks.stripes {
+		if l := &ks.stripes[i].latch; l.isHeld() && !tx.held.has(i) {
+			if !l.lock(patience) {
+				return i
+			}
+			l.unlock()
+		}
+	}
+	tx.holdsAll = true
+	return noLatch
+}
+
+// take locks one latch. Unless told to queue, it waits only briefly.
+func (tx *Tx) take(which int, queue bool) bool {
+	limit := patience
+	if queue {
+		limit = forever
+	}
+	if which == gateLatch {
+		tx.holdsGate = tx.ks.gate.lock(limit)
+		return tx.holdsGate
+	}
+	if !tx.ks.stripes[which].latch.lock(limit) {
+		return false
+	}
+	tx.held.add(which)
+	return true
+}
+
+// firstReady returns a locked stripe whose waiters have yet to be served.
+func (tx *Tx) firstReady() int {
+	if tx.holdsAll {
+		for i := range tx.ks.stripes {
+			if tx.owesTurns(i) {
+				return i
+			}
+		}
+	}
+	for _, i := range tx.held.list {
+		if tx.owesTurns(int(i)) {
+			return int(i)
+		}
+	}
+	return noLatch
+}
+
+// Extend locks one more key in a running transaction, or returns ErrRestart.
+func (tx *Tx) Extend(key []byte) error {
+	i, _ := tx.address(key)
+	if tx.holdsAll || tx.held.has(i) {
+		return nil
+	}
+	tx.wanted.add(i)
+	// Out of order, even a short wait could be for someone who waits for us.
+	s := &tx.ks.stripes[i]
+	if !s.latch.spin() {
+		return ErrRestart
+	}
+	if tx.ks.exclusive.Load() || tx.owesTurns(i) {
+		s.latch.unlock()
+		return ErrRestart
+	}
+	tx.held.add(i)
+	return nil
+}
+
+// ExtendAll locks everything in a running transaction, or returns ErrRestart.
+func (tx *Tx) ExtendAll() error {
+	if tx.holdsAll {
+		return nil
+	}
+	tx.wantsAll = true
+	if tx.takeAll() != noLatch || tx.firstReady() != noLatch {
+		return ErrRestart
+	}
+	return nil
+}
+
+// Restart undoes the transaction and releases its locks, but still wants them.
+func (tx *Tx) Restart() {
+	tx.RollbackTo(Savepoint{})
+	tx.settle()
+	tx.release()
+	if tx.restarts++; tx.restarts >= restartsBeforeLockingAll {
+		tx.wantsAll = true
+	}
+}
+
+// MarkBusy makes all who need this transaction's locks fail with ErrBusy.
+func (tx *Tx) MarkBusy() {
+	for _, i := range tx.held.list {
+		tx.ks.stripes[i].latch.markBusy()
+	}
+	if tx.holdsAll {
+		tx.ks.gate.markBusy()
+	}
+}
+
+// ClearBusy lets others wait for this transaction's locks again.
+func (tx *Tx) ClearBusy() {
+	for _, i := range tx.held.list {
+		tx.ks.stripes[i].latch.state.And(^uint32(latchBusy))
+	}
+	if tx.holdsAll {
+		tx.ks.gate.state.And(^uint32(latchBusy))
+	}
+}
+
+// tryLock starts a transaction on one stripe if that takes no waiting.
+func (tx *Tx) tryLock(i int) bool {
+	l := &tx.ks.stripes[i].latch
+	if !l.tryLock() {
+		return false
+	}
+	if tx.ks.exclusive.Load() {
+		l.unlock()
+		return false
+	}
+	tx.held.add(i)
+	return true
+}
+
+func (tx *Tx) release() {
+	ks := tx.ks
+	for _, i := range tx.held.list {
+		ks.stripes[i].latch.unlock()
+	}
+	tx.held.clear()
+	if tx.holdsGate {
+		ks.exclusive.Store(false)
+		ks.gate.unlock()
+		tx.holdsGate, tx.holdsAll = false, false
+	}
+}

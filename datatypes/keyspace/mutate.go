@@ -1,0 +1,244 @@
+package keyspace
+
+import (
+	"moonbase/datatypes/value"
+)
+
+// A deadline is a time in Unix milliseconds, or one of these.
+const (
+	NoDeadline   int64 = 0
+	KeepDeadline int64 = -1
+)
+
+// Put makes key hold v, whatever it held before. It copies v.Packed and takes
+// v.Large over. Like every write, it has effects that the caller does not see:
+// undo, memory accounting and expiry now; and at commit, WATCH, wake-ups and
+// the notification called event.
+func (db DB) Put(key []byte, t value.Type, v value.Value, deadline int64, event string) {
+	at, old := db.find(key)
+	if deadline == KeepDeadline {
+		deadline = deadlineOf(old)
+	}
+	if v.Large != nil && db.tx.undo.enabled { // Replaced in its turn, it would live on in the undo log.
+		db.tx.undo.size += v.Large.Memory()
+	}
+	db.written(at, db.store(at, old, key, t, v, deadline), event)
+}
+
+// Move gives an existing key's value and deadline to another key, which may be
+// in another database, without copying a Large.
+func (db DB) Move(key []byte, to DB, toKey []byte, fromEvent, toEvent string) {
+	from, e := db.find(key)
+	db.remove(from, e)
+	db.written(from, e, fromEvent)
+	at, old := to.find(toKey)
+	to.written(at, to.store(at, old, toKey, e.typ(), e.value(), e.deadline()), toEvent)
+}
+
+// Delete removes key and reports whether it existed.
+func (db DB) Delete(key []byte, event string) bool {
+	at, e := db.find(key)
+	if e != nil {
+		db.remove(at, e)
+		db.written(at, e, event)
+	}
+	return e != nil
+}
+
+// SetDeadline changes when key expires and reports whether it exists.
+func (db DB) SetDeadline(key []byte, deadline int64, event string) bool {
+	at, e := db.find(key)
+	if e != nil {
+		db.written(at, db.store(at, e, key, e.typ(), e.value(), deadline), event)
+	}
+	return e != nil
+}
+
+// Notify announces one more event on key, for a command that has several.
+func (db DB) Notify(key []byte, t value.Type, event string) {
+	if db.tx.ks.observed.Load() {
+		db.tx.pending = append(db.tx.pending, pending{Change: Change{db.index, append([]byte{}, key...), t, event}})
+	}
+}
+
+// edit lends change a handle on the key's value, or on an empty one.
+func (db DB) edit(key []byte, t value.Type, event string, change func(*value.Value) error) error {
+	at, e := db.find(key)
+	if e != nil && e.typ() != t {
+		return ErrWrongType
+	}
+	err := change(db.tx.openEdit(at, e))
+	db.closeEdit(at, e, key, t, event)
+	return err
+}
+
+// openEdit returns a handle on e's Large, or on a copy of its packed value.
+func (tx *Tx) openEdit(at place, e *entry) *value.Value {
+	v := &tx.editing
+	*v, tx.edit = value.Value{}, value.Edit{}
+	if e != nil {
+		*v = e.value()
+		tx.touch(e)
+	}
+	if v.Large == nil {
+		v.Packed = append(tx.scratch[:0], v.Packed...)
+	} else if tx.undo.enabled {
+		tx.save(at, e)
+		tx.edit.Undo = &tx.undo
+	}
+	v.Edit = &tx.edit
+	return v
+}
+
+// closeEdit stores what the edit has made, if it changed anything. An emptied
+// collection is deleted. An empty event announces the change under no name.
+func (db DB) closeEdit(at place, e *entry, key []byte, t value.Type, event string) {
+	tx := db.tx
+	v := tx.editing
+	tx.editing = value.Value{}
+	if v.Large == nil {
+		tx.scratch = v.Packed
+	} else if e == nil || e.value().Large == nil {
+		tx.scratch = nil // The new Large may have kept it.
+	}
+	if tx.edit.Changes == 0 {
+		return
+	}
+	empty := len(v.Packed) == 0 && t != value.String
+	if v.Large != nil {
+		empty = v.Large.Empty()
+	}
+	switch {
+	case !empty:
+		db.written(at, db.store(at, e, key, t, v, deadlineOf(e)), event)
+	case e != nil:
+		db.remove(at, e)
+		db.written(at, e, event)
+		db.note(at, e, "del")
+	}
+}
+
+// store makes the key hold v, in old's allocation if that fits.
+func (db DB) store(at place, old *entry, key []byte, t value.Type, v value.Value, deadline int64) *entry {
+	tx := db.tx
+	if old != nil && old.canHold(t, v, deadline) {
+		tx.save(at, old)
+		tx.overwrite(at, old, v, deadline)
+		tx.touch(old)
+		return old
+	}
+
+	e := newEntry(key, t, v, deadline != NoDeadline)
+	e.setDeadline(deadline)
+	if old != nil {
+		e.setAccess(old.meta)
+	} else {
+		db.note(at, e, "new")
+	}
+	tx.touch(e)
+	tx.replace(at, old, e)
+	if tx.undo.enabled {
+		tx.undo.add(len(key)+len(v.Packed), undoStep{place: at, old: old, current: e})
+	}
+	return e
+}
+
+func (db DB) remove(at place, e *entry) {
+	db.tx.replace(at, e, nil)
+	if db.tx.undo.enabled {
+		db.tx.undo.add(0, undoStep{place: at, old: e})
+	}
+}
+
+// written counts a write by a command, and notes it.
+func (db DB) written(at place, e *entry, event string) {
+	db.tx.writes++
+	db.note(at, e, event)
+}
+
+// note keeps a change for the commit, if anyone would hear of it.
+func (db DB) note(at place, e *entry, event string) {
+	tx := db.tx
+	if tx.ks.observed.Load() || tx.ks.stripes[at.stripe].followedKeys.Load() > 0 {
+		change := Change{db.index, e.Key(), e.typ(), event}
+		tx.pending = append(tx.pending, pending{Change: change, stripe: at.stripe, modified: true})
+	}
+}
+
+// Flush empties the database. The transaction must hold every lock.
+func (db DB) Flush() {
+	d := db.tx.ks.databases[db.index]
+	if db.Size() > 0 {
+		d = new(database)
+	}
+	db.install(d, "flushdb")
+}
+
+// Swap exchanges two databases. The transaction must hold every lock.
+func (db DB) Swap(other DB) {
+	databases := db.tx.ks.databases
+	mine, theirs := databases[db.index], databases[other.index]
+	db.install(theirs, "swapdb")
+	other.install(mine, "swapdb")
+}
+
+func (db DB) install(d *database, event string) {
+	tx := db.tx
+	if !tx.holdsAll {
+		panic("keyspace: database replaced without every lock")
+	}
+	slot := &tx.ks.databases[db.index]
+	old := *slot
+	*slot = d
+	if tx.undo.enabled {
+		tx.undo.Record(databaseSize, func() { *slot = old })
+	}
+	tx.writes++
+	tx.reshaped = true
+	tx.pending = append(tx.pending, pending{Change: Change{DB: db.index, Event: event}, replaced: old})
+}
+
+// replace and overwrite are the two ways in which a shard changes, forwards or
+// in undo. They keep the counters and the alarms right.
+func (tx *Tx) replace(at place, old, next *entry) {
+	s := at.shard()
+	before := s.overhead()
+	s.replace(at.hash, old, next)
+	tx.deltaOf(at.database).memory += s.overhead() - before
+	if old != nil {
+		tx.count(at, old, -1)
+	}
+	if next != nil {
+		tx.count(at, next, +1)
+		tx.schedule(at, next)
+	}
+}
+
+func (tx *Tx) overwrite(at place, e *entry, v value.Value, deadline int64) {
+	if !e.has(flagBox) && (deadline == NoDeadline) == (e.deadline() == NoDeadline) {
+		e.setValue(v) // No counter changes.
+		e.setDeadline(deadline)
+	} else {
+		tx.count(at, e, -1)
+		e.setValue(v)
+		e.setDeadline(deadline)
+		tx.count(at, e, +1)
+	}
+	tx.schedule(at, e)
+}
+
+func (tx *Tx) count(at place, e *entry, sign int) {
+	d := tx.deltaOf(at.database)
+	d.keys += sign
+	d.memory += sign * e.memory()
+	if e.deadline() != NoDeadline {
+		d.volatile += sign
+	}
+}
+
+func deadlineOf(e *entry) int64 {
+	if e == nil {
+		return NoDeadline
+	}
+	return e.deadline()
+}

@@ -1,0 +1,41 @@
+package keyspace
+
+import "bytes"
+
+const slots = 16384
+
+// crcTables[n][b] is the CRC-16/XMODEM of byte b followed by n zero bytes.
+var crcTables = func() (tables [8][256]uint16) {
+	for b := range 256 {
+		crc := uint16(b) << 8
+		for n := range tables {
+			for range 8 {
+				crc = crc<<1 ^ crc>>15*0x1021
+			}
+			tables[n][b] = crc
+		}
+	}
+	return tables
+}()
+
+// Slot returns the Redis Cluster hash slot of key. Keys that share a {tag}
+// share a slot, and so a stripe.
+func Slot(key []byte) int {
+	if open := bytes.IndexByte(key, '{'); open >= 0 {
+		if size := bytes.IndexByte(key[open+1:], '}'); size > 0 {
+			key = key[open+1:][:size]
+		}
+	}
+	t := &crcTables
+	var crc uint16
+	for ; len(key) >= 8; key = key[8:] {
+		crc = t[7][key[0]^byte(crc>>8)] ^ t[6][key[1]^byte(crc)] ^ t[5][key[2]] ^ t[4][key[3]] ^
+			t[3][key[4]] ^ t[2][key[5]] ^ t[1][key[6]] ^ t[0][key[7]]
+	}
+	for _, b := range key {
+		crc = crc<<8 ^ t[0][b^byte(crc>>8)]
+	}
+	return int(crc % slots)
+}
+
+func stripeOf(key []byte) int { return Slot(key) % Stripes }

@@ -1,0 +1,130 @@
+package keyspace
+
+import "unsafe"
+
+// undoLog records how to take back each write, oldest first.
+//
+// A packed value is saved whole, once for each savepoint. A Large records the
+// inverse of each operation, so its size never matters.
+type undoLog struct {
+	enabled bool
+	steps   []undoStep
+	images  []byte // The old bytes of inline entries, in the order of their steps.
+	// unflagged is the number of steps whose entries have had flagSaved cleared.
+	unflagged int
+	size      int
+}
+
+// undoStep is one of three things: an inverse to call; a replacement of old by
+// current to reverse; or, with imageSize set, current's earlier bytes to restore.
+type undoStep struct {
+	inverse      func()
+	place        place
+	old, current *entry
+	imageSize    int
+}
+
+// Savepoint is a moment that a transaction can return to. The zero value is
+// its start.
+type Savepoint struct {
+	steps, size, pending, writes, expired int
+	effects                               Effects
+}
+
+// Record implements value.UndoLog.
+func (u *undoLog) Record(size int, inverse func()) { u.add(size, undoStep{inverse: inverse}) }
+
+func (u *undoLog) add(size int, step undoStep) {
+	u.steps = append(u.steps, step)
+	u.size += size + int(unsafe.Sizeof(step))
+	if step.current != nil {
+		step.current.meta |= flagSaved
+	}
+}
+
+// unflag makes the next write to any entry save it again.
+func (u *undoLog) unflag() {
+	for i := u.unflagged; i < len(u.steps); i++ {
+		if e := u.steps[i].current; e != nil {
+			e.meta &^= flagSaved
+		}
+	}
+	u.unflagged = len(u.steps)
+}
+
+// Savepoint turns undo on, and marks the present for RollbackTo. A transaction
+// that may have to Restart calls it before its first write.
+func (tx *Tx) Savepoint() Savepoint {
+	u := &tx.undo
+	u.enabled = true
+	u.unflag()
+	return Savepoint{len(u.steps), u.size, len(tx.pending), tx.writes, tx.expired, tx.effects}
+}
+
+// UndoEnabled reports whether writes can be taken back.
+func (tx *Tx) UndoEnabled() bool { return tx.undo.enabled }
+
+// UndoSize estimates the bytes that undo keeps alive.
+func (tx *Tx) UndoSize() int { return tx.undo.size }
+
+// DisableUndo forgets how to undo the writes so far, and voids all savepoints.
+func (tx *Tx) DisableUndo() {
+	if u := &tx.undo; u.enabled {
+		u.unflag()
+		*u = undoLog{steps: emptied(u.steps, keptRecords), images: emptiedBytes(u.images)}
+	}
+}
+
+// RollbackTo takes back every write, effect and pending event since sp.
+func (tx *Tx) RollbackTo(sp Savepoint) {
+	u := &tx.undo
+	u.unflag()
+	for i := len(u.steps) - 1; i >= sp.steps; i-- {
+		switch step := &u.steps[i]; {
+		case step.inverse != nil:
+			step.inverse()
+		case step.imageSize > 0:
+			start := len(u.images) - step.imageSize
+			tx.restoreImage(step.place, step.current, u.images[start:])
+			u.images = u.images[:start]
+		default:
+			tx.replace(step.place, step.current, step.old)
+		}
+	}
+	clear(u.steps[sp.steps:])
+	u.steps, u.unflagged, u.size = u.steps[:sp.steps], sp.steps, sp.size
+
+	clear(tx.pending[sp.pending:])
+	tx.pending = tx.pending[:sp.pending]
+	tx.writes, tx.expired = sp.writes, sp.expired
+	sp.effects.Data = tx.effects.Data[:len(sp.effects.Data)]
+	tx.effects = sp.effects
+}
+
+// save prepares to undo a change of e in place.
+func (tx *Tx) save(at place, e *entry) {
+	u := &tx.undo
+	if !u.enabled || e.has(flagSaved) {
+		return
+	}
+	if !e.has(flagBox) {
+		image := e.image()
+		u.images = append(u.images, image...)
+		u.add(len(image), undoStep{place: at, current: e, imageSize: len(image)})
+		return
+	}
+	// This step comes before the Large's own, so it runs after them.
+	deadline := e.deadline()
+	u.add(0, undoStep{current: e, inverse: func() { tx.overwrite(at, e, e.value(), deadline) }})
+}
+
+func (tx *Tx) restoreImage(at place, e *entry, image []byte) {
+	tx.count(at, e, -1)
+	alarm := alarmOf(e)
+	e.restore(image)
+	if e.has(flagTimer) {
+		e.timer().position = uint32(alarm + 1)
+	}
+	tx.count(at, e, +1)
+	tx.schedule(at, e)
+}
