@@ -1,0 +1,81 @@
+// Package clock is the server's source of time, and a stand-in that tests move.
+package clock
+
+import (
+	"slices"
+	"sync"
+	"time"
+)
+
+// Clock tells the time that expiry, timeouts and scripts go by.
+type Clock interface {
+	Now() time.Time
+	// AfterFunc calls f once d has passed, unless stop is called first.
+	AfterFunc(d time.Duration, f func()) (stop func())
+}
+
+// System is the machine's clock.
+type System struct{}
+
+// Now implements Clock.
+func (System) Now() time.Time { return time.Now() }
+
+// AfterFunc implements Clock.
+func (System) AfterFunc(d time.Duration, f func()) func() {
+	timer := time.AfterFunc(d, f)
+	return func() { timer.Stop() }
+}
+
+// Manual is a Clock that moves only in Advance.
+type Manual struct {
+	mu     sync.Mutex
+	now    time.Time
+	timers []*timer
+}
+
+type timer struct {
+	at time.Time
+	f  func()
+}
+
+// NewManual returns a clock that stands at start.
+func NewManual(start time.Time) *Manual { return &Manual{now: start} }
+
+// Now implements Clock.
+func (m *Manual) Now() time.Time {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.now
+}
+
+// AfterFunc implements Clock.
+func (m *Manual) AfterFunc(d time.Duration, f func()) func() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	t := &timer{m.now.Add(d), f}
+	if d <= 0 {
+		go f()
+	} else {
+		m.timers = append(m.timers, t)
+	}
+	return func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.timers = slices.DeleteFunc(m.timers, func(other *timer) bool { return other == t })
+	}
+}
+
+// Advance moves the clock, and runs the timers that are then due, in order.
+func (m *Manual) Advance(d time.Duration) {
+	m.mu.Lock()
+	m.now = m.now.Add(d)
+	slices.SortStableFunc(m.timers, func(a, b *timer) int { return a.at.Compare(b.at) })
+	var due []*timer
+	for len(m.timers) > 0 && !m.timers[0].at.After(m.now) {
+		due, m.timers = append(due, m.timers[0]), m.timers[1:]
+	}
+	m.mu.Unlock()
+	for _, t := range due {
+		t.f()
+	}
+}

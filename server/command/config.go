@@ -1,0 +1,61 @@
+package command
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"moonbase/datatypes/glob"
+	"moonbase/server/config"
+)
+
+func init() {
+	const flags = Admin | NoScript | Loading | Stale
+	register("server", &Command{Name: "config", Arity: -2, Since: "2.0.0", Summary: "Reads and changes settings.", Subcommands: []*Command{
+		{Name: "get", Arity: -3, Flags: flags, Since: "2.0.0",
+			Syntax: "parameter [parameter ...]", Summary: "Returns the settings whose names match the patterns.", Run: configGet},
+		{Name: "set", Arity: -4, Flags: flags, Since: "2.0.0",
+			Syntax: "parameter value [parameter value ...]", Summary: "Changes settings: all of them, or none.", Run: configSet},
+	}})
+}
+
+func configGet(c *Call) error {
+	var found []string
+	for _, row := range config.Rows() {
+		for _, name := range []string{row.Name, row.Alias} {
+			matches := func(pattern []byte) bool { return glob.Match(bytes.ToLower(pattern), []byte(name)) }
+			if name != "" && slices.ContainsFunc(c.args[2:], matches) {
+				found = append(found, name, c.engine.config.Text(row))
+			}
+		}
+	}
+	c.reply.Map(len(found) / 2)
+	for _, text := range found {
+		c.reply.BulkString(text)
+	}
+	return nil
+}
+
+func configSet(c *Call) error {
+	if len(c.args)%2 != 0 {
+		return errSyntax
+	}
+	failed := func(i int, cause any) error {
+		return fmt.Errorf("ERR CONFIG SET failed (possibly related to argument '%s') - %v", c.args[2+2*i], cause)
+	}
+	var changes []config.Change
+	for pair := range slices.Chunk(c.args[2:], 2) {
+		row := config.Lookup(string(pair[0]))
+		if row == nil {
+			return fmt.Errorf("ERR Unknown option or number of arguments for CONFIG SET - '%s'", clip(pair[0], maxQuoted))
+		}
+		if slices.ContainsFunc(changes, func(earlier config.Change) bool { return earlier.Row == row }) {
+			return failed(len(changes), "duplicate parameter")
+		}
+		changes = append(changes, config.Change{Row: row, Text: string(pair[1])})
+	}
+	if i, err := c.engine.config.Update(changes...); err != nil {
+		return failed(i, err)
+	}
+	return c.replyOK()
+}

@@ -1,0 +1,152 @@
+package command
+
+import (
+	"errors"
+	"runtime/debug"
+
+	"moonbase/datatypes/keyspace"
+	"moonbase/datatypes/resp"
+)
+
+// Execute runs one request and appends its reply to Out, unless it blocks or is
+// queued. It keeps none of args.
+func (s *Session) Execute(args [][]byte) {
+	cmd, err := s.engine.table.Load().resolve(args)
+	if err == nil {
+		err = s.admit(cmd)
+	}
+	switch {
+	case err != nil:
+		s.reject(cmd, err)
+	case s.multi != nil && !cmd.is(Unqueued):
+		s.enqueue(cmd, args)
+	default:
+		s.transact(cmd, args)
+		if s.Blocked() == nil {
+			s.tx.ServeWaiters()
+		}
+	}
+}
+
+// admit returns the reason why a client may not run cmd now, or nil.
+func (s *Session) admit(cmd *Command) error {
+	flags := cmd.Flags
+	if s.multi != nil {
+		if cmd.is(NoMulti) {
+			return errors.New("ERR Command not allowed inside a transaction")
+		}
+		if cmd.Name == "exec" {
+			flags |= s.multi.flags
+		}
+	}
+	if flags&Write != 0 {
+		return s.engine.refuseWrite()
+	}
+	return nil
+}
+
+// reject answers a request that will not run. cmd is nil if it is unknown.
+func (s *Session) reject(cmd *Command, err error) {
+	s.countRejection(cmd, err)
+	if cmd != nil && cmd.Name == "exec" {
+		s.abortExec(err)
+		return
+	}
+	if s.multi != nil {
+		s.multi.refused = true
+	}
+	s.Out.Error(err.Error())
+}
+
+// transact runs a command as a transaction of its own, again and again if it
+// turns out to need more locks.
+func (s *Session) transact(cmd *Command, args [][]byte) {
+	start, selected := len(s.Out.Buf), s.selected
+	s.want(cmd, args)
+	for {
+		if err := s.tx.Lock(); err != nil {
+			s.reject(cmd, err)
+			return
+		}
+		if !s.attempt(cmd, args, start) {
+			s.tx.Commit()
+			return
+		}
+		s.engine.stats.restarts.Add(1)
+		s.tx.Restart()
+		s.Out.Truncate(start)
+		s.selected = selected
+	}
+}
+
+// want names the locks that a command starts with.
+func (s *Session) want(cmd *Command, args [][]byte) {
+	switch {
+	case cmd.is(LocksAll):
+		s.tx.WantAll()
+	case s.multi != nil && cmd.Name == "exec":
+		s.wantQueued()
+	default:
+		for _, i := range s.keyIndexes(cmd, args) {
+			s.tx.Want(args[i])
+		}
+	}
+}
+
+// extend locks the keys of a command that a script has called.
+func (s *Session) extend(cmd *Command, args [][]byte) error {
+	if cmd.is(LocksAll | Walks) {
+		return s.tx.ExtendAll()
+	}
+	for _, i := range s.keyIndexes(cmd, args) {
+		if err := s.tx.Extend(args[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// attempt runs a command under its locks, and reports whether it must restart.
+// A fault in a handler costs its client the connection, and nobody else anything.
+func (s *Session) attempt(cmd *Command, args [][]byte, start int) (restart bool) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			s.engine.log.Error("command failed", "command", cmd.Name, "fault", fault, "stack", string(debug.Stack()))
+			if s.tx.UndoEnabled() {
+				s.tx.RollbackTo(keyspace.Savepoint{})
+			}
+			s.Out.Truncate(start)
+			s.Out.Error("ERR internal error: see the server's log")
+			s.depth, s.script, s.closing = 0, nil, true
+		}
+	}()
+	return s.invoke(cmd, args, &s.Out) != nil
+}
+
+// invoke calls a handler whose keys are locked, and journals what it did. It
+// returns only errors that end the enclosing script or transaction as well.
+func (s *Session) invoke(cmd *Command, args [][]byte, reply resp.Reply) error {
+	if s.depth == len(s.calls) {
+		s.calls = append(s.calls, &Call{Session: s})
+	}
+	c := s.calls[s.depth]
+	c.cmd, c.args, c.reply, c.db = cmd, args, reply, s.tx.DB(s.selected)
+	c.nested, c.recorded, c.failed = s.depth > 0, false, false
+
+	writes, started := s.tx.Writes(), s.startTiming()
+	s.depth++
+	err := cmd.Run(c)
+	s.depth--
+	c.args = nil
+	if err != nil {
+		if errors.Is(err, keyspace.ErrRestart) || s.script != nil && s.script.interrupted(err) {
+			return err
+		}
+		reply.Error(err.Error())
+	}
+	if !c.recorded && s.tx.Writes() != writes {
+		c.record(args...)
+	}
+	s.countCall(c, started, err)
+	return nil
+}

@@ -1,0 +1,72 @@
+package command
+
+import (
+	"fmt"
+	"strings"
+)
+
+func init() {
+	register("server", &Command{Name: "info", Arity: -1, Flags: Loading | Stale, Categories: "dangerous", Since: "1.0.0",
+		Syntax: "[section [section ...]]", Summary: "Reports on the server.", Run: infoCommand})
+
+	registerInfo("Server", func(e *Engine, r *report) {
+		r.field("redis_version", RedisVersion)
+		r.field("moonbase_version", Version)
+	})
+	registerInfo("Clients", func(e *Engine, r *report) {
+		r.field("connected_clients", len(e.allSessions()))
+		r.field("blocked_clients", e.stats.blockedClients.Load())
+	})
+	registerInfo("Stats", func(e *Engine, r *report) {
+		r.field("script_restarts", e.stats.restarts.Load())
+	})
+}
+
+// infoSections lists INFO's sections in order.
+var infoSections = []string{
+	"Server", "Clients", "Memory", "Persistence", "Stats", "Replication", "CPU", "Modules",
+	"Commandstats", "Errorstats", "Latencystats", "Cluster", "Keyspace",
+}
+
+// infoWriters holds what writes each section.
+var infoWriters = map[string][]func(*Engine, *report){}
+
+// registerInfo adds fields to a section. Each service does so in its own file.
+func registerInfo(section string, write func(*Engine, *report)) {
+	infoWriters[section] = append(infoWriters[section], write)
+}
+
+// report is the text of INFO.
+type report struct {
+	strings.Builder
+}
+
+func (r *report) field(name string, value any) { fmt.Fprintf(r, "%s:%v\r\n", name, value) }
+
+func infoCommand(c *Call) error {
+	var r report
+	for _, section := range infoSections {
+		if !wantsSection(c.args[1:], strings.ToLower(section)) {
+			continue
+		}
+		if r.Len() > 0 {
+			r.WriteString("\r\n")
+		}
+		r.WriteString("# " + section + "\r\n")
+		for _, write := range infoWriters[section] {
+			write(c.engine, &r)
+		}
+	}
+	c.reply.Verbatim("txt", r.String())
+	return nil
+}
+
+func wantsSection(asked [][]byte, section string) bool {
+	isDefault := section != "commandstats" && section != "latencystats"
+	for _, name := range asked {
+		if is(name, section) || is(name, "all") || is(name, "everything") || is(name, "default") && isDefault {
+			return true
+		}
+	}
+	return len(asked) == 0 && isDefault
+}

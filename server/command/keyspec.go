@@ -1,0 +1,88 @@
+package command
+
+import "moonbase/datatypes/number"
+
+// KeyFlags say what a command does with a key, as Redis's key specifications do.
+type KeyFlags uint16
+
+// A key has exactly one of the first four, and any of the others.
+const (
+	RO KeyFlags = 1 << iota // Reads the value.
+	RW                      // Changes the value.
+	OW                      // Overwrites the value.
+	RM                      // Deletes the key.
+
+	Access // Returns or copies data from the value.
+	Update // Changes existing data.
+	Insert // Only adds data.
+	Delete // Removes data.
+)
+
+// KeySpec locates one run of keys among a command's words.
+type KeySpec struct {
+	Flags KeyFlags
+	// First is the index of the first key or, if Counted, of the number of keys
+	// that follow it.
+	First   int
+	Counted bool
+	// Last is the index of the last key. If negative, it counts from the end.
+	Last int
+	// Step is the distance between keys.
+	Step int
+	// Find, if set, takes the place of the above for keys that follow a keyword.
+	// It appends their indexes, and must cope with any words.
+	Find func(indexes []int, args [][]byte) []int
+}
+
+// keyAt is a single key.
+func keyAt(index int, flags KeyFlags) KeySpec {
+	return KeySpec{Flags: flags, First: index, Last: index, Step: 1}
+}
+
+// keyRange is the keys from first to last.
+func keyRange(first, last int, flags KeyFlags) KeySpec {
+	return KeySpec{Flags: flags, First: first, Last: last, Step: 1}
+}
+
+// countedKeys is the keys that follow their count, which is at index.
+func countedKeys(index int, flags KeyFlags) KeySpec {
+	return KeySpec{Flags: flags, First: index, Counted: true, Step: 1}
+}
+
+// keys lists a row's specifications.
+func keys(specs ...KeySpec) []KeySpec { return specs }
+
+// firstKey is the usual case: one key, right after the name.
+func firstKey(flags KeyFlags) []KeySpec { return keys(keyAt(1, flags)) }
+
+// appendIndexes appends where the keys are in args. A count that does not fit
+// gives no keys, and the handler refuses it.
+func (spec *KeySpec) appendIndexes(indexes []int, args [][]byte) []int {
+	if spec.Find != nil {
+		return spec.Find(indexes, args)
+	}
+	first, last := spec.First, spec.Last
+	if spec.Counted {
+		count, _ := number.ParseInt(args[first])
+		if first++; count < 1 || count > int64((len(args)-first)/spec.Step) {
+			return indexes
+		}
+		last = first + int(count-1)*spec.Step
+	} else if last < 0 {
+		last += len(args)
+	}
+	for i := first; i <= last && i < len(args); i += spec.Step {
+		indexes = append(indexes, i)
+	}
+	return indexes
+}
+
+// keyIndexes returns where the keys are in args, which must fit cmd's arity.
+// The result holds until the next call.
+func (s *Session) keyIndexes(cmd *Command, args [][]byte) []int {
+	s.indexes = s.indexes[:0]
+	for i := range cmd.Keys {
+		s.indexes = cmd.Keys[i].appendIndexes(s.indexes, args)
+	}
+	return s.indexes
+}

@@ -1,0 +1,86 @@
+package command
+
+import (
+	"sync/atomic"
+
+	"moonbase/datatypes/keyspace"
+	"moonbase/datatypes/resp"
+)
+
+// Conn is a session's connection. Any goroutine may call it, except where noted.
+type Conn interface {
+	// Addresses returns the client's address and the server's.
+	Addresses() (remote, local string)
+	// Push queues an encoded message that answers no request. It leaves once the
+	// journal is durable up to offset, and never inside a reply. It does not wait.
+	Push(message []byte, offset int64)
+	// CollectPushes moves queued messages ahead of the next reply. Only the
+	// session's own goroutine calls it.
+	CollectPushes()
+	// Gone reports whether the client has hung up.
+	Gone() bool
+	// Wake ends the connection's wait for a blocked command.
+	Wake()
+	// Kill closes the connection at once.
+	Kill()
+}
+
+// Session is one client's state. One goroutine at a time uses it: its own or,
+// while it is blocked, whichever gives it a turn.
+type Session struct {
+	// Out gathers the replies, for the connection to send.
+	Out resp.Writer
+
+	engine   *Engine
+	id       int64
+	conn     Conn
+	tx       *keyspace.Tx
+	selected int
+	name     string
+	closing  bool
+
+	multi   *multi
+	watcher keyspace.Watcher
+	wait    atomic.Pointer[Wait]
+	// script is the innermost script or module command that is running.
+	script *run
+
+	// calls has a frame for each depth of nesting, so a call allocates nothing.
+	calls   []*Call
+	depth   int
+	indexes []int
+}
+
+// NewSession returns the session of a new client. With no conn, it is the
+// server's own: no client list shows it, and its commands never block.
+func (e *Engine) NewSession(conn Conn) *Session {
+	s := &Session{engine: e, conn: conn, tx: e.keyspace.NewTx()}
+	s.tx.Owner = s
+	if conn != nil {
+		s.id = e.lastSessionID.Add(1)
+		e.sessionsMu.Lock()
+		defer e.sessionsMu.Unlock()
+		e.sessions[s.id] = s
+	}
+	return s
+}
+
+// Seen is the offset to give WaitDurable before Out is sent.
+func (s *Session) Seen() int64 { return s.tx.Seen() }
+
+// Closing reports whether the connection should close once Out is sent.
+func (s *Session) Closing() bool { return s.closing }
+
+// Close forgets the session, which must not be blocked.
+func (s *Session) Close() {
+	s.reset()
+	s.engine.sessionsMu.Lock()
+	defer s.engine.sessionsMu.Unlock()
+	delete(s.engine.sessions, s.id)
+}
+
+// reset returns to the state of a new connection.
+func (s *Session) reset() {
+	s.endMulti()
+	s.selected, s.name, s.Out.RESP3 = 0, "", false
+}

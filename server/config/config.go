@@ -1,0 +1,174 @@
+// Package config is the table of settings, and one server's values for them.
+//
+// A setting is declared once, as a variable of this package. That one row gives
+// its command-line option, CONFIG GET and SET, and its documentation:
+//
+//	port := config.Port.In(cfg)
+package config
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+)
+
+// Row describes a setting, whatever its type.
+type Row struct {
+	Name string
+	// Alias is an older name that Redis still accepts, or empty.
+	Alias   string
+	Default string
+	// Fixed settings cannot change while the server runs.
+	Fixed bool
+	// Words says that the value is several words, which need no quotes.
+	Words bool
+	Doc   string
+
+	index  int
+	parse  func(text string) (any, error)
+	format func(value any) string
+}
+
+// Setting is a row whose values have type T.
+type Setting[T any] struct{ *Row }
+
+var (
+	rows   []*Row
+	byName = map[string]*Row{}
+)
+
+// Errors of Set, worded as CONFIG SET gives them.
+var (
+	ErrUnknown = errors.New("unknown setting")
+	ErrFixed   = errors.New("can't set immutable config")
+)
+
+// declare adds a row to the table.
+func declare[T any](row Row, parse func(string) (T, error), format func(T) string) Setting[T] {
+	row.index = len(rows)
+	row.parse = func(text string) (any, error) { return parse(text) }
+	row.format = func(value any) string { return format(value.(T)) }
+	rows = append(rows, &row)
+	byName[row.Name] = &row
+	if row.Alias != "" {
+		byName[row.Alias] = &row
+	}
+	return Setting[T]{&row}
+}
+
+// Rows lists the table in order of name.
+func Rows() []*Row {
+	return slices.SortedFunc(slices.Values(rows), func(a, b *Row) int { return strings.Compare(a.Name, b.Name) })
+}
+
+// Lookup returns the row with this name or alias, in any letter case, or nil.
+func Lookup(name string) *Row { return byName[strings.ToLower(name)] }
+
+// Config holds a value for every setting. Reading takes no lock.
+type Config struct {
+	slots []slot
+	mu    sync.Mutex // Orders changes.
+}
+
+type slot struct {
+	value    atomic.Value
+	explicit atomic.Bool
+	watchers []func() error
+}
+
+// New returns the defaults.
+func New() *Config {
+	c := &Config{slots: make([]slot, len(rows))}
+	for _, row := range rows {
+		value, err := row.parse(row.Default)
+		if err != nil {
+			panic(fmt.Sprintf("config: bad default for %s: %v", row.Name, err))
+		}
+		c.slots[row.index].value.Store(value)
+	}
+	return c
+}
+
+// In returns the setting's current value.
+func (s Setting[T]) In(c *Config) T { return c.slots[s.index].value.Load().(T) }
+
+// Watch calls apply after each change by Update. Its error undoes the change.
+func (s Setting[T]) Watch(c *Config, apply func(T) error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	slot := &c.slots[s.index]
+	slot.watchers = append(slot.watchers, func() error { return apply(s.In(c)) })
+}
+
+// Text returns a setting's value as CONFIG GET prints it.
+func (c *Config) Text(row *Row) string { return row.format(c.slots[row.index].value.Load()) }
+
+// Explicit reports whether a setting was given, rather than left at its default.
+func (c *Config) Explicit(row *Row) bool { return c.slots[row.index].explicit.Load() }
+
+// Set gives a setting its value before the server starts.
+func (c *Config) Set(name, text string) error {
+	row := Lookup(name)
+	if row == nil {
+		return ErrUnknown
+	}
+	value, err := row.parse(text)
+	if err != nil {
+		return err
+	}
+	c.slots[row.index].value.Store(value)
+	c.slots[row.index].explicit.Store(true)
+	return nil
+}
+
+// Change is a new value for one setting.
+type Change struct {
+	Row  *Row
+	Text string
+}
+
+// Update changes a running server's settings: all of them, or none.
+// With an error, it returns the index of the change at fault.
+func (c *Config) Update(changes ...Change) (int, error) {
+	values := make([]any, len(changes))
+	for i, change := range changes {
+		if change.Row.Fixed {
+			return i, ErrFixed
+		}
+		var err error
+		if values[i], err = change.Row.parse(change.Text); err != nil {
+			return i, err
+		}
+	}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	exchange := func() (int, error) {
+		for i, change := range changes {
+			values[i] = c.slots[change.Row.index].value.Swap(values[i])
+		}
+		return c.notify(changes)
+	}
+	if i, err := exchange(); err != nil {
+		_, undoErr := exchange()
+		return i, errors.Join(err, undoErr)
+	}
+	for _, change := range changes {
+		c.slots[change.Row.index].explicit.Store(true)
+	}
+	return 0, nil
+}
+
+func (c *Config) notify(changes []Change) (int, error) {
+	for i, change := range changes {
+		for _, watcher := range c.slots[change.Row.index].watchers {
+			if err := watcher(); err != nil {
+				return i, err
+			}
+		}
+	}
+	return 0, nil
+}

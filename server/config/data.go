@@ -1,0 +1,5 @@
+package config
+
+// Settings of the keyspace.
+var Databases = integer(Row{Name: "databases", Default: "16", Fixed: true,
+	Doc: "The number of databases."}, 1, 16384)

@@ -1,0 +1,166 @@
+package server
+
+import (
+	"errors"
+	"net"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"moonbase/datatypes/resp"
+	"moonbase/server/command"
+	"moonbase/server/config"
+)
+
+const (
+	// flushSize is how many bytes of replies a pipeline gathers before a write.
+	flushSize = 64 << 10
+	// keptReplies is the largest reply buffer that outlives its use.
+	keptReplies = 256 << 10
+	// maxOutput is the most that may wait for a client to read it.
+	maxOutput = 2 << 30
+)
+
+// conn is one client. Its goroutine reads, runs every request that has arrived,
+// and writes the replies at once.
+type conn struct {
+	server  *Server
+	socket  *socket
+	reader  resp.Reader
+	session *command.Session
+	outbox  outbox
+	// pushed is the journal offset that collected pushes depend on.
+	pushed    int64
+	dismissed atomic.Bool
+}
+
+func newConn(s *Server, netConn net.Conn) *conn {
+	c := &conn{server: s, socket: newSocket(netConn)}
+	c.outbox.socket, c.outbox.waitDurable, c.outbox.log = c.socket, s.engine.WaitDurable, s.log
+	c.session = s.engine.NewSession(c)
+	c.session.Out.Limit = maxOutput
+	return c
+}
+
+func (c *conn) serve() {
+	var err error
+	for err == nil && !c.session.Closing() && !c.dismissed.Load() {
+		if err = c.fill(); err == nil {
+			c.outbox.hold()
+			err = c.runRequests()
+		}
+		if malformed, ok := errors.AsType[resp.ProtocolError](err); ok {
+			c.session.Out.Error("ERR " + malformed.Error())
+		}
+		c.flush()
+		c.outbox.release()
+	}
+	c.session.Close()
+	c.outbox.close()
+}
+
+func (c *conn) fill() error {
+	cfg := c.server.config
+	c.reader.Limits = resp.Limits{Bulk: config.ProtoMaxBulkLen.In(cfg), Request: config.ClientQueryBufferLimit.In(cfg)}
+	return c.reader.Fill(c.socket)
+}
+
+func (c *conn) runRequests() error {
+	s := c.session
+	for !s.Closing() {
+		if c.outbox.broken.Load() {
+			return net.ErrClosed
+		}
+		args, err := c.reader.Next()
+		if args == nil {
+			return err
+		}
+		s.Execute(args)
+		if wait := s.Blocked(); wait != nil {
+			if err := c.park(wait); err != nil {
+				return err
+			}
+		}
+		c.CollectPushes()
+		if len(s.Out.Buf) >= flushSize {
+			c.flush()
+		}
+	}
+	return nil
+}
+
+// park waits for a blocked command. It goes on reading, to notice a hang-up.
+func (c *conn) park(wait *command.Wait) error {
+	s := c.session
+	c.outbox.queueReplies(s.Out.Buf, max(s.Seen(), c.pushed))
+	s.Out.Buf = s.Out.Buf[:0]
+	c.outbox.release()
+	wait.Start()
+
+	var err error
+	for err == nil {
+		err = c.fill()
+	}
+	c.outbox.hold()
+	unanswered := wait.End()
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		err = c.socket.SetReadDeadline(time.Time{})
+	}
+	if err == nil && c.dismissed.Load() {
+		err = net.ErrClosed
+	}
+	if err != nil && unanswered {
+		s.Out.Truncate(0) // It has not timed out, so it must not be told so.
+	}
+	return err
+}
+
+// flush sends the replies, once all that they have seen is durable.
+func (c *conn) flush() {
+	out := &c.session.Out
+	switch {
+	case len(out.Buf) == 0:
+		return
+	case out.Overflowed():
+		c.outbox.overflow()
+	case c.server.engine.WaitDurable(max(c.session.Seen(), c.pushed)) != nil:
+		c.Kill()
+	default:
+		c.outbox.sendReplies(out.Buf)
+	}
+	if out.Buf = out.Buf[:0]; cap(out.Buf) > keptReplies {
+		out.Buf = nil
+	}
+}
+
+// dismiss ends the connection after the requests that have arrived, and gives
+// the client a while to read their replies.
+func (c *conn) dismiss(grace time.Duration) {
+	c.dismissed.Store(true)
+	c.Wake()
+	_ = c.socket.SetWriteDeadline(time.Now().Add(grace))
+}
+
+// Addresses implements command.Conn.
+func (c *conn) Addresses() (remote, local string) {
+	return c.socket.RemoteAddr().String(), c.socket.LocalAddr().String()
+}
+
+// Push implements command.Conn.
+func (c *conn) Push(message []byte, offset int64) { c.outbox.push(message, offset) }
+
+// CollectPushes implements command.Conn.
+func (c *conn) CollectPushes() {
+	if c.outbox.hasHeld.Load() {
+		c.session.Out.Buf, c.pushed = c.outbox.collect(c.session.Out.Buf)
+	}
+}
+
+// Gone implements command.Conn.
+func (c *conn) Gone() bool { return c.socket.hungUp() }
+
+// Wake implements command.Conn.
+func (c *conn) Wake() { _ = c.socket.SetReadDeadline(time.Unix(1, 0)) }
+
+// Kill implements command.Conn.
+func (c *conn) Kill() { c.outbox.abandon() }

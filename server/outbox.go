@@ -1,0 +1,167 @@
+package server
+
+import (
+	"log/slog"
+	"net"
+	"sync"
+	"sync/atomic"
+)
+
+// chunkSize is the size up to which queued output is gathered into one buffer.
+const chunkSize = 64 << 10
+
+// outbox puts a connection's replies and pushes in one order, and sends them
+// without making anyone wait for the client.
+//
+// Replies go straight to the socket if it takes them. The rest is queued, and a
+// goroutine drains the queue for as long as there is one. While the connection
+// runs requests, pushes are held back so that none overtakes an earlier reply.
+type outbox struct {
+	socket      *socket
+	waitDurable func(offset int64) error
+	log         *slog.Logger
+	drained     sync.WaitGroup
+	broken      atomic.Bool
+	hasHeld     atomic.Bool
+
+	mu       sync.Mutex
+	queue    net.Buffers
+	size     int   // Of the queue, and of what is being written from it.
+	offset   int64 // How much of the journal must be durable before queue or held leaves.
+	draining bool
+	holding  bool
+	held     []byte
+	closed   bool
+}
+
+// hold keeps pushes back until collect or release.
+func (o *outbox) hold() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.holding = true
+}
+
+func (o *outbox) release() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.holding = false
+	if o.held != nil {
+		o.enqueue(o.takeHeld())
+	}
+}
+
+// collect appends the held pushes to replies.
+func (o *outbox) collect(replies []byte) (_ []byte, offset int64) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return append(replies, o.takeHeld()...), o.offset
+}
+
+func (o *outbox) takeHeld() []byte {
+	held := o.held
+	o.held = nil
+	o.hasHeld.Store(false)
+	return held
+}
+
+func (o *outbox) push(message []byte, offset int64) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.offset = max(o.offset, offset)
+	if !o.holding {
+		o.enqueue(message)
+	} else if o.admits(message) {
+		o.held = append(o.held, message...)
+		o.hasHeld.Store(true)
+	}
+}
+
+// sendReplies sends replies that are durable. Pushes must be on hold.
+func (o *outbox) sendReplies(replies []byte) {
+	o.mu.Lock()
+	direct := !o.draining
+	o.mu.Unlock()
+	if direct {
+		replies = o.socket.tryWrite(replies)
+	}
+	o.queueReplies(replies, 0)
+}
+
+// queueReplies leaves it to the draining goroutine to wait for the journal.
+func (o *outbox) queueReplies(replies []byte, offset int64) {
+	if len(replies) == 0 {
+		return
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.offset = max(o.offset, offset)
+	o.enqueue(replies)
+}
+
+// admits reports whether b can be added, and drops a client that is too far behind.
+func (o *outbox) admits(b []byte) bool {
+	if o.size+len(o.held)+len(b) > maxOutput {
+		o.overflow()
+	}
+	return !o.closed && !o.broken.Load()
+}
+
+// enqueue copies b to the queue. It is called with mu held.
+func (o *outbox) enqueue(b []byte) {
+	if !o.admits(b) {
+		return
+	}
+	if n := len(o.queue); n == 0 || len(o.queue[n-1])+len(b) > chunkSize {
+		o.queue = append(o.queue, nil)
+	}
+	last := &o.queue[len(o.queue)-1]
+	*last = append(*last, b...)
+	o.size += len(b)
+	if !o.draining {
+		o.draining = true
+		o.drained.Go(o.drain)
+	}
+}
+
+func (o *outbox) drain() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for len(o.queue) > 0 && !o.broken.Load() {
+		batch, offset := o.queue, o.offset
+		o.queue = nil
+		o.mu.Unlock()
+		var sent int64
+		err := o.waitDurable(offset)
+		if err == nil {
+			sent, err = batch.WriteTo(o.socket.Conn)
+		}
+		if err != nil {
+			o.abandon()
+		}
+		o.mu.Lock()
+		o.size -= int(sent)
+	}
+	o.queue, o.draining = nil, false
+}
+
+func (o *outbox) overflow() {
+	if !o.broken.Load() {
+		o.log.Warn("closing a client that has passed its output limit", "client", o.socket.RemoteAddr().String())
+		o.abandon()
+	}
+}
+
+// abandon closes the socket, whatever is still unsent.
+func (o *outbox) abandon() {
+	o.broken.Store(true)
+	o.socket.Close()
+}
+
+// close closes the socket once the queue is sent.
+func (o *outbox) close() {
+	o.mu.Lock()
+	o.closed = true
+	o.mu.Unlock()
+	o.drained.Wait()
+	o.socket.Close()
+}

@@ -1,0 +1,61 @@
+package server
+
+import (
+	"errors"
+	"net"
+	"syscall"
+)
+
+// socket is a connection with two calls that never wait. Where there is no file
+// descriptor to make them on, they take the cautious view.
+type socket struct {
+	net.Conn
+	raw syscall.RawConn
+
+	// The argument and result of writeOnce, kept here so that no closure is made.
+	unsent    []byte
+	writeFunc func(fd uintptr) bool
+}
+
+func newSocket(conn net.Conn) *socket {
+	s := &socket{Conn: conn}
+	if direct, ok := conn.(syscall.Conn); ok {
+		s.raw, _ = direct.SyscallConn()
+	}
+	s.writeFunc = s.writeOnce
+	return s
+}
+
+// tryWrite sends what the kernel takes at once, and returns the rest.
+// A later Write of the rest reports any error.
+func (s *socket) tryWrite(b []byte) []byte {
+	if s.raw == nil {
+		return b
+	}
+	s.unsent = b
+	_ = s.raw.Write(s.writeFunc)
+	b, s.unsent = s.unsent, nil
+	return b
+}
+
+func (s *socket) writeOnce(fd uintptr) bool {
+	if n, err := syscall.Write(int(fd), s.unsent); err == nil {
+		s.unsent = s.unsent[n:]
+	}
+	return true
+}
+
+// hungUp reports whether the next read would find the connection ended.
+func (s *socket) hungUp() (gone bool) {
+	if s.raw == nil {
+		return false
+	}
+	err := s.raw.Control(func(fd uintptr) {
+		var b [1]byte
+		n, _, err := syscall.Recvfrom(int(fd), b[:], syscall.MSG_PEEK)
+		gone = err == nil && n == 0 || errors.Is(err, syscall.ECONNRESET)
+	})
+	return gone || err != nil
+}
+
+func isAddressInUse(err error) bool { return errors.Is(err, syscall.EADDRINUSE) }
