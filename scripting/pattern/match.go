@@ -3,10 +3,11 @@ package pattern
 import "strings"
 
 // Poller is called regularly during a long search, which it may end by panicking.
-type Poller interface{ Poll() }
+// work is roughly the number of bytes examined since the last call.
+type Poller interface{ Poll(work int) }
 
 // pollInterval is roughly how many bytes a search examines between two polls.
-const pollInterval = 1 << 14
+const pollInterval = 1 << 10
 
 // Span is the part subject[Start:End].
 type Span struct{ Start, End int }
@@ -51,13 +52,14 @@ func (p *Pattern) Find(m *Match, subject string, from int, poller Poller) (bool,
 		if p.first != nil {
 			for start < len(subject) && !p.first.has(subject[start]) {
 				start++
+				m.work++
 			}
 		}
 		next, at := 0, start
 		for {
 			if m.work++; m.work > pollInterval {
+				poller.Poll(m.work)
 				m.work = 0
-				poller.Poll()
 			}
 			if next == len(p.steps) {
 				m.Span = Span{start, at}

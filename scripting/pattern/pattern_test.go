@@ -14,7 +14,7 @@ type patience int
 
 const gaveUp = "gave up"
 
-func (p *patience) Poll() {
+func (p *patience) Poll(int) {
 	if *p--; *p < 0 {
 		panic(gaveUp)
 	}

@@ -5,12 +5,21 @@ import (
 	"syscall"
 	"time"
 
+	"moonbase/scripting/codec"
 	"moonbase/scripting/vm"
 )
 
-// Open installs every library in a new state.
-func Open(s *vm.State) {
+// Open installs every library in a new state that keeps its cjson settings to itself.
+func Open(s *vm.State) { OpenShared(s, new(codec.Settings)) }
+
+// OpenShared is Open for a state of a pool, whose states all see the same cjson settings.
+func OpenShared(s *vm.State, settings *codec.Settings) {
 	openBase(s)
+	openString(s)
+	openMath(s)
+	codec.Open(s, settings)
+	s.SetGlobal("table", s.NewLibrary(tableLibrary))
+	s.SetGlobal("bit", s.NewLibrary(bitLibrary))
 	s.SetGlobal("coroutine", s.NewLibrary(coroutineLibrary))
 	s.SetGlobal("os", s.NewLibrary(vm.Library{"clock": osClock}))
 }

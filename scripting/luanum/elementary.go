@@ -1,0 +1,135 @@
+package luanum
+
+import "math"
+
+// The functions of this file and the next give the C library's last bit in all
+// but rare cases. Go's are often one bit off, which is enough to change
+// math.floor(math.log(x) / math.log(10)).
+
+// Unsigned converts f to an unsigned long as C does on x86-64.
+func Unsigned(f float64) uint64 {
+	switch {
+	case f >= 1<<64:
+		return 0
+	case f >= 0:
+		return uint64(f)
+	case f >= math.MinInt64:
+		return uint64(int64(f))
+	}
+	return 1 << 63
+}
+
+// signNaN gives a NaN result the sign that shows when C prints it: that of a
+// NaN argument, and otherwise minus.
+func signNaN(result float64, arguments ...float64) float64 {
+	if !math.IsNaN(result) {
+		return result
+	}
+	for _, argument := range arguments {
+		if math.IsNaN(argument) {
+			return argument
+		}
+	}
+	return math.Copysign(result, -1)
+}
+
+// Sqrt returns the square root of x.
+func Sqrt(x float64) float64 { return signNaN(math.Sqrt(x), x) }
+
+// Fmod returns the remainder of x / y, with the sign of x.
+func Fmod(x, y float64) float64 {
+	if a, b := int64(x), int64(y); float64(a) == x && float64(b) == y && b != 0 && max(x, y) < 1<<63 {
+		return math.Copysign(float64(a%b), x)
+	}
+	return signNaN(math.Mod(x, y), x, y)
+}
+
+// Exp returns e^x.
+func Exp(x float64) float64 {
+	if !(math.Abs(x) < 750) {
+		return signNaN(math.Exp(x), x)
+	}
+	fraction, scale := exp(wide{x, 0})
+	return math.Ldexp(fraction.high, scale)
+}
+
+// Log returns the natural logarithm of x.
+func Log(x float64) float64 {
+	switch {
+	case math.IsNaN(x):
+		return x
+	case x <= 0 || math.IsInf(x, 1):
+		return math.Log(x)
+	case math.Abs(x-1) < 0x1p-20: // Here the terms of log cancel each other.
+		return math.Log1p(x - 1)
+	}
+	return log(x).high
+}
+
+// Log10 returns the decimal logarithm of x. It rounds where the C library
+// does, which is exact for powers of ten but not always nearest.
+func Log10(x float64) float64 {
+	if !(x > 0) || math.IsInf(x, 1) {
+		return Log(x)
+	}
+	const log2High, log2Low = 0x1.34413509f6p-2, 0x1.9fef311f12b36p-42
+	fraction, exponent := math.Frexp(x)
+	if exponent > 0 {
+		fraction, exponent = 2*fraction, exponent-1
+	}
+	k := float64(exponent)
+	return float64(k*log2Low) + float64(math.Log10E*Log(fraction)) + float64(k*log2High)
+}
+
+// saturated is the x past which e^-x is too small to matter beside e^x.
+const saturated = 22
+
+// halfExp returns e^x / 2, even where e^x overflows.
+func halfExp(x float64) float64 {
+	if e := Exp(x); !math.IsInf(e, 1) {
+		return e / 2
+	}
+	root := Exp(x / 2)
+	return root / 2 * root
+}
+
+// Sinh returns the hyperbolic sine of x. Like Cosh and Tanh, it uses the same
+// identities as the C library, and so rounds in the same places.
+func Sinh(x float64) float64 {
+	size := math.Abs(x)
+	if !(size < saturated) {
+		return math.Copysign(halfExp(size), x)
+	}
+	t := math.Expm1(size)
+	if size < 1 {
+		return math.Copysign((2*t-t*t/(t+1))/2, x)
+	}
+	return math.Copysign((t+t/(t+1))/2, x)
+}
+
+// Cosh returns the hyperbolic cosine of x.
+func Cosh(x float64) float64 {
+	size := math.Abs(x)
+	switch {
+	case size < math.Ln2/2:
+		t := math.Expm1(size)
+		return 1 + t*t/(2*(1+t))
+	case size < saturated:
+		t := Exp(size)
+		return t/2 + 0.5/t
+	}
+	return signNaN(halfExp(size), x)
+}
+
+// Tanh returns the hyperbolic tangent of x.
+func Tanh(x float64) float64 {
+	size := math.Abs(x)
+	switch {
+	case size < 1:
+		t := math.Expm1(-2 * size)
+		return math.Copysign(t/(t+2), x)
+	case size < saturated:
+		return math.Copysign(1-2/(math.Expm1(2*size)+2), x)
+	}
+	return signNaN(math.Tanh(x), x)
+}
