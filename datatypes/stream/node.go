@@ -190,3 +190,11 @@ func (n *node) revive(at int) {
 	n.live++
 	n.head = min(n.head, at)
 }
+
+func (n *node) entries(yield func(Entry) bool) {
+	for at := n.head; at < len(n.data); at = n.after(at) {
+		if n.isLive(at) && !yield(n.entryAt(at)) {
+			return
+		}
+	}
+}

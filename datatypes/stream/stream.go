@@ -317,3 +317,11 @@ func (l *log) descend(start, end ID, yield func(Entry) bool) {
 		return true
 	})
 }
+
+// ByNode yields the entries of each node in turn, so that a snapshot can keep
+// them together.
+func (s *Stream) ByNode() iter.Seq[iter.Seq[Entry]] {
+	return func(yield func(iter.Seq[Entry]) bool) {
+		s.log().nodes.Scan(func(s slot) bool { return yield(s.node.entries) })
+	}
+}

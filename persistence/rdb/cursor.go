@@ -1,0 +1,186 @@
+package rdb
+
+import (
+	"encoding/binary"
+	"strconv"
+)
+
+// layout is a way to store a sequence of elements.
+type layout string
+
+const (
+	// plain is a count and then ordinary strings. The others are packed into one.
+	plain    layout = "collection"
+	listpack layout = "listpack"
+	ziplist  layout = "ziplist"
+	intset   layout = "intset"
+	zipmap   layout = "zipmap"
+)
+
+// packedEnd closes a listpack, ziplist or zipmap.
+const packedEnd = 0xff
+
+// element is a string, or an integer that stands for its decimal form.
+type element struct {
+	text  []byte
+	n     int64
+	isInt bool
+}
+
+// cursor walks the elements of a collection in any layout, and checks its
+// structure on the way.
+type cursor struct {
+	in     *input
+	layout layout
+	rest   []byte
+	// left is the elements yet to come by the header's count, and negative when
+	// that count overflowed.
+	left int
+	read int
+	// width is the size of an intset's elements, or of a ziplist's previous one.
+	width int
+	last  int64 // an intset's previous element
+}
+
+// open starts on a collection. A plain one counts its elements in groups of stride.
+func (d *decoder) open(l layout, stride int) cursor {
+	if l == plain {
+		return cursor{in: &d.input, layout: l, left: d.count() * stride}
+	}
+	d.blob = d.appendString(d.blob[:0])
+	c := cursor{in: &d.input, layout: l, rest: d.blob}
+	if l == intset {
+		c.width, c.left = c.uint32(), c.uint32()
+		c.check(c.width == 2 || c.width == 4 || c.width == 8, "element size")
+		return c
+	}
+	c.check(len(c.rest) > 0 && c.rest[len(c.rest)-1] == packedEnd, "end marker")
+	c.rest = c.rest[:len(c.rest)-1]
+	if l == zipmap {
+		if c.left = 2 * int(c.take(1)[0]); c.left >= 2*254 {
+			c.left = -1
+		}
+		return c
+	}
+	c.check(c.uint32() == len(d.blob), "total size")
+	if l == ziplist {
+		c.check(c.uint32() < len(d.blob), "tail offset")
+	}
+	if c.left = int(binary.LittleEndian.Uint16(c.take(2))); c.left == 0xffff {
+		c.left = -1
+	}
+	return c
+}
+
+func (c *cursor) check(ok bool, what string) {
+	if !ok {
+		c.invalid(what)
+	}
+}
+
+func (c *cursor) invalid(what string) {
+	c.in.fail("invalid %s in a %s, after %d elements", what, c.layout, c.read)
+}
+
+func (c *cursor) take(n int) []byte {
+	c.check(n <= len(c.rest), "length")
+	b := c.rest[:n:n]
+	c.rest = c.rest[n:]
+	return b
+}
+
+func (c *cursor) uint32() int { return int(binary.LittleEndian.Uint32(c.take(4))) }
+
+// more reports whether an element follows.
+func (c *cursor) more() bool {
+	if c.layout == plain {
+		return c.left != 0
+	}
+	c.check(c.left < 0 || (c.left > 0) == (len(c.rest) > 0), "element count")
+	return len(c.rest) > 0
+}
+
+// next returns the next element, which may be stored in buf.
+func (c *cursor) next(buf *[]byte) (e element) {
+	c.check(c.left != 0, "element count")
+	switch c.layout {
+	case listpack:
+		e = c.listpackElement()
+	case plain:
+		*buf = c.in.appendString((*buf)[:0])
+		e.text = *buf
+	case intset:
+		e = c.integer(c.width)
+		c.check(c.read == 0 || e.n > c.last, "order")
+		c.last = e.n
+	case ziplist:
+		e = c.ziplistElement()
+	case zipmap:
+		e = c.zipmapElement()
+	}
+	c.left--
+	c.read++
+	return e
+}
+
+// bytes returns the next element as a string, which may be stored in buf.
+func (c *cursor) bytes(buf *[]byte) []byte {
+	e := c.next(buf)
+	if e.isInt {
+		*buf = strconv.AppendInt((*buf)[:0], e.n, 10)
+		return *buf
+	}
+	return e.text
+}
+
+// int returns the next element of a packed layout, which must be an integer.
+func (c *cursor) int() int64 {
+	e := c.next(nil)
+	c.check(e.isInt, "integer")
+	return e.n
+}
+
+func (c *cursor) integer(size int) element { return element{n: signed(c.take(size)), isInt: true} }
+
+// shortLength reads the length of a ziplist or zipmap: a byte, or 254 and four.
+func (c *cursor) shortLength() int {
+	n := int(c.take(1)[0])
+	if c.check(n != packedEnd, "end marker"); n == 254 {
+		return c.uint32()
+	}
+	return n
+}
+
+func (c *cursor) ziplistElement() (e element) {
+	before := len(c.rest)
+	c.check(c.shortLength() == c.width, "back length")
+	switch first := int(c.take(1)[0]); {
+	case first < 0x40:
+		e.text = c.take(first)
+	case first < 0x80:
+		e.text = c.take(first&0x3f<<8 | int(c.take(1)[0]))
+	case first == 0x80:
+		e.text = c.take(int(binary.BigEndian.Uint32(c.take(4))))
+	case first == 0xfe:
+		e = c.integer(1)
+	case first == 0xf0:
+		e = c.integer(3)
+	case first == 0xc0, first == 0xd0, first == 0xe0:
+		e = c.integer(2 << (first>>4 - 0xc))
+	case first > 0xf0 && first < 0xfe:
+		e = element{n: int64(first - 0xf1), isInt: true}
+	default:
+		c.invalid("encoding")
+	}
+	c.width = before - len(c.rest)
+	return e
+}
+
+func (c *cursor) zipmapElement() (e element) {
+	size, padding := c.shortLength(), 0
+	if c.read%2 == 1 {
+		padding = int(c.take(1)[0])
+	}
+	e.text = c.take(size + padding)[:size]
+	return e
+}

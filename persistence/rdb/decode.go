@@ -1,0 +1,237 @@
+package rdb
+
+import (
+	"math"
+
+	"moonbase/datatypes/hash"
+	"moonbase/datatypes/list"
+	"moonbase/datatypes/number"
+	"moonbase/datatypes/set"
+	"moonbase/datatypes/str"
+	"moonbase/datatypes/value"
+	"moonbase/datatypes/zset"
+)
+
+// decoder builds values through their handles. It reuses all its buffers, so a
+// value that stays packed costs no allocation.
+type decoder struct {
+	input
+	version Version
+	// value is the result, whose Packed holds until the next is read.
+	value value.Value
+	edit  value.Edit
+
+	packed        []byte // the memory that value.Packed starts from
+	blob          []byte // the string that a cursor walks
+	first, second []byte // the two halves of a pair
+	names, fields elements
+}
+
+// A node of typeListListpacks is one of these.
+const (
+	nodeSingle = 1
+	nodePacked = 2
+)
+
+// readValue reads d.value, and returns None for a collection without elements.
+func (d *decoder) readValue(encoding byte) value.Type {
+	if encoding == typeString {
+		d.blob = d.appendString(d.blob[:0])
+		d.value = str.Of(d.blob)
+		return value.String
+	}
+	d.value = value.Value{Packed: d.packed[:0], Edit: &d.edit}
+	t := d.readCollection(encoding)
+	if d.value.Large != nil {
+		return t
+	}
+	if d.packed = d.value.Packed; len(d.packed) == 0 {
+		return value.None
+	}
+	return t
+}
+
+var layouts = [...]layout{
+	typeList: plain, typeListZiplist: ziplist,
+	typeSet: plain, typeSetIntset: intset, typeSetListpack: listpack,
+	typeZSetZiplist: ziplist, typeZSetListpack: listpack,
+	typeHash: plain, typeHashZipmap: zipmap, typeHashZiplist: ziplist, typeHashListpack: listpack,
+}
+
+func (d *decoder) readCollection(encoding byte) value.Type {
+	if d.version == versionValkey && encoding > typeValkeyHashExpiry ||
+		d.version != versionValkey && encoding == typeValkeyHashExpiry {
+		d.fail("value type %d is %w", encoding, ErrUnsupported)
+	}
+	switch encoding {
+	case typeList, typeListZiplist:
+		d.readListElements(layouts[encoding])
+		return value.List
+	case typeListZiplists, typeListListpacks:
+		d.readListNodes(encoding)
+		return value.List
+	case typeSet, typeSetIntset, typeSetListpack:
+		d.readSet(layouts[encoding])
+		return value.Set
+	case typeZSetText, typeZSet:
+		d.readZSet(encoding)
+		return value.ZSet
+	case typeZSetZiplist, typeZSetListpack:
+		d.readPackedZSet(layouts[encoding])
+		return value.ZSet
+	case typeHash, typeHashZipmap, typeHashZiplist, typeHashListpack:
+		for c := d.open(layouts[encoding], 2); c.more(); {
+			d.readField(&c)
+		}
+		return value.Hash
+	case typeValkeyHashExpiry, typeHashExpiry, typeHashListpackExpiry:
+		d.readHashWithDeadlines(encoding)
+		return value.Hash
+	case typeStream1, typeStream2, typeStream3, typeStream4, typeStream5:
+		d.readStream(encoding)
+		return value.Stream
+	case typeModule:
+		d.fail("module type %s is %w", d.readModuleName(), ErrUnsupported)
+	case typeArray:
+		d.fail("the array type is %w", ErrUnsupported)
+	}
+	panic(d.errorf("value type %d is %w", encoding, ErrUnsupported))
+}
+
+func (d *decoder) readListElements(l layout) {
+	for c := d.open(l, 1); c.more(); {
+		(*list.List)(&d.value).Push(list.Tail, c.bytes(&d.first))
+	}
+}
+
+func (d *decoder) readListNodes(encoding byte) {
+	for range d.count() {
+		if encoding == typeListZiplists {
+			d.readListElements(ziplist)
+			continue
+		}
+		switch kind := d.length(); kind {
+		case nodePacked:
+			d.readListElements(listpack)
+		case nodeSingle:
+			d.blob = d.appendString(d.blob[:0])
+			(*list.List)(&d.value).Push(list.Tail, d.blob)
+		default:
+			d.fail("invalid list node of kind %d", kind)
+		}
+	}
+}
+
+func (d *decoder) mustBeNew(added bool, name []byte) {
+	if !added {
+		d.fail("%.200q occurs twice", name)
+	}
+}
+
+func (d *decoder) readSet(l layout) {
+	for c := d.open(l, 1); c.more(); {
+		member := c.bytes(&d.first)
+		d.mustBeNew((*set.Set)(&d.value).Add(member), member)
+	}
+}
+
+func (d *decoder) parseScore(text []byte) float64 {
+	score, ok := number.ParseFloat(text)
+	if !ok {
+		d.fail("score %.200q is not a number", text)
+	}
+	return score
+}
+
+func (d *decoder) readScore(encoding byte) float64 {
+	const textInf, textMinusInf, textNaN = 254, 255, 253
+	if encoding == typeZSet {
+		if score := math.Float64frombits(uint64(d.int64())); !math.IsNaN(score) {
+			return score
+		}
+	} else if size := d.byte(); size == textInf {
+		return math.Inf(1)
+	} else if size == textMinusInf {
+		return math.Inf(-1)
+	} else if size != textNaN {
+		d.second = d.appendRaw(d.second[:0], uint64(size))
+		return d.parseScore(d.second)
+	}
+	panic(d.errorf("score is not a number"))
+}
+
+func (d *decoder) addMember(member []byte, score float64) {
+	added, _ := (*zset.ZSet)(&d.value).Set(member, score)
+	d.mustBeNew(added, member)
+}
+
+func (d *decoder) readZSet(encoding byte) {
+	// A Builder sorts once, which pays for a set that will not stay packed.
+	const few = 128
+	var builder zset.Builder
+	n := d.count()
+	for range n {
+		d.first = d.appendString(d.first[:0])
+		if score := d.readScore(encoding); n <= few {
+			d.addMember(d.first, score)
+		} else {
+			d.mustBeNew(builder.Add(d.first, score, nil), d.first)
+		}
+	}
+	if n > few {
+		d.value = value.Value(builder.Build())
+	}
+}
+
+func (d *decoder) readPackedZSet(l layout) {
+	for c := d.open(l, 2); c.more(); {
+		member := c.bytes(&d.first)
+		if score := c.next(nil); score.isInt {
+			d.addMember(member, float64(score.n))
+		} else {
+			d.addMember(member, d.parseScore(score.text))
+		}
+	}
+}
+
+// readField stores the next pair, and returns its field.
+func (d *decoder) readField(c *cursor) []byte {
+	field := c.bytes(&d.first)
+	d.mustBeNew((*hash.Hash)(&d.value).Set(field, c.bytes(&d.second)), field)
+	return field
+}
+
+func (d *decoder) readHashWithDeadlines(encoding byte) {
+	var earliest int64
+	if encoding != typeValkeyHashExpiry {
+		earliest = d.int64()
+	}
+	l := plain
+	if encoding == typeHashListpackExpiry {
+		l = listpack
+	}
+	for c := d.open(l, 2); c.more(); {
+		var field []byte
+		var deadline int64
+		switch encoding {
+		case typeHashListpackExpiry:
+			field, deadline = d.readField(&c), c.int()
+		case typeHashExpiry:
+			if after := int64(d.length()); after != 0 {
+				deadline = earliest + after - 1
+			}
+			field = d.readField(&c)
+		case typeValkeyHashExpiry:
+			if field, deadline = d.readField(&c), d.int64(); deadline == 0 {
+				deadline = 1
+			} else if deadline == -1 {
+				deadline = 0
+			}
+		}
+		if deadline < 0 {
+			d.fail("field %.200q has the invalid deadline %d", field, deadline)
+		} else if deadline > 0 {
+			(*hash.Hash)(&d.value).SetDeadline(field, deadline)
+		}
+	}
+}
