@@ -1,0 +1,97 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+var ctx = context.Background()
+
+// server is a child process on a loopback port, with a folder of its own.
+type server struct {
+	*redis.Client
+	cmd       *exec.Cmd
+	port, dir string
+	moonbase  bool
+	// pinned keeps the server on one core and its client on another.
+	pinned bool
+}
+
+func start(program string, moonbase, pinned bool, options []string) (*server, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	address := listener.Addr().(*net.TCPAddr)
+	listener.Close()
+	s := &server{port: strconv.Itoa(address.Port), moonbase: moonbase, pinned: pinned}
+	if s.dir, err = os.MkdirTemp("", "moonbench"); err != nil {
+		return nil, err
+	}
+	s.cmd = s.command(0, program, append([]string{
+		"--bind", "127.0.0.1", "--port", s.port, "--dir", s.dir, "--save", "", "--appendonly", "no",
+	}, options...)...)
+	s.cmd.Stderr = os.Stderr
+	if err := s.cmd.Start(); err != nil {
+		os.RemoveAll(s.dir)
+		return nil, err
+	}
+	s.Client = redis.NewClient(&redis.Options{Addr: address.String(), ReadTimeout: time.Minute})
+	for range 5000 {
+		var conn net.Conn
+		if conn, err = net.Dial("tcp", address.String()); err == nil {
+			return s, conn.Close()
+		}
+		time.Sleep(2 * time.Millisecond)
+	}
+	s.stop()
+	return nil, fmt.Errorf("%s did not start: %w", program, err)
+}
+
+func (s *server) stop() {
+	s.Close()
+	_ = s.cmd.Process.Signal(syscall.SIGKILL) // Its data is of no use.
+	_ = s.cmd.Wait()
+	os.RemoveAll(s.dir)
+}
+
+func (s *server) command(core int, program string, args ...string) *exec.Cmd {
+	if s.pinned {
+		return exec.Command("taskset", append([]string{"-c", strconv.Itoa(core), program}, args...)...)
+	}
+	return exec.Command(program, args...)
+}
+
+// drive has redis-benchmark make calls, and returns how long that took.
+func (s *server) drive(calls, pipeline int, words []string) (time.Duration, error) {
+	began := time.Now()
+	output, err := s.command(1, *client, append([]string{
+		"-p", s.port, "-q", "-c", "50", "-r", "100000", "-n", strconv.Itoa(calls), "-P", strconv.Itoa(pipeline),
+	}, words...)...).CombinedOutput()
+	if err != nil {
+		return 0, fmt.Errorf("%w: %s", err, output)
+	}
+	return time.Since(began), nil
+}
+
+// usage returns the server's CPU time, user and system, and its resident bytes.
+func (s *server) usage() (cpu time.Duration, resident int, err error) {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", s.cmd.Process.Pid))
+	if err != nil {
+		return 0, 0, err
+	}
+	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	var user, system, pages int
+	_, err = fmt.Sscan(fields[11]+" "+fields[12]+" "+fields[21], &user, &system, &pages)
+	return time.Duration(user+system) * 10 * time.Millisecond, pages * os.Getpagesize(), err
+}
