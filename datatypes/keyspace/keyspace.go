@@ -54,9 +54,9 @@ type Keyspace struct {
 	// committed is databases as of the last commit, for readers with no lock.
 	committed atomic.Pointer[[]*database]
 
-	observed    atomic.Bool
-	accessClock atomic.Uint32
-	expired     atomic.Int64
+	observed atomic.Bool
+	access   accessState
+	expired  atomic.Int64
 }
 
 // stripe is the lock on one share of the keys, in every database.

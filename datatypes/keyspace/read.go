@@ -88,6 +88,7 @@ func (db DB) Lookup(key []byte) Item {
 	s := &db.tx.ks.stripes[at.stripe]
 	if e == nil {
 		s.misses.Add(1)
+		db.Notify(key, value.None, "keymiss")
 		return Item{}
 	}
 	s.hits.Add(1)

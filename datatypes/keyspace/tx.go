@@ -15,6 +15,8 @@ type Tx struct {
 	// Replaying is for applying a journal. Nothing expires, since the journal
 	// says when each key did, and no effects are recorded.
 	Replaying bool
+	// NoTouch keeps this Tx from counting as a use of the keys that exist.
+	NoTouch bool
 
 	ks *Keyspace
 

@@ -31,13 +31,19 @@ func (s *Session) Execute(args [][]byte) {
 // admit returns the reason why a client may not run cmd now, or nil.
 func (s *Session) admit(cmd *Command) error {
 	flags := cmd.Flags
+	s.outOfMemory = s.conn != nil && !s.engine.makeRoom()
 	if s.multi != nil {
 		if cmd.is(NoMulti) {
 			return errors.New("ERR Command not allowed inside a transaction")
 		}
 		if cmd.Name == "exec" {
 			flags |= s.multi.flags
+		} else if !cmd.is(Unqueued) {
+			flags |= DenyOOM // The queue itself takes memory.
 		}
+	}
+	if s.outOfMemory && flags&DenyOOM != 0 {
+		return errOutOfMemory
 	}
 	if flags&Write != 0 {
 		return s.engine.refuseWrite()

@@ -41,6 +41,7 @@ type Engine struct {
 
 	stats   serverStats
 	storage storage
+	memory  memory
 	scripts scripts
 	modules moduleSet
 
@@ -75,6 +76,7 @@ func Open(options Options) (*Engine, error) {
 		return nil, errors.Join(err, e.modules.manager.Close())
 	}
 
+	e.openMemory()
 	sweeper := e.keyspace.NewTx()
 	e.every(sweepInterval, func() {
 		for sweeper.Sweep() && !e.stopping.Load() {

@@ -38,6 +38,8 @@ type Session struct {
 	selected int
 	name     string
 	closing  bool
+	// outOfMemory says that the server was over maxmemory when the request began.
+	outOfMemory bool
 
 	multi   *multi
 	watcher keyspace.Watcher
