@@ -11,6 +11,7 @@ package hash
 import (
 	"iter"
 	"math/rand/v2"
+	"slices"
 
 	"moonbase/datatypes/dict"
 	"moonbase/datatypes/packed"
@@ -174,6 +175,25 @@ func (h *Hash) Random() (field, val []byte) {
 	field, off := s.At(s.Skip(packed.Start, 2*rand.IntN(h.Len())))
 	val, _ = s.At(off)
 	return field, val
+}
+
+// Draw yields n fields, each chosen as by Random. Meanwhile the hash must not change.
+func (h *Hash) Draw(n int) iter.Seq2[[]byte, []byte] {
+	return func(yield func(field, val []byte) bool) {
+		random := h.Random
+		if h.Large == nil && n > 1 { // Each pick from the packed bytes would be a scan.
+			all := slices.Collect(h.seq().All())
+			random = func() (field, val []byte) {
+				i := 2 * rand.IntN(len(all)/2)
+				return all[i], all[i+1]
+			}
+		}
+		for range n {
+			if !yield(random()) {
+				return
+			}
+		}
+	}
 }
 
 // Sample yields n distinct, fairly chosen fields, or all if there are fewer.

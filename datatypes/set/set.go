@@ -9,6 +9,7 @@ package set
 import (
 	"iter"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 
 	"moonbase/datatypes/dict"
@@ -165,6 +166,22 @@ func (s *Set) Random() []byte {
 	list := packed.Seq(s.Packed)
 	member, _ := list.At(list.Skip(packed.Start, i))
 	return member
+}
+
+// Draw yields n members, each chosen as by Random. Meanwhile the set must not change.
+func (s *Set) Draw(n int) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		random := s.Random
+		if s.Large == nil && n > 1 { // Each pick from the packed bytes would be a scan.
+			all := slices.Collect(s.All())
+			random = func() []byte { return all[rand.IntN(len(all))] }
+		}
+		for range n {
+			if !yield(random()) {
+				return
+			}
+		}
+	}
 }
 
 // Sample yields n distinct, fairly chosen members, or all if there are fewer.

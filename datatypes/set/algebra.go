@@ -1,0 +1,115 @@
+package set
+
+import (
+	"iter"
+	"slices"
+
+	"moonbase/datatypes/value"
+)
+
+// The operations take at least one set, may reorder and overwrite the slice, and
+// yield each member of the result once. Meanwhile the sets must not change.
+
+// Intersection yields the members that are in every set.
+func Intersection(sets []Set) iter.Seq[[]byte] {
+	sets = distinct(sets)
+	slices.SortStableFunc(sets, bySize)
+	return filter(&sets[0], sets[1:], true)
+}
+
+// Difference yields the members of the first set that are in no other.
+func Difference(sets []Set) iter.Seq[[]byte] {
+	others := merged(distinct(sets[1:]), sets[0].Len())
+	slices.SortFunc(others, func(a, b Set) int { return bySize(b, a) })
+	return filter(&sets[0], others, false)
+}
+
+// Union yields the members that are in any set.
+func Union(sets []Set) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		sets = distinct(sets)
+		if !slices.ContainsFunc(sets, func(s Set) bool { return s.Large != nil }) {
+			all := Collect(members(sets)) // Few integers come out sorted, as in Redis.
+			all.All()(yield)
+			return
+		}
+		// The largest set is never copied.
+		slices.SortFunc(sets, bySize)
+		largest, rest := sets[len(sets)-1:], sets[:len(sets)-1]
+		if len(rest) > 1 {
+			rest = []Set{Collect(members(rest))}
+		}
+		for member := range largest[0].All() {
+			if !yield(member) {
+				return
+			}
+		}
+		if len(rest) > 0 {
+			filter(&rest[0], largest, false)(yield)
+		}
+	}
+}
+
+// Collect returns a new set of the members.
+func Collect(members iter.Seq[[]byte]) Set {
+	s := Set{Edit: new(value.Edit)}
+	for member := range members {
+		s.Add(member)
+	}
+	s.Edit = nil
+	return s
+}
+
+// merged returns sets, or their union if it costs less to build that than to
+// look for so many members in each.
+func merged(sets []Set, lookups int) []Set {
+	const addCost = 4 // in lookups
+	total := 0
+	for i := range sets {
+		total += sets[i].Len()
+	}
+	if lookups*(len(sets)-1) <= addCost*total {
+		return sets
+	}
+	return []Set{Collect(members(sets))}
+}
+
+// filter yields the members of s that are in all of the others, or in none.
+func filter(s *Set, others []Set, inAll bool) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for member := range s.All() {
+			i := 0
+			for i < len(others) && others[i].Has(member) == inAll {
+				i++
+			}
+			if i == len(others) && !yield(member) {
+				return
+			}
+		}
+	}
+}
+
+func members(sets []Set) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for i := range sets {
+			for member := range sets[i].All() {
+				if !yield(member) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// distinct drops the repeats of a large set, each of which would cost a pass.
+func distinct(sets []Set) []Set {
+	seen := map[*table]bool{}
+	return slices.DeleteFunc(sets, func(s Set) bool {
+		t := s.table()
+		repeat := t != nil && seen[t]
+		seen[t] = true
+		return repeat
+	})
+}
+
+func bySize(a, b Set) int { return a.Len() - b.Len() }

@@ -1,0 +1,274 @@
+package command
+
+import (
+	"bytes"
+	"errors"
+	"math"
+
+	"moonbase/datatypes/list"
+	"moonbase/datatypes/resp"
+	"moonbase/datatypes/value"
+)
+
+func init() {
+	const push, elements = Write | DenyOOM | Fast, "key element [element ...]"
+	register("list",
+		&Command{Name: "lpush", Arity: -3, Flags: push, Keys: firstKey(RW | Insert), Since: "1.0.0", Syntax: elements,
+			Summary: "Adds elements at the head, and returns the length.", Run: pushCommand(list.Head, true)},
+		&Command{Name: "rpush", Arity: -3, Flags: push, Keys: firstKey(RW | Insert), Since: "1.0.0", Syntax: elements,
+			Summary: "Adds elements at the tail, and returns the length.", Run: pushCommand(list.Tail, true)},
+		&Command{Name: "lpushx", Arity: -3, Flags: push, Keys: firstKey(RW | Insert), Since: "2.2.0", Syntax: elements,
+			Summary: "Adds elements at the head of a list that exists.", Run: pushCommand(list.Head, false)},
+		&Command{Name: "rpushx", Arity: -3, Flags: push, Keys: firstKey(RW | Insert), Since: "2.2.0", Syntax: elements,
+			Summary: "Adds elements at the tail of a list that exists.", Run: pushCommand(list.Tail, false)},
+		&Command{Name: "linsert", Arity: 5, Flags: Write | DenyOOM, Keys: firstKey(RW | Insert), Since: "2.2.0",
+			Syntax: "key <BEFORE|AFTER> pivot element", Summary: "Adds an element beside the first that equals the pivot.", Run: linsertCommand},
+		&Command{Name: "lset", Arity: 4, Flags: Write | DenyOOM, Keys: firstKey(RW | Update), Since: "1.0.0",
+			Syntax: "key index element", Summary: "Overwrites the element at an index.", Run: lsetCommand},
+		&Command{Name: "lrem", Arity: 4, Flags: Write, Keys: firstKey(RW | Delete), Since: "1.0.0", Syntax: "key count element",
+			Summary: "Removes count equal elements: from the tail if it is negative, and all if it is 0.", Run: lremCommand},
+		&Command{Name: "ltrim", Arity: 4, Flags: Write, Keys: firstKey(RW | Delete), Since: "1.0.0",
+			Syntax: "key start stop", Summary: "Removes the elements outside a range.", Run: ltrimCommand},
+		&Command{Name: "llen", Arity: 2, Flags: ReadOnly | Fast, Keys: firstKey(RO), Since: "1.0.0",
+			Syntax: "key", Summary: "Returns the number of elements.", Run: llenCommand},
+		&Command{Name: "lindex", Arity: 3, Flags: ReadOnly, Keys: firstKey(RO | Access), Since: "1.0.0",
+			Syntax: "key index", Summary: "Returns the element at an index.", Run: lindexCommand},
+		&Command{Name: "lrange", Arity: 4, Flags: ReadOnly, Keys: firstKey(RO | Access), Since: "1.0.0",
+			Syntax: "key start stop", Summary: "Returns the elements in a range.", Run: lrangeCommand},
+		&Command{Name: "lpos", Arity: -3, Flags: ReadOnly, Keys: firstKey(RO | Access), Since: "6.0.6",
+			Syntax:  "key element [RANK rank] [COUNT num-matches] [MAXLEN len]",
+			Summary: "Returns the indexes at which an element is found.", Run: lposCommand},
+	)
+}
+
+func listPushEvent(end list.End) string {
+	if end == list.Head {
+		return "lpush"
+	}
+	return "rpush"
+}
+
+func pushCommand(end list.End, create bool) func(*Call) error {
+	event := listPushEvent(end)
+	return func(c *Call) error {
+		return c.db.EditList(c.args[1], event, func(l *list.List) error {
+			if create || l.Len() > 0 {
+				l.Push(end, c.args[2:]...)
+			}
+			return c.replyInt(l.Len())
+		})
+	}
+}
+
+func linsertCommand(c *Call) error {
+	after := is(c.args[2], "after")
+	if !after && !is(c.args[2], "before") {
+		return errSyntax
+	}
+	return c.db.EditList(c.args[1], "linsert", func(l *list.List) error {
+		length, i := l.Len(), 0
+		if length == 0 {
+			return c.replyInt(0)
+		}
+		for element := range l.Walk(list.Head, 0, length) {
+			if bytes.Equal(element, c.args[3]) {
+				break
+			}
+			i++
+		}
+		if i == length {
+			return c.replyInt(-1)
+		}
+		if after {
+			i++
+		}
+		l.Insert(i, c.args[4])
+		return c.replyInt(length + 1)
+	})
+}
+
+// parseListIndex reads an index, which may count from the end.
+func parseListIndex(arg []byte, length int) (i int, inRange bool, err error) {
+	n, err := parseInt(arg)
+	if n < 0 {
+		n += int64(length)
+	}
+	return int(n), 0 <= n && n < int64(length), err
+}
+
+func lsetCommand(c *Call) error {
+	return c.db.EditList(c.args[1], "lset", func(l *list.List) error {
+		i, inRange, err := parseListIndex(c.args[2], l.Len())
+		switch {
+		case l.Len() == 0:
+			return errNoSuchKey
+		case err != nil:
+			return err
+		case !inRange:
+			return errors.New("ERR index out of range")
+		}
+		l.Set(i, c.args[3])
+		return c.replyOK()
+	})
+}
+
+// parseSignedCount reads a number whose sign says from which end of a list it counts.
+func parseSignedCount(arg []byte) (from list.End, count int, err error) {
+	n, err := parseIntIn(arg, -math.MaxInt64, math.MaxInt64, nil)
+	if n < 0 {
+		return list.Tail, int(-n), err
+	}
+	return list.Head, int(n), err
+}
+
+func lremCommand(c *Call) error {
+	from, limit, err := parseSignedCount(c.args[2])
+	if err != nil {
+		return err
+	}
+	return c.db.EditList(c.args[1], "lrem", func(l *list.List) error {
+		return c.replyInt(l.Remove(from, c.args[3], limit))
+	})
+}
+
+func ltrimCommand(c *Call) error {
+	start, stop, err := parseRange(c.args[2], c.args[3])
+	if err != nil {
+		return err
+	}
+	return c.db.EditList(c.args[1], "ltrim", func(l *list.List) error {
+		length := l.Len()
+		first, end := clampRange(start, stop, length)
+		if length > 0 && end-first == length { // Redis announces even a trim that removes nothing.
+			c.db.Notify(c.args[1], value.List, "ltrim")
+		}
+		l.Drop(list.Tail, length-end)
+		l.Drop(list.Head, first)
+		return c.replyOK()
+	})
+}
+
+func llenCommand(c *Call) error {
+	l, err := c.db.List(c.args[1])
+	if err != nil {
+		return err
+	}
+	return c.replyInt(l.Len())
+}
+
+func lindexCommand(c *Call) error {
+	l, err := c.db.List(c.args[1])
+	if err != nil {
+		return err
+	}
+	i, inRange, err := parseListIndex(c.args[2], l.Len())
+	switch {
+	case err != nil && l.Len() > 0:
+		return err
+	case !inRange:
+		return c.replyBulkOrNull(nil, false)
+	}
+	return c.replyBulkOrNull(l.At(i), true)
+}
+
+func lrangeCommand(c *Call) error {
+	start, stop, err := parseRange(c.args[2], c.args[3])
+	if err != nil {
+		return err
+	}
+	l, err := c.db.List(c.args[1])
+	if err != nil {
+		return err
+	}
+	first, end := clampRange(start, stop, l.Len())
+	c.replyElements(&l, list.Head, first, end-first)
+	return nil
+}
+
+// replyElements writes an array of n elements, which the list must have.
+func (c *Call) replyElements(l *list.List, from list.End, skip, n int) {
+	c.reply.Array(n)
+	for element := range l.Walk(from, skip, n) {
+		c.reply.Bulk(element)
+	}
+}
+
+// listSearch is the options of LPOS.
+type listSearch struct {
+	from list.End
+	rank int
+	// count is negative if it was not given. It and maxLen are 0 for no limit.
+	count, maxLen int64
+}
+
+var (
+	errListRank = errors.New("ERR RANK can't be zero: use 1 to start from the first match, " +
+		"2 from the second ... or use negative to start from the end of the list")
+	errListCount  = errors.New("ERR COUNT can't be negative")
+	errListMaxLen = errors.New("ERR MAXLEN can't be negative")
+)
+
+func parseListSearch(args [][]byte) (search listSearch, err error) {
+	search = listSearch{from: list.Head, rank: 1, count: -1}
+	for ; len(args) > 0; args = args[2:] {
+		switch {
+		case len(args) < 2:
+			err = errSyntax
+		case is(args[0], "rank"):
+			if search.from, search.rank, err = parseSignedCount(args[1]); err == nil && search.rank == 0 {
+				err = errListRank
+			}
+		case is(args[0], "count"):
+			search.count, err = parseIntIn(args[1], 0, math.MaxInt64, errListCount)
+		case is(args[0], "maxlen"):
+			search.maxLen, err = parseIntIn(args[1], 0, math.MaxInt64, errListMaxLen)
+		default:
+			err = errSyntax
+		}
+		if err != nil {
+			break
+		}
+	}
+	return search, err
+}
+
+func lposCommand(c *Call) error {
+	search, err := parseListSearch(c.args[3:])
+	if err != nil {
+		return err
+	}
+	l, err := c.db.List(c.args[1])
+	if err != nil {
+		return err
+	}
+	index, step, span := -1, 1, l.Len()
+	if search.from == list.Tail {
+		index, step = l.Len(), -1
+	}
+	if search.maxLen > 0 {
+		span = int(search.maxLen)
+	}
+
+	many, found := search.count >= 0, 0
+	if many {
+		c.reply.Begin(resp.Array)
+	}
+	for element := range l.Walk(search.from, 0, span) {
+		if index += step; !bytes.Equal(element, c.args[2]) {
+			continue
+		}
+		if search.rank--; search.rank > 0 {
+			continue
+		}
+		c.reply.Int(int64(index))
+		if found++; !many || found == int(search.count) {
+			break
+		}
+	}
+	if many {
+		c.reply.End(found)
+	} else if found == 0 {
+		c.reply.Null()
+	}
+	return nil
+}
