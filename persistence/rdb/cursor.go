@@ -6,16 +6,20 @@ import (
 )
 
 // layout is a way to store a sequence of elements.
-type layout string
+type layout uint8
 
 const (
 	// plain is a count and then ordinary strings. The others are packed into one.
-	plain    layout = "collection"
-	listpack layout = "listpack"
-	ziplist  layout = "ziplist"
-	intset   layout = "intset"
-	zipmap   layout = "zipmap"
+	plain layout = iota
+	listpack
+	ziplist
+	intset
+	zipmap
 )
+
+func (l layout) String() string {
+	return [...]string{"collection", "listpack", "ziplist", "intset", "zipmap"}[l]
+}
 
 // packedEnd closes a listpack, ziplist or zipmap.
 const packedEnd = 0xff
@@ -79,7 +83,7 @@ func (c *cursor) check(ok bool, what string) {
 }
 
 func (c *cursor) invalid(what string) {
-	c.in.fail("invalid %s in a %s, after %d elements", what, c.layout, c.read)
+	c.in.fail("invalid %s in a %s, at element %d", what, c.layout, c.read)
 }
 
 func (c *cursor) take(n int) []byte {
@@ -90,6 +94,15 @@ func (c *cursor) take(n int) []byte {
 }
 
 func (c *cursor) uint32() int { return int(binary.LittleEndian.Uint32(c.take(4))) }
+
+// expected returns how many elements are worth making room for: the claimed count
+// if the size of the source has vouched for it, and otherwise 0.
+func (c *cursor) expected() int {
+	if c.layout != plain || c.in.Size == 0 {
+		return 0
+	}
+	return c.left
+}
 
 // more reports whether an element follows.
 func (c *cursor) more() bool {
@@ -103,23 +116,33 @@ func (c *cursor) more() bool {
 // next returns the next element, which may be stored in buf.
 func (c *cursor) next(buf *[]byte) (e element) {
 	c.check(c.left != 0, "element count")
+	c.left--
+	c.read++
 	switch c.layout {
 	case listpack:
-		e = c.listpackElement()
+		// Small integers and short strings are most of what there is.
+		if b := c.rest; len(b) >= 2 && b[0] < lpString6 && b[1] == 1 {
+			c.rest = b[2:]
+			return element{n: int64(b[0]), isInt: true}
+		} else if len(b) >= 2 && b[0]&lpInt13 == lpString6 {
+			if end := int(b[0]-lpString6) + 1; end < len(b) && int(b[end]) == end {
+				c.rest = b[end+1:]
+				return element{text: b[1:end:end]}
+			}
+		}
+		return c.listpackElement()
 	case plain:
 		*buf = c.in.appendString((*buf)[:0])
 		e.text = *buf
 	case intset:
 		e = c.integer(c.width)
-		c.check(c.read == 0 || e.n > c.last, "order")
+		c.check(c.read == 1 || e.n > c.last, "order")
 		c.last = e.n
 	case ziplist:
 		e = c.ziplistElement()
 	case zipmap:
 		e = c.zipmapElement()
 	}
-	c.left--
-	c.read++
 	return e
 }
 
@@ -141,6 +164,24 @@ func (c *cursor) int() int64 {
 }
 
 func (c *cursor) integer(size int) element { return element{n: signed(c.take(size)), isInt: true} }
+
+// elements holds several of a listpack's elements at once, as strings.
+type elements struct {
+	items  [][]byte
+	digits []byte // of those that were integers
+}
+
+func (e *elements) reset() { e.items, e.digits = e.items[:0], e.digits[:0] }
+
+func (e *elements) read(c *cursor) []byte {
+	next := c.next(nil)
+	if start := len(e.digits); next.isInt {
+		e.digits = strconv.AppendInt(e.digits, next.n, 10)
+		next.text = e.digits[start:]
+	}
+	e.items = append(e.items, next.text)
+	return next.text
+}
 
 // shortLength reads the length of a ziplist or zipmap: a byte, or 254 and four.
 func (c *cursor) shortLength() int {
@@ -178,7 +219,7 @@ func (c *cursor) ziplistElement() (e element) {
 
 func (c *cursor) zipmapElement() (e element) {
 	size, padding := c.shortLength(), 0
-	if c.read%2 == 1 {
+	if c.read%2 == 0 {
 		padding = int(c.take(1)[0])
 	}
 	e.text = c.take(size + padding)[:size]

@@ -2,6 +2,7 @@ package rdb
 
 import (
 	"math"
+	"slices"
 
 	"moonbase/datatypes/hash"
 	"moonbase/datatypes/list"
@@ -25,6 +26,7 @@ type decoder struct {
 	blob          []byte // the string that a cursor walks
 	first, second []byte // the two halves of a pair
 	names, fields elements
+	scores        []float64
 }
 
 // A node of typeListListpacks is one of these.
@@ -80,9 +82,7 @@ func (d *decoder) readCollection(encoding byte) value.Type {
 		d.readPackedZSet(layouts[encoding])
 		return value.ZSet
 	case typeHash, typeHashZipmap, typeHashZiplist, typeHashListpack:
-		for c := d.open(layouts[encoding], 2); c.more(); {
-			d.readField(&c)
-		}
+		d.readHash(layouts[encoding])
 		return value.Hash
 	case typeValkeyHashExpiry, typeHashExpiry, typeHashListpackExpiry:
 		d.readHashWithDeadlines(encoding)
@@ -129,9 +129,10 @@ func (d *decoder) mustBeNew(added bool, name []byte) {
 }
 
 func (d *decoder) readSet(l layout) {
-	for c := d.open(l, 1); c.more(); {
+	s, c := (*set.Set)(&d.value), d.open(l, 1)
+	for s.Reserve(c.expected()); c.more(); {
 		member := c.bytes(&d.first)
-		d.mustBeNew((*set.Set)(&d.value).Add(member), member)
+		d.mustBeNew(s.Add(member), member)
 	}
 }
 
@@ -184,13 +185,19 @@ func (d *decoder) readZSet(encoding byte) {
 }
 
 func (d *decoder) readPackedZSet(l layout) {
+	d.fields.reset()
+	d.scores = d.scores[:0]
 	for c := d.open(l, 2); c.more(); {
-		member := c.bytes(&d.first)
+		d.fields.read(&c)
 		if score := c.next(nil); score.isInt {
-			d.addMember(member, float64(score.n))
+			d.scores = append(d.scores, float64(score.n))
 		} else {
-			d.addMember(member, d.parseScore(score.text))
+			d.scores = append(d.scores, d.parseScore(score.text))
 		}
+	}
+	// From the top down, each member's place is found at once.
+	for i, member := range slices.Backward(d.fields.items) {
+		d.addMember(member, d.scores[i])
 	}
 }
 
@@ -199,6 +206,13 @@ func (d *decoder) readField(c *cursor) []byte {
 	field := c.bytes(&d.first)
 	d.mustBeNew((*hash.Hash)(&d.value).Set(field, c.bytes(&d.second)), field)
 	return field
+}
+
+func (d *decoder) readHash(l layout) {
+	c := d.open(l, 2)
+	for (*hash.Hash)(&d.value).Reserve(c.expected() / 2); c.more(); {
+		d.readField(&c)
+	}
 }
 
 func (d *decoder) readHashWithDeadlines(encoding byte) {

@@ -3,7 +3,6 @@ package rdb
 import (
 	"encoding/binary"
 	"slices"
-	"strconv"
 
 	"moonbase/datatypes/stream"
 )
@@ -116,24 +115,6 @@ func (d *decoder) readEntryFields(c *cursor, flags int64) [][]byte {
 		}
 	}
 	return d.fields.items
-}
-
-// elements holds several of a listpack's elements at once, as strings.
-type elements struct {
-	items  [][]byte
-	digits []byte // of those that were integers
-}
-
-func (e *elements) reset() { e.items, e.digits = e.items[:0], e.digits[:0] }
-
-func (e *elements) read(c *cursor) []byte {
-	next := c.next(nil)
-	if start := len(e.digits); next.isInt {
-		e.digits = strconv.AppendInt(e.digits, next.n, 10)
-		next.text = e.digits[start:]
-	}
-	e.items = append(e.items, next.text)
-	return next.text
 }
 
 func (d *decoder) readGroup(s *stream.Stream, encoding byte) {

@@ -105,7 +105,8 @@ func (e *Encoder) appendSet(dst []byte, s *set.Set) []byte {
 
 func (e *Encoder) appendZSet(dst []byte, z *zset.ZSet) []byte {
 	dst = appendLength(dst, z.Len())
-	for member, score := range z.Range(0, z.Len(), false) {
+	// From the top down, so that a reader finds each member's place at once.
+	for member, score := range z.Range(0, z.Len(), true) {
 		dst = binary.LittleEndian.AppendUint64(e.appendString(dst, member), math.Float64bits(score))
 	}
 	return dst

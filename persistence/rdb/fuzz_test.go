@@ -63,8 +63,8 @@ func FuzzPayload(f *testing.F) {
 // FuzzPacked reaches listpacks, ziplists, intsets and zipmaps without compression.
 func FuzzPacked(f *testing.F) {
 	for _, body := range fixtureValues(f) {
-		if int(body[0]) < len(layouts) && layouts[body[0]] != "" && layouts[body[0]] != plain {
-			in := input{window: body[1:]}
+		if int(body[0]) < len(layouts) && layouts[body[0]] != plain {
+			in := newInput(Options{}, nil, body[1:])
 			f.Add(body[0], in.appendString(nil))
 		}
 	}

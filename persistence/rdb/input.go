@@ -64,6 +64,11 @@ type input struct {
 	compressed []byte
 }
 
+func newInput(options Options, src *bufio.Reader, window []byte) input {
+	options.MaxString = cmp.Or(options.MaxString, 1<<30)
+	return input{Options: options, src: src, window: window}
+}
+
 func (in *input) offset() int64 { return in.base + int64(in.used) }
 
 func (in *input) errorf(format string, args ...any) *Error {
@@ -146,7 +151,10 @@ func (in *input) lengthFrom(first byte) uint64 {
 
 // remaining is the most bytes that can still come.
 func (in *input) remaining() int64 {
-	return max(cmp.Or(in.Size, math.MaxInt64)-in.offset(), 0)
+	if in.Size == 0 {
+		return math.MaxInt64
+	}
+	return max(in.Size-in.offset(), 0)
 }
 
 // present checks a claim that n things follow, each of a byte or more.
@@ -161,8 +169,8 @@ func (in *input) present(n uint64) int {
 func (in *input) count() int { return in.present(in.length()) }
 
 func (in *input) stringSize(n uint64) int {
-	if limit := cmp.Or(in.MaxString, 1<<30); n > uint64(limit) {
-		in.fail("string of %d bytes is over the limit of %d", n, limit)
+	if n > uint64(in.MaxString) {
+		in.fail("string of %d bytes is over the limit of %d", n, in.MaxString)
 	}
 	return int(n)
 }

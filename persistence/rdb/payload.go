@@ -48,7 +48,7 @@ func openPayload(payload []byte, options Options) (*decoder, error) {
 		return nil, ErrPayload
 	}
 	options.Size = int64(end)
-	return &decoder{input: input{Options: options, window: payload[:end]}, version: version}, nil
+	return &decoder{input: newInput(options, nil, payload[:end]), version: version}, nil
 }
 
 // ReadDump checks and decodes the payload of RESTORE. The value shares no memory

@@ -24,7 +24,7 @@ type Reader struct {
 // NewReader returns a Reader of src, which is fastest with a buffer of 256 KiB
 // or more.
 func NewReader(src *bufio.Reader, options Options) *Reader {
-	return &Reader{decoder: decoder{input: input{Options: options, src: src}}}
+	return &Reader{decoder: decoder{input: newInput(options, src, nil)}}
 }
 
 // HasHeader reports whether src starts as an RDB file does. It consumes nothing.

@@ -208,7 +208,7 @@ func smallKeys(t value.Type, n int) []Record {
 }
 
 func readFile(file []byte, apply func([]Record) error) error {
-	return NewReader(bufio.NewReaderSize(bytes.NewReader(file), 1<<20), Options{}).Each(apply)
+	return NewReader(bufio.NewReaderSize(bytes.NewReader(file), 1<<20), Options{Size: int64(len(file))}).Each(apply)
 }
 
 func TestSmallValuesCostNoAllocation(t *testing.T) {
