@@ -1,0 +1,114 @@
+package modules
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"moonbase/datatypes/number"
+	"moonbase/scripting"
+)
+
+// Arg is one declared argument.
+type Arg struct {
+	Name    string
+	Summary string
+	Type    ArgType
+	// Token is the upper-case keyword of an option, or empty for a positional argument.
+	Token    string
+	Optional bool
+	Multiple bool
+	// Choices are the only values allowed, if there are any.
+	Choices []string
+
+	min, max float64
+	allowed  []scripting.Argument // Choices, as the callback receives them.
+	absent   []scripting.Argument // What the callback receives when the argument is left out.
+}
+
+// ArgType is the type of an argument.
+type ArgType uint8
+
+// The types of arguments.
+const (
+	String ArgType = iota
+	Key
+	Integer
+	Double
+	PureToken
+)
+
+var argTypeNames = []string{"string", "key", "integer", "double", "pure-token"}
+
+// String is the type's name in a declaration and in COMMAND DOCS.
+func (t ArgType) String() string { return argTypeNames[t] }
+
+func (t ArgType) isNumber() bool { return t == Integer || t == Double }
+
+// maxInteger bounds integer arguments: past it, a Lua number would round them.
+const maxInteger = 1 << 53
+
+// convert checks one word of a request and returns its value.
+func (a *Arg) convert(word []byte) (scripting.Argument, error) {
+	value := scripting.Argument{Kind: scripting.NumberArgument, InList: a.Multiple}
+	switch a.Type {
+	case PureToken:
+		value.Kind = scripting.TrueArgument
+	case String, Key:
+		value.Kind, value.Text = scripting.TextArgument, word
+	case Integer:
+		n, ok := number.ParseInt(word)
+		if !ok || n < -maxInteger || n > maxInteger {
+			return value, a.errorf("is not an integer or out of range")
+		}
+		value.Number = float64(n)
+	case Double:
+		f, ok := number.ParseFloat(word)
+		if !ok || math.IsInf(f, 0) {
+			return value, a.errorf("is not a valid float")
+		}
+		value.Number = f
+	}
+
+	switch {
+	case value.Number < a.min:
+		return value, a.errorf("must be at least %s", formatNumber(a.min))
+	case value.Number > a.max:
+		return value, a.errorf("must be at most %s", formatNumber(a.max))
+	case a.allowed == nil:
+		return value, nil
+	}
+	// A choice matches in any letter case, and arrives as it was declared.
+	i := slices.IndexFunc(a.allowed, func(choice scripting.Argument) bool {
+		return choice.Number == value.Number && equalFold(choice.Text, value.Text)
+	})
+	if i < 0 {
+		return value, a.errorf("must be one of: %s", strings.Join(a.Choices, ", "))
+	}
+	return a.allowed[i], nil
+}
+
+// errorf words an error reply that names the argument, and its keyword if it has one.
+func (a *Arg) errorf(format string, args ...any) error {
+	name := "'" + a.Name + "'"
+	if a.Token != "" {
+		name += " (" + a.Token + ")"
+	}
+	return fmt.Errorf("ERR argument %s %s", name, fmt.Sprintf(format, args...))
+}
+
+func formatNumber(f float64) string { return string(number.AppendFloat(nil, f)) }
+
+// equalFold ignores the case of ASCII letters only: arguments are bytes, not text.
+func equalFold[T string | []byte](a T, b []byte) bool {
+	if len(a) != len(b) {
+		return false
+	}
+	for i, c := range b {
+		if lower := c | 0x20; a[i] != c && (a[i]|0x20 != lower || lower < 'a' || lower > 'z') {
+			return false
+		}
+	}
+	return true
+}

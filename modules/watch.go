@@ -1,0 +1,187 @@
+package modules
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"maps"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+)
+
+const (
+	// quietTime is how long the files must rest before a reload, since one save is several events.
+	quietTime = 50 * time.Millisecond
+	// longestDelay bounds the wait for that rest while saves keep coming.
+	longestDelay = 300 * time.Millisecond
+	// maxLinks bounds the links that are followed for one path, in case of a loop.
+	maxLinks = 40
+)
+
+// watcher notices every change that could alter what a round reads.
+//
+// fsnotify watches single folders and knows nothing of links. So for each path
+// that a round reads or looks for, the watcher follows the way there, and
+// watches the folder of each step that could change where it leads.
+type watcher struct {
+	dir     string // The modules folder, as an absolute path.
+	log     *slog.Logger
+	events  *fsnotify.Watcher
+	running sync.WaitGroup
+
+	mu   sync.Mutex
+	root string // dir without links.
+	// steps maps each path that matters to the last round in which it did, and
+	// folders does the same for the folders being watched.
+	steps, folders map[string]int
+	round          int
+}
+
+func newWatcher(dir string, log *slog.Logger) (*watcher, error) {
+	absolute, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	events, err := fsnotify.NewWatcher()
+	if err != nil {
+		return nil, fmt.Errorf("%s: cannot watch the modules folder: %w", dir, err)
+	}
+	return &watcher{dir: absolute, log: log, events: events, steps: map[string]int{}, folders: map[string]int{}}, nil
+}
+
+// start calls reload after changes, and again after the time that it returns, unless zero.
+func (w *watcher) start(reload func() time.Duration) {
+	w.running.Go(func() {
+		var due <-chan time.Time
+		var deadline time.Time // For the first change that no reload has seen.
+		for {
+			select {
+			case <-due:
+				due, deadline = nil, time.Time{}
+				if again := reload(); again > 0 {
+					due = time.After(again)
+				}
+				continue
+			case event, open := <-w.events.Events:
+				if !open {
+					return
+				}
+				if !w.matters(event.Name) {
+					continue
+				}
+			case err, open := <-w.events.Errors:
+				if !open {
+					return
+				}
+				w.log.Warn("changes to modules may have been missed; reloading", "error", err.Error())
+			}
+			if deadline.IsZero() {
+				deadline = time.Now().Add(longestDelay)
+			}
+			due = time.After(min(quietTime, time.Until(deadline)))
+		}
+	})
+}
+
+func (w *watcher) close() error {
+	err := w.events.Close()
+	w.running.Wait()
+	return err
+}
+
+func (w *watcher) matters(path string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	path = filepath.Clean(path)
+	_, isStep := w.steps[path]
+	_, isModule := moduleName(filepath.Base(path))
+	return isStep || isModule && filepath.Dir(path) == w.root
+}
+
+func (w *watcher) beginRound() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.round++
+	links := maxLinks
+	if w.root = w.follow(w.dir, &links); w.root != "" {
+		w.watchFolder(w.root)
+	}
+}
+
+// add watches the way to a path that the round is about to read.
+func (w *watcher) add(path string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if absolute, err := filepath.Abs(path); err == nil {
+		links := maxLinks
+		w.follow(absolute, &links)
+	}
+}
+
+// endRound forgets all that the round did not need.
+func (w *watcher) endRound() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	maps.DeleteFunc(w.steps, func(_ string, round int) bool { return round != w.round })
+	for folder, round := range w.folders {
+		if round != w.round {
+			_ = w.events.Remove(folder) // Deleting a folder has ended its watch already.
+			delete(w.folders, folder)
+		}
+	}
+}
+
+// follow watches the steps of an absolute path, up to the first that is missing.
+// It returns the path without links, or nothing if it does not exist.
+func (w *watcher) follow(path string, links *int) string {
+	if filepath.Dir(path) == path {
+		return path
+	}
+	parent := w.follow(filepath.Dir(path), links)
+	if parent == "" {
+		return ""
+	}
+	step := filepath.Join(parent, filepath.Base(path))
+	// The plain folders that hold the modules folder stay put, and may be busy with other files.
+	if below, err := filepath.Rel(path, w.dir); err == nil && below != "." && filepath.IsLocal(below) {
+		if info, err := os.Lstat(step); err == nil && info.IsDir() {
+			return step
+		}
+	}
+
+	w.steps[step] = w.round
+	w.watchFolder(parent)
+	info, err := os.Lstat(step)
+	if err != nil {
+		return ""
+	}
+	if info.Mode()&fs.ModeSymlink == 0 {
+		return step
+	}
+	target, err := os.Readlink(step)
+	if *links--; err != nil || *links < 0 {
+		return ""
+	}
+	if !filepath.IsAbs(target) {
+		target = filepath.Join(parent, target)
+	}
+	return w.follow(filepath.Clean(target), links)
+}
+
+// watchFolder renews the watch in each round, since the path may name another folder by now.
+func (w *watcher) watchFolder(folder string) {
+	last, known := w.folders[folder]
+	if last == w.round {
+		return
+	}
+	w.folders[folder] = w.round
+	err := w.events.Add(folder)
+	if err != nil && !known && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fsnotify.ErrClosed) {
+		w.log.Warn("cannot watch a folder for changes to modules; use MODULE RELOAD", "path", folder, "error", err.Error())
+	}
+}

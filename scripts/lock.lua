@@ -1,0 +1,79 @@
+-- Locks with a lease and a fencing token.
+-- A held lock is the string "lock:<token>:<owner>", which expires with the lease.
+-- A free lock has no key.
+
+-- Returns the owner and token in a stored value, or nothing if there is no value.
+local function holder(stored)
+  if not stored then
+    return
+  end
+  local token, owner = string.match(stored, "^lock:(%d+):(.*)")
+  if not token then
+    error(redis.error_reply("WRONGTYPE the key does not hold a lock"))
+  end
+  return owner, tonumber(token)
+end
+
+local key_arg = {name = "key", type = "key"}
+local owner_arg = {name = "owner"}
+local ttl_arg = {name = "ttl", type = "integer", min = 1}
+
+redis.register_command{
+  name = "lock.acquire",
+  summary = "Take a lock for ttl milliseconds, and get its fencing token",
+  args = {
+    key_arg, owner_arg, ttl_arg,
+    {name = "wait", type = "integer", token = "WAIT", default = 0, min = 0},
+  },
+  callback = function(key, owner, ttl, wait)
+    local token = redis.next_id()
+    -- A token has 16 digits, and ".." would keep only 14.
+    local lock = string.format("lock:%d:", token) .. owner
+    local held_by, held_token = holder(redis.call("SET", key, lock, "NX", "PX", ttl, "GET"))
+    if not held_by then
+      return token
+    elseif held_by == owner then
+      redis.call("PEXPIRE", key, ttl)
+      return held_token
+    elseif wait > 0 then
+      return redis.block{keys = {key}, timeout = wait, retry = redis.call("PTTL", key) + 1}
+    end
+  end,
+}
+
+redis.register_command{
+  name = "lock.release",
+  summary = "Free a lock, if this owner holds it",
+  args = {key_arg, owner_arg},
+  flags = {"allow-oom"},
+  callback = function(key, owner)
+    if holder(redis.call("GET", key)) ~= owner then
+      return 0
+    end
+    return redis.call("DEL", key)
+  end,
+}
+
+redis.register_command{
+  name = "lock.extend",
+  summary = "Start a fresh lease of ttl milliseconds, if this owner holds the lock",
+  args = {key_arg, owner_arg, ttl_arg},
+  flags = {"allow-oom"},
+  callback = function(key, owner, ttl)
+    if holder(redis.call("GET", key)) ~= owner then
+      return 0
+    end
+    return redis.call("PEXPIRE", key, ttl)
+  end,
+}
+
+redis.register_command{
+  name = "lock.info",
+  summary = "Get a lock's owner, fencing token and milliseconds left",
+  args = {key_arg},
+  flags = {"no-writes"},
+  callback = function(key)
+    local owner, token = holder(redis.call("GET", key))
+    return owner and {owner, token, redis.call("PTTL", key)}
+  end,
+}
