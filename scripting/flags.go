@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"moonbase/datatypes/resp"
 )
 
 // Flags are what a script, function or module command declares about itself.
@@ -47,26 +49,20 @@ func FlagNamed(name string) Flags {
 	return 0
 }
 
-// cutShebang splits the first line of source into words. The code that follows
-// starts with the line break, so that its line numbers stay true.
+// cutShebang splits the first line of source into words: none if a quote is not
+// closed. The code that follows starts with the line break, so that its line
+// numbers stay true.
 func cutShebang(source string) (words []string, code string, ok bool) {
 	end := strings.IndexByte(source, '\n')
 	if end < 0 {
 		return nil, "", false
 	}
-	words = strings.Fields(source[:end])
-	for i, word := range words {
-		words[i] = unquote(word)
+	if parts, balanced := resp.SplitArgs(nil, []byte(source[:end])); balanced {
+		for _, part := range parts {
+			words = append(words, string(part))
+		}
 	}
 	return words, source[end:], true
-}
-
-// unquote drops the quotes of a word such as name="lib".
-func unquote(word string) string {
-	if open := strings.IndexAny(word, `"'`); open >= 0 && open < len(word)-1 && word[len(word)-1] == word[open] {
-		return word[:open] + word[open+1:len(word)-1]
-	}
-	return word
 }
 
 // parseScriptShebang reads the "#!lua flags=a,b" line that source starts with.
@@ -74,6 +70,9 @@ func parseScriptShebang(source string) (flags Flags, code string, err error) {
 	words, code, ok := cutShebang(source)
 	if !ok {
 		return 0, "", errors.New("ERR Invalid script shebang")
+	}
+	if len(words) == 0 {
+		return 0, "", errors.New("ERR Invalid engine in script shebang")
 	}
 	if words[0] != "#!lua" {
 		return 0, "", fmt.Errorf("ERR Unexpected engine in script shebang: %s", words[0])
@@ -103,7 +102,7 @@ func parseLibraryShebang(source string) (name, code string, err error) {
 		return "", "", errors.New("ERR Missing library metadata")
 	}
 	words, code, ok := cutShebang(source)
-	if !ok {
+	if !ok || len(words) == 0 {
 		return "", "", errors.New("ERR Invalid library metadata")
 	}
 	named := false

@@ -24,8 +24,8 @@ type Host interface {
 	Now() int64
 	// NextID answers redis.next_id. Its error ends the run like Call's.
 	NextID() (int64, error)
-	// Poll is called after about every 100 microseconds of work. Its error ends
-	// the run like Call's.
+	// Poll is called every few microseconds of a long run, so it must be cheap.
+	// Its error ends the run like Call's.
 	Poll() error
 }
 

@@ -11,11 +11,14 @@ package scripting
 import (
 	"cmp"
 	"log/slog"
+	"sync"
 	"sync/atomic"
+
+	"moonbase/scripting/vm"
 )
 
 // DefaultMemoryLimit is the memory that one run may use, in bytes.
-const DefaultMemoryLimit = 512 << 20
+const DefaultMemoryLimit = vm.DefaultMemoryLimit
 
 // Options configure a Runtime.
 type Options struct {
@@ -32,6 +35,7 @@ type Runtime struct {
 
 	options     Options
 	memoryLimit atomic.Int64
+	pools       [dialectCount]sync.Pool // Of *state.
 }
 
 // NewRuntime returns a Runtime with no scripts or libraries.

@@ -1,11 +1,14 @@
 package scripting
 
 import (
-	"errors"
+	"fmt"
 	"strings"
 	"sync/atomic"
 
+	lua "github.com/yuin/gopher-lua"
+
 	"moonbase/datatypes/resp"
+	"moonbase/scripting/vm"
 )
 
 // Script is a compiled EVAL script. Its fields do not change.
@@ -17,29 +20,48 @@ type Script struct {
 	Shebang bool
 	Flags   Flags
 
-	runtime *Runtime
-	used    atomic.Uint64 // The cache's clock at the last run.
+	entry entry
+	used  atomic.Uint64 // The cache's clock at the last run.
 }
 
-var errNoVM = errors.New("ERR the Lua virtual machine is not connected")
-
 func (r *Runtime) compileScript(sha, body string) (*Script, error) {
-	script := &Script{SHA: sha, Body: body, Shebang: strings.HasPrefix(body, "#!"), runtime: r}
+	script := &Script{SHA: sha, Body: body, Shebang: strings.HasPrefix(body, "#!")}
+	code := body
 	if script.Shebang {
 		var err error
-		if script.Flags, _, err = parseScriptShebang(body); err != nil {
+		if script.Flags, code, err = parseScriptShebang(body); err != nil {
 			return nil, err
 		}
 	}
+	u, err := newUnit(code, "user_script")
+	if err != nil {
+		return nil, fmt.Errorf("ERR Error compiling script (new function): %w", err)
+	}
+	script.entry = entry{runtime: r, unit: u, name: sha}
 	return script, nil
 }
 
 // Run runs the script with KEYS and ARGV. It keeps neither.
 func (s *Script) Run(host Host, keys, args [][]byte, reply resp.Reply) (Outcome, error) {
-	s.runtime.Scripts.touch(s)
-	return Outcome{}, errNoVM
+	s.entry.runtime.Scripts.touch(s)
+	return s.entry.runPooled(scriptDialect, host, reply, func(s *state) int {
+		s.fill(s.keys, keys)
+		s.fill(s.argv, args)
+		return 0
+	})
 }
 
-type result struct{}
-
-func (result) write(reply resp.Reply) { reply.Null() }
+func (s *state) openScriptAPI() {
+	s.keys, s.argv = s.NewRunTable(), s.NewRunTable()
+	s.SetGlobal("KEYS", s.keys)
+	s.SetGlobal("ARGV", s.argv)
+	s.define(s.runAPI, vm.Library{
+		// Only effects are ever replicated, and no debugger is ever attached.
+		"replicate_commands": func(s *vm.State) int { return s.Return(lua.LTrue) },
+		"breakpoint":         func(s *vm.State) int { return s.Return(lua.LFalse) },
+		"debug":              func(*vm.State) int { return 0 },
+	})
+	for _, name := range apiNames {
+		s.SetGlobal(name, s.runAPI)
+	}
+}

@@ -1,0 +1,222 @@
+package scripting
+
+import (
+	"strconv"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"moonbase/datatypes/number"
+	"moonbase/datatypes/resp"
+	"moonbase/scripting/vm"
+)
+
+// The keys of the tables that stand for replies which Lua has no type for.
+var (
+	okKey       lua.LValue = lua.LString("ok")
+	errKey      lua.LValue = lua.LString("err")
+	doubleKey   lua.LValue = lua.LString("double")
+	bigKey      lua.LValue = lua.LString("big_number")
+	verbatimKey lua.LValue = lua.LString("verbatim_string")
+	mapKey      lua.LValue = lua.LString("map")
+	setKey      lua.LValue = lua.LString("set")
+)
+
+// wrap returns {[key] = v}.
+func wrap(s *vm.State, key, v lua.LValue) *lua.LTable {
+	table := s.NewTable(0, 1)
+	s.Set(table, key, v)
+	return table
+}
+
+// builder is the resp.Reply that turns a command's answer into a Lua value. It
+// runs in the middle of a command, so it never raises or aborts.
+type builder struct {
+	state    *vm.State
+	protocol int // As set by redis.setresp.
+
+	values []lua.LValue // Finished values, of which those past an open aggregate's start are its elements.
+	open   []aggregate
+	failed bool // The answer as a whole is an error.
+	// room is how many more bytes the answer may take. Below zero, it is dropped.
+	room int
+}
+
+type aggregate struct {
+	kind       resp.Aggregate
+	start, end int // Indexes in values. The end is -1 until End.
+}
+
+const (
+	// valueBytes is about what one element of a reply takes, apart from its text.
+	valueBytes = 48
+	// maxKeptValues bounds the buffers that a state keeps between runs.
+	maxKeptValues = 4096
+)
+
+var _ resp.Reply = (*builder)(nil)
+
+func (b *builder) reset() {
+	b.values, b.open, b.failed, b.room = b.values[:0], b.open[:0], false, b.state.MemoryLimit
+}
+
+// take returns the answer. It aborts the run if that was too large.
+func (b *builder) take() (answer lua.LValue, failed bool) {
+	answer = lua.LNil
+	if len(b.values) > 0 {
+		answer, b.values[0] = b.values[0], nil
+	}
+	if cap(b.values) > maxKeptValues || b.room < 0 {
+		b.values = nil
+	}
+	if b.room < 0 {
+		b.state.Abort(vm.ErrMemory)
+	}
+	return answer, b.failed
+}
+
+// fits counts a value with size bytes of text against the room left.
+func (b *builder) fits(size int) bool {
+	b.room -= valueBytes + size
+	return b.room >= 0
+}
+
+// add appends a finished value, and closes each aggregate that it completes.
+func (b *builder) add(v lua.LValue) {
+	if !b.fits(0) {
+		return
+	}
+	b.values = append(b.values, v)
+	if last := len(b.open) - 1; last >= 0 && b.open[last].end == len(b.values) {
+		b.End(0)
+	}
+}
+
+func (b *builder) Protocol() int { return b.protocol }
+
+func (b *builder) Status(text string) { b.add(wrap(b.state, okKey, b.copyOf(text))) }
+
+func (b *builder) Error(text string) {
+	b.failed = len(b.open) == 0
+	table := newError(b.state, string(b.copyOf(text).(lua.LString)))
+	b.state.SetField(table, relayedField, lua.LTrue)
+	b.add(table)
+}
+
+func (b *builder) Int(n int64) { b.add(b.state.Int(int(n))) }
+
+func (b *builder) Bulk(text []byte) {
+	if b.fits(len(text)) {
+		b.add(b.state.CopyString(text))
+	}
+}
+
+func (b *builder) BulkString(text string) { b.Bulk(vm.Bytes(text)) }
+
+func (b *builder) BulkInt(n int64) {
+	var digits [20]byte
+	b.Bulk(strconv.AppendInt(digits[:0], n, 10))
+}
+
+func (b *builder) Double(f float64) {
+	if b.protocol == 3 {
+		b.add(wrap(b.state, doubleKey, b.state.Number(f)))
+		return
+	}
+	var digits [40]byte
+	b.Bulk(number.AppendFloat(digits[:0], f))
+}
+
+func (b *builder) Bool(truth bool) {
+	switch {
+	case b.protocol == 3:
+		b.add(lua.LBool(truth))
+	case truth:
+		b.Int(1)
+	default:
+		b.Int(0)
+	}
+}
+
+func (b *builder) BigNumber(digits string) {
+	if b.protocol == 3 {
+		b.add(wrap(b.state, bigKey, b.copyOf(digits)))
+	} else {
+		b.BulkString(digits)
+	}
+}
+
+func (b *builder) Verbatim(format, text string) {
+	if b.protocol == 2 {
+		b.BulkString(text)
+		return
+	}
+	table := b.state.NewTable(0, 2)
+	b.state.SetField(table, "string", b.copyOf(text))
+	b.state.SetField(table, "format", b.copyOf(format))
+	b.add(wrap(b.state, verbatimKey, table))
+}
+
+// copyOf copies even a string, since a command's may be a view of bytes that change.
+func (b *builder) copyOf(text string) lua.LValue { return b.state.CopyString(vm.Bytes(text)) }
+
+func (b *builder) Null() {
+	if b.protocol == 3 {
+		b.add(lua.LNil)
+	} else {
+		b.add(lua.LFalse)
+	}
+}
+
+func (b *builder) NullArray()  { b.Null() }
+func (b *builder) Array(n int) { b.begin(resp.Array, n) }
+func (b *builder) Map(n int)   { b.begin(resp.Map, 2*n) }
+func (b *builder) Set(n int)   { b.begin(resp.Set, n) }
+func (b *builder) Push(n int)  { b.begin(resp.Array, n) }
+func (b *builder) Begin(kind resp.Aggregate) {
+	b.open = append(b.open, aggregate{kind, len(b.values), -1})
+}
+
+func (b *builder) begin(kind resp.Aggregate, n int) {
+	if b.room < 0 {
+		return
+	}
+	b.open = append(b.open, aggregate{kind, len(b.values), len(b.values) + n})
+	if n == 0 {
+		b.End(0)
+	}
+}
+
+func (b *builder) End(int) {
+	if b.room < 0 {
+		return
+	}
+	last := b.open[len(b.open)-1]
+	elements := b.values[last.start:]
+	var table *lua.LTable
+	switch {
+	case last.kind == resp.Array || b.protocol == 2:
+		table = b.state.NewList(elements...)
+	case last.kind == resp.Map:
+		table = b.state.NewTable(0, len(elements)/2)
+		for i := 0; i+1 < len(elements); i += 2 {
+			b.store(table, elements[i], elements[i+1])
+		}
+		table = wrap(b.state, mapKey, table)
+	default:
+		table = b.state.NewTable(0, len(elements))
+		for _, member := range elements {
+			b.store(table, member, lua.LTrue)
+		}
+		table = wrap(b.state, setKey, table)
+	}
+	clear(elements)
+	b.values, b.open = b.values[:last.start], b.open[:len(b.open)-1]
+	b.add(table)
+}
+
+// store leaves out a key that no table can have.
+func (b *builder) store(table *lua.LTable, key, v lua.LValue) {
+	if !vm.IsNil(key) {
+		b.state.Set(table, key, v)
+	}
+}

@@ -1,0 +1,258 @@
+package scripting
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"moonbase/datatypes/resp"
+	"moonbase/scripting/vm"
+)
+
+// ModuleSource is what LoadModule needs. Its functions are called only during that call.
+type ModuleSource struct {
+	File    string
+	Code    string
+	Timeout time.Duration // For the top level.
+	// Require finds the file for a name given to require.
+	Require func(name string) (file, code string, err error)
+	// Declare checks one call of redis.register_command. Its error is raised there.
+	Declare func(Declaration) error
+}
+
+// Declaration is one call of redis.register_command.
+type Declaration struct {
+	// Fields is the argument as Go values: string, float64, bool, LuaFunction,
+	// []any for a list or an empty table, and map[string]any for another table.
+	Fields any
+	// Callback calls the function in the field "callback".
+	Callback *Callback
+	Line     int
+}
+
+// LuaFunction stands for a function in a Declaration.
+type LuaFunction struct{}
+
+// ModuleSummary tells what a module's top level did, apart from registering.
+type ModuleSummary struct {
+	// Returned is set if the file returned a value.
+	Returned bool
+	// SilentRequires counts the required files that did not.
+	SilentRequires int
+}
+
+// LoadModule compiles a module and runs its top level. An error is a *LoadError.
+func (r *Runtime) LoadModule(source ModuleSource) (ModuleSummary, error) {
+	l := &loading{first: true, module: &source, files: sourceFiles{{chunk: filepath.Base(source.File), path: source.File}}}
+	var err error
+	if l.unit, err = newUnit(withoutShebang(source.Code), l.files[0].chunk); err != nil {
+		return l.summary, l.files.explain(nil, err)
+	}
+	l.unit.slots, l.unit.required = map[string]int{}, map[string]requirement{}
+
+	s := r.takeState(moduleDialect)
+	defer r.returnState(s)
+	defer s.Reset(false)
+	s.begin(nil)
+	l.setTimeout(source.Timeout)
+	if err := s.runTopLevel(l); err != nil {
+		return l.summary, l.files.explain(s, err)
+	}
+	s.instances.add(l.unit, l.entries, s.AllocatedBytes())
+	return l.summary, nil
+}
+
+// withoutShebang comments out a first line such as "#!/usr/bin/env lua", which Lua skips in a file.
+func withoutShebang(code string) string {
+	if strings.HasPrefix(code, "#!") {
+		return "--" + code
+	}
+	return code
+}
+
+func (s *state) registerCommand(*vm.State) int {
+	l := s.topLevel("redis.register_command")
+	table := s.CheckTable(1)
+	name, _ := s.ToString(vm.GetField(table, "name"))
+	name = strings.ToLower(name)
+	callback := new(Callback)
+	if l.first {
+		if err := l.module.Declare(Declaration{Fields: s.export(table, 0), Callback: callback, Line: l.line(s)}); err != nil {
+			s.Errorf("%v", err)
+		}
+	}
+	// A later run may repeat a declaration that the first refused, under pcall.
+	if slot, known := l.unit.slots[name]; !known || l.entries[slot] == nil {
+		callback.entry = entry{runtime: s.runtime, unit: l.unit, slot: l.register(name, vm.GetField(table, "callback")), name: name}
+	}
+	return 0
+}
+
+func (s *state) topLevel(function string) *loading {
+	if s.loading == nil {
+		s.Errorf("%s can only be used while the module loads, not in a callback", function)
+	}
+	return s.loading
+}
+
+// export converts part of a declaration to Go values.
+func (s *state) export(v lua.LValue, depth int) any {
+	const maxDepth = 5 // The command, its args, one of them, its choices, and one level to spare.
+	s.Charge(valueBytes)
+	switch v := v.(type) {
+	case lua.LString:
+		return string(v)
+	case lua.LNumber:
+		return float64(v)
+	case lua.LBool:
+		return bool(v)
+	case *lua.LFunction:
+		return LuaFunction{}
+	case *lua.LTable:
+		if depth == maxDepth {
+			s.Errorf("redis.register_command: the declaration nests too deeply")
+		}
+		list, fields := []any{}, map[string]any{}
+		for key, item := range pairs(s.State, v) {
+			exported := s.export(item, depth+1)
+			if fields[key.String()] = exported; key == lua.LNumber(len(list)+1) {
+				list = append(list, exported)
+			}
+		}
+		if len(list) == len(fields) {
+			return list
+		}
+		return fields
+	}
+	return struct{}{}
+}
+
+// requirement is a required file, or the reason why it cannot be used.
+type requirement struct {
+	program *vm.Program
+	problem string
+	placed  bool // The problem starts with a position of its own.
+}
+
+func (s *state) require(*vm.State) int {
+	l, name := s.topLevel("require"), s.CheckString(1)
+	// Both spellings name one file, which runs once.
+	key := strings.ReplaceAll(name, "/", ".")
+	if v, seen := l.values[key]; seen {
+		if v == nil {
+			s.Errorf("cannot require %+q: it is still loading, or has failed", name)
+		}
+		return s.Return(v)
+	}
+
+	file, known := l.unit.required[key]
+	switch {
+	case !known && l.first:
+		file = l.compileRequired(name)
+		l.unit.required[key] = file
+	case !known:
+		s.Errorf("cannot require %+q: the top level must require the same files each time it runs", name)
+	}
+	if file.placed {
+		s.Raise(s.String(file.problem))
+	} else if file.program == nil {
+		s.Errorf("%s", file.problem)
+	}
+
+	if l.values == nil {
+		l.values = map[string]lua.LValue{}
+	}
+	l.values[key] = nil
+	v := s.Call1(s.Instantiate(file.program), s.Arg(1))
+	if vm.IsNil(v) {
+		v = lua.LTrue
+		l.summary.SilentRequires++
+	}
+	l.values[key] = v
+	return s.Return(v)
+}
+
+func (l *loading) compileRequired(name string) requirement {
+	path, code, err := l.module.Require(name)
+	if err != nil {
+		return requirement{problem: fmt.Sprintf("cannot require %+.200q: %v", name, err)}
+	}
+	file := sourceFile{chunk: strings.ReplaceAll(name, ".", "/") + ".lua", path: path}
+	l.files = append(l.files, file)
+	program, err := vm.Compile(withoutShebang(code), "@"+file.chunk)
+	if err != nil {
+		return requirement{problem: err.Error(), placed: true}
+	}
+	l.unit.size += len(code)
+	return requirement{program: program}
+}
+
+// Callback is the function of a module command.
+type Callback struct{ entry entry }
+
+// Argument is a value for one of a Callback's parameters.
+type Argument struct {
+	Index int // Of the parameter, from 0.
+	Kind  ArgumentKind
+	// InList makes the parameter a list, and this value its next item.
+	InList bool
+	Number float64
+	Text   []byte
+}
+
+// ArgumentKind is the Lua type of an Argument.
+type ArgumentKind uint8
+
+// The kinds of arguments.
+const (
+	// NoArgument, with InList, makes a list that may stay empty.
+	NoArgument ArgumentKind = iota
+	TextArgument
+	NumberArgument
+	TrueArgument
+	FalseArgument
+)
+
+// Run calls the function with n parameters, which are nil but for args. It
+// keeps none of args.
+func (c *Callback) Run(host Host, n int, args []Argument, reply resp.Reply) (Outcome, error) {
+	return c.entry.runPooled(moduleDialect, host, reply, func(s *state) int {
+		var room [8]lua.LValue
+		parameters := room[:0]
+		for range n {
+			parameters = append(parameters, lua.LNil)
+		}
+		for i := range args {
+			arg := &args[i]
+			if !arg.InList {
+				parameters[arg.Index] = s.argument(arg)
+				continue
+			}
+			list, started := parameters[arg.Index].(*lua.LTable)
+			if !started {
+				list = s.NewTable(0, 0)
+				parameters[arg.Index] = list
+			}
+			if arg.Kind != NoArgument {
+				s.SetInt(list, vm.Len(list)+1, s.argument(arg))
+			}
+		}
+		for _, v := range parameters {
+			s.Push(v)
+		}
+		return n
+	})
+}
+
+func (s *state) argument(arg *Argument) lua.LValue {
+	switch arg.Kind {
+	case TextArgument:
+		return s.CopyString(arg.Text)
+	case NumberArgument:
+		return s.Number(arg.Number)
+	}
+	return lua.LBool(arg.Kind == TrueArgument)
+}

@@ -1,0 +1,110 @@
+package scripting
+
+import (
+	"crypto/rand"
+	"math"
+	"time"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"moonbase/scripting/vm"
+)
+
+const maxRandomBytes = 1 << 20
+
+func (s *state) openModuleAPI() {
+	s.define(s.runAPI, vm.Library{
+		"register_command": s.registerCommand,
+		"now":              func(*vm.State) int { return s.Return(s.Int(int(s.server("now").Now() / 1000))) },
+		"next_id":          s.nextID,
+		"random_bytes":     s.randomBytes,
+		"block":            s.block,
+	})
+	for _, name := range apiNames {
+		s.SetGlobal(name, s.runAPI)
+	}
+	s.SetGlobal("require", s.NewFunction(s.require))
+}
+
+func (s *state) nextID(*vm.State) int {
+	id, err := s.server("next_id").NextID()
+	if err != nil {
+		s.Abort(err)
+	}
+	return s.Return(s.Int(int(id)))
+}
+
+func (s *state) randomBytes(*vm.State) int {
+	s.server("random_bytes") // At the top level, each state would get a different secret.
+	n := s.CheckNumber(1)
+	if n < 0 || n > maxRandomBytes || n != math.Trunc(n) {
+		s.ArgError(1, "must be an integer from 0 to 1048576")
+	}
+	s.Charge(int(n))
+	bytes := make([]byte, int(n))
+	rand.Read(bytes)
+	return s.Return(s.String(vm.View(bytes)))
+}
+
+// block is redis.block. Its result does nothing until the callback returns it.
+func (s *state) block(*vm.State) int {
+	s.server("block")
+	block := &Block{onTimeout: result{{kind: nullElement}}}
+	for key, v := range pairs(s.State, s.CheckTable(1)) {
+		switch field := key.String(); field {
+		case "keys":
+			block.Keys = s.blockKeys(v)
+		case "timeout":
+			block.Timeout = s.milliseconds(field, v)
+		case "retry":
+			block.Retry = max(s.milliseconds(field, v), time.Millisecond)
+		case "on_timeout":
+			own := encoder{state: s.State}
+			own.encode(v, s.builder.protocol)
+			block.onTimeout = own.result
+			s.Charge(s.MemoryLimit - own.room)
+		default:
+			s.Errorf("redis.block: unknown field %+.64q", field)
+		}
+	}
+	if len(block.Keys) == 0 && block.Timeout == 0 && block.Retry == 0 {
+		s.Errorf("redis.block: nothing could end the wait; give 'keys', 'timeout' or 'retry'")
+	}
+	return s.Return(&lua.LUserData{Value: block, Metatable: lua.LNil})
+}
+
+func (s *state) blockKeys(v lua.LValue) (keys [][]byte) {
+	const problem = "redis.block: 'keys' must be a list of strings"
+	list, ok := v.(*lua.LTable)
+	if !ok {
+		s.Errorf(problem)
+	}
+	for _, item := range pairs(s.State, list) {
+		key, ok := item.(lua.LString)
+		if !ok {
+			s.Errorf(problem)
+		}
+		s.Charge(valueBytes + len(key))
+		keys = append(keys, []byte(key))
+	}
+	return keys
+}
+
+// milliseconds rounds up, so that a short time is not taken for "never".
+func (s *state) milliseconds(field string, v lua.LValue) time.Duration {
+	const longest = 100 * 365 * 24 * 3600e3 // A century, which can be added to any clock.
+	ms, ok := vm.ToNumber(v)
+	if !ok || !(ms >= 0) {
+		s.Errorf("redis.block: '%s' must be a number of milliseconds, and not negative", field)
+	}
+	return time.Duration(math.Ceil(min(ms, longest))) * time.Millisecond
+}
+
+// blockIn returns the Block that v stands for, or nil.
+func blockIn(v lua.LValue) *Block {
+	if data, ok := v.(*lua.LUserData); ok {
+		block, _ := data.Value.(*Block)
+		return block
+	}
+	return nil
+}

@@ -1,0 +1,213 @@
+package scripting
+
+import (
+	"iter"
+	"math"
+	"strings"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"moonbase/datatypes/resp"
+	"moonbase/scripting/vm"
+)
+
+// result is a Lua value as a reply, in the order of writing. Making one can be
+// aborted and writing one cannot, so a reply is never left half written.
+type result []element
+
+type element struct {
+	kind elementKind
+	n    int64 // An integer, a length, a truth value or the bits of a double.
+	text string
+}
+
+type elementKind uint8
+
+const (
+	nullElement elementKind = iota
+	intElement
+	bulkElement
+	boolElement
+	doubleElement
+	bigElement
+	verbatimElement // Its text starts with the three letters of the format.
+	statusElement
+	errorElement // Its n is 1 if a command gave the error.
+	arrayElement
+	mapElement
+	setElement
+)
+
+func (r result) outcome() Outcome {
+	failed := r[0].kind == errorElement
+	return Outcome{Failed: failed, Relayed: failed && r[0].n == 1}
+}
+
+func (r result) write(reply resp.Reply) {
+	for i := range r {
+		switch e := &r[i]; e.kind {
+		case nullElement:
+			reply.Null()
+		case intElement:
+			reply.Int(e.n)
+		case bulkElement:
+			reply.BulkString(e.text)
+		case boolElement:
+			reply.Bool(e.n == 1)
+		case doubleElement:
+			reply.Double(math.Float64frombits(uint64(e.n)))
+		case bigElement:
+			reply.BigNumber(e.text)
+		case verbatimElement:
+			reply.Verbatim(e.text[:3], e.text[3:])
+		case statusElement:
+			reply.Status(e.text)
+		case errorElement:
+			reply.Error(e.text)
+		case arrayElement:
+			reply.Array(int(e.n))
+		case mapElement:
+			reply.Map(int(e.n))
+		case setElement:
+			reply.Set(int(e.n))
+		}
+	}
+}
+
+// maxReplyDepth is where Redis, too, ends a table that contains itself with an error element.
+const maxReplyDepth = vm.MaxResults - 5
+
+// encoder turns a Lua value into a result. No metamethod plays a part.
+type encoder struct {
+	state    *vm.State
+	result   result
+	protocol int
+	// room is how many more bytes the reply may take. The VM's count would miss
+	// a value that appears many times over.
+	room int
+}
+
+// encode sets e.result. protocol is the script's, which decides what booleans become.
+func (e *encoder) encode(v lua.LValue, protocol int) {
+	e.protocol, e.room = protocol, e.state.MemoryLimit
+	e.value(v, 0)
+}
+
+func (e *encoder) reset() {
+	if cap(e.result) > maxKeptValues {
+		e.result = nil
+	}
+	clear(e.result)
+	e.result = e.result[:0]
+}
+
+func (e *encoder) add(kind elementKind, n int64, text string) {
+	if e.room -= valueBytes + len(text); e.room < 0 {
+		e.state.Abort(vm.ErrMemory)
+	}
+	e.result = append(e.result, element{kind, n, text})
+}
+
+func (e *encoder) value(v lua.LValue, depth int) {
+	switch v := v.(type) {
+	case lua.LString:
+		e.add(bulkElement, 0, string(v))
+	case lua.LNumber:
+		e.add(intElement, int64(vm.Truncate(float64(v))), "")
+	case lua.LBool:
+		switch {
+		case e.protocol == 3:
+			e.add(boolElement, bit(bool(v)), "")
+		case bool(v):
+			e.add(intElement, 1, "")
+		default:
+			e.add(nullElement, 0, "")
+		}
+	case *lua.LTable:
+		e.state.Tick(1 + len(vm.Items(v))/4)
+		if depth >= maxReplyDepth {
+			e.add(errorElement, 0, "ERR reached lua stack limit")
+		} else if !e.special(v, depth) {
+			e.list(v, depth)
+		}
+	default:
+		e.add(nullElement, 0, "")
+	}
+}
+
+func (e *encoder) list(table *lua.LTable, depth int) {
+	header := len(e.result)
+	e.add(arrayElement, 0, "")
+	for i := 1; ; i++ {
+		item := vm.GetInt(table, i)
+		if vm.IsNil(item) {
+			e.result[header].n = int64(i - 1)
+			return
+		}
+		e.value(item, depth+1)
+	}
+}
+
+// special encodes a table that stands for something other than a list, if it is one.
+func (e *encoder) special(table *lua.LTable, depth int) bool {
+	if text, ok := vm.GetField(table, "err").(lua.LString); ok {
+		e.add(errorElement, bit(vm.GetField(table, relayedField) == lua.LTrue), strings.TrimRight(string(text), "\r\n"))
+	} else if text, ok := vm.GetField(table, "ok").(lua.LString); ok {
+		e.add(statusElement, 0, string(text))
+	} else if f, ok := vm.GetField(table, "double").(lua.LNumber); ok {
+		e.add(doubleElement, int64(math.Float64bits(float64(f))), "")
+	} else if digits, ok := vm.GetField(table, "big_number").(lua.LString); ok {
+		e.add(bigElement, 0, lineBreaks.Replace(string(digits)))
+	} else if text, ok := verbatim(vm.GetField(table, "verbatim_string")); ok {
+		e.add(verbatimElement, 0, text)
+	} else if entries, ok := vm.GetField(table, "map").(*lua.LTable); ok {
+		e.entries(mapElement, entries, depth)
+	} else if members, ok := vm.GetField(table, "set").(*lua.LTable); ok {
+		e.entries(setElement, members, depth)
+	} else {
+		return false
+	}
+	return true
+}
+
+var lineBreaks = strings.NewReplacer("\r", " ", "\n", " ")
+
+// verbatim returns the format, cut or padded to three letters, and then the text.
+func verbatim(v lua.LValue) (string, bool) {
+	table, ok := v.(*lua.LTable)
+	if !ok {
+		return "", false
+	}
+	format, hasFormat := vm.GetField(table, "format").(lua.LString)
+	text, hasText := vm.GetField(table, "string").(lua.LString)
+	return string((format + "   ")[:3] + text), hasFormat && hasText
+}
+
+func (e *encoder) entries(kind elementKind, table *lua.LTable, depth int) {
+	header := len(e.result)
+	e.add(kind, 0, "")
+	for key, v := range pairs(e.state, table) {
+		e.state.Tick(1)
+		e.result[header].n++
+		e.value(key, depth+1)
+		if kind == mapElement {
+			e.value(v, depth+1)
+		}
+	}
+}
+
+// pairs is Lua's pairs.
+func pairs(s *vm.State, table *lua.LTable) iter.Seq2[lua.LValue, lua.LValue] {
+	return func(yield func(key, v lua.LValue) bool) {
+		for key, v := s.Next(table, lua.LNil); !vm.IsNil(key) && yield(key, v); {
+			key, v = s.Next(table, key)
+		}
+	}
+}
+
+func bit(truth bool) int64 {
+	if truth {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,121 @@
+package scripting
+
+import (
+	"fmt"
+	"strings"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"moonbase/datatypes/resp"
+	"moonbase/scripting/vm"
+)
+
+// entry is a Lua function that the server can call.
+type entry struct {
+	runtime *Runtime
+	unit    *unit
+	slot    int
+	name    string // For error replies.
+}
+
+// runPooled is run in a state from the pool, which keeps nothing of the run.
+func (e *entry) runPooled(d dialect, host Host, reply resp.Reply, pushArgs func(*state) int) (Outcome, error) {
+	s := e.runtime.takeState(d)
+	outcome, err := e.run(s, true, host, reply, pushArgs)
+	e.runtime.returnState(s)
+	return outcome, err
+}
+
+// run calls the entry in s. pushArgs pushes its arguments and returns how many.
+// Unless transient, Lua values may outlive the run.
+func (e *entry) run(s *state, transient bool, host Host, reply resp.Reply, pushArgs func(*state) int) (Outcome, error) {
+	s.begin(host)
+	var block *Block
+	function, err := s.entryPoint(e)
+	if err == nil {
+		if transient {
+			s.Begin()
+		}
+		err = s.Protect(func() {
+			s.Push(function)
+			s.Call(pushArgs(s), 1)
+			returned := s.Pop()
+			if block = blockIn(returned); block == nil {
+				s.encoder.encode(returned, s.builder.protocol)
+			}
+		})
+	}
+
+	// Nothing can abort the run from here on, so it is safe to write.
+	outcome, abort := Outcome{Block: block}, aborted(err)
+	switch {
+	case abort != nil:
+		outcome = Outcome{}
+	case err != nil:
+		outcome = s.writeRaised(err.(*vm.Error), e.name, reply) //nolint:errorlint // As in aborted.
+	case block == nil:
+		outcome = s.encoder.result.outcome()
+		s.encoder.result.write(reply)
+	}
+	s.encoder.reset()
+	s.Reset(abort == nil)
+	s.host = nil
+	return outcome, abort
+}
+
+// entryPoint returns e's function in s, instantiating its unit on first sight.
+func (s *state) entryPoint(e *entry) (lua.LValue, error) {
+	entries := s.instances.byUnit[e.unit.id].entries
+	if entries == nil {
+		var err error
+		if entries, err = s.instantiate(e.unit); err != nil {
+			return nil, err
+		}
+	}
+	return entries[e.slot], nil
+}
+
+// writeRaised words an error that no pcall caught.
+func (s *state) writeRaised(raised *vm.Error, name string, reply resp.Reply) Outcome {
+	text, relayed := s.errorText(raised.Value)
+	// The caller of a module command is not its author. An error reply that the
+	// module raises on purpose, or the caller's key of the wrong type, needs no position.
+	_, isReply := raised.Value.(*lua.LTable)
+	if s.dialect != moduleDialect || !isReply || relayed && !strings.HasPrefix(text, "WRONGTYPE ") {
+		text = fmt.Sprintf("%s script: %s, on %s:%d.", text, name, raised.Source, raised.Line)
+	}
+	reply.Error(text)
+	return Outcome{Failed: true, Relayed: relayed}
+}
+
+// relayedField marks an error table that holds a command's own error.
+const relayedField = "ignore_error_stats_update"
+
+// errorText words a raised value as an error reply.
+func (s *state) errorText(v lua.LValue) (text string, relayed bool) {
+	table, isTable := v.(*lua.LTable)
+	if !isTable {
+		text, ok := s.ToString(v)
+		if !ok {
+			text = v.String()
+		}
+		return "ERR " + text, false
+	}
+	text, ok := s.ToString(vm.GetField(table, "err"))
+	if !ok {
+		text = "ERR unknown error"
+	}
+	return text, vm.GetField(table, relayedField) == lua.LTrue
+}
+
+// fill copies words into an empty table, as a list of strings.
+func (s *state) fill(table *lua.LTable, words [][]byte) *lua.LTable {
+	if len(words) > 0 {
+		s.Resize(table, len(words))
+		items := vm.Items(table)
+		for i, word := range words {
+			items[i] = s.CopyString(word)
+		}
+	}
+	return table
+}

@@ -1,0 +1,160 @@
+package scripting
+
+import (
+	"errors"
+	"weak"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"moonbase/scripting/codec"
+	"moonbase/scripting/stdlib"
+	"moonbase/scripting/vm"
+)
+
+// dialect is a kind of Lua code. Each has its own globals, and so its own states.
+type dialect uint8
+
+const (
+	scriptDialect dialect = iota
+	libraryDialect
+	moduleDialect
+	dialectCount
+)
+
+// state is a Lua state with the Redis API. It serves one run at a time.
+type state struct {
+	*vm.State
+	runtime *Runtime
+	dialect dialect
+
+	host    Host     // Nil between runs.
+	loading *loading // Set while a top level runs.
+
+	instances instances
+	keys      *lua.LTable // KEYS and ARGV, in the script dialect.
+	argv      *lua.LTable
+	// The values of "redis" while a library loads, and after.
+	loadAPI, runAPI *lua.LTable
+
+	// Buffers that each run uses again.
+	words   [][]byte
+	digits  []byte
+	builder builder
+	encoder encoder
+}
+
+func (r *Runtime) newState(d dialect) *state {
+	s := &state{State: vm.New(), runtime: r, dialect: d}
+	s.builder.state, s.encoder.state = s.State, s.State
+	s.Freezable = d == moduleDialect
+	s.Poll = s.poll
+	stdlib.Open(s.State)
+	codec.Open(s.State)
+
+	s.runAPI = s.newRedisAPI()
+	switch d {
+	case scriptDialect:
+		s.openScriptAPI()
+	case libraryDialect:
+		s.openLibraryAPI()
+	case moduleDialect:
+		s.openModuleAPI()
+	}
+	return s
+}
+
+// apiNames are the globals that hold the Redis API. The second is Valkey's.
+var apiNames = [...]string{"redis", "server"}
+
+func (s *state) poll() error {
+	if s.host != nil {
+		return s.host.Poll()
+	}
+	return s.loading.checkDeadline(s)
+}
+
+func (r *Runtime) takeState(d dialect) *state {
+	if s, ok := r.pools[d].Get().(*state); ok {
+		return s
+	}
+	return r.newState(d)
+}
+
+func (r *Runtime) returnState(s *state) { r.pools[s.dialect].Put(s) }
+
+// begin readies s for a run, or for a first load if host is nil.
+func (s *state) begin(host Host) {
+	s.host = host
+	s.MemoryLimit = int(s.runtime.memoryLimit.Load())
+	s.builder.protocol = 2
+}
+
+// aborted returns the error that Run is to report for err, or nil if err is
+// nil or a Lua error.
+func aborted(err error) error {
+	if _, raised := err.(*vm.Error); raised { //nolint:errorlint // The VM does not wrap it, and errors.As allocates.
+		return nil
+	}
+	if errors.Is(err, vm.ErrMemory) {
+		return ErrMemory
+	}
+	return err
+}
+
+// unit is compiled code that each state must instantiate for itself: a script,
+// a library or a module. It does not change after its first load.
+type unit struct {
+	id   weak.Pointer[unit]
+	main *vm.Program
+	size int // Of its source.
+	// slots gives each name that the top level registers a place among the entry points.
+	slots map[string]int
+	// required holds what each name given to require led to, so that no later
+	// instance depends on the disk.
+	required map[string]requirement
+}
+
+func newUnit(code, chunkName string) (*unit, error) {
+	main, err := vm.Compile(code, "@"+chunkName)
+	if err != nil {
+		return nil, err
+	}
+	u := &unit{main: main, size: len(code)}
+	u.id = weak.Make(u)
+	return u, nil
+}
+
+// instances holds the entry points of the units that a state has met. It lets
+// go of a unit that has been flushed, evicted or replaced, at the latest when
+// its own size has doubled.
+type instances struct {
+	byUnit map[weak.Pointer[unit]]instance
+	bytes  int
+	kept   int // What bytes was after the last sweep.
+}
+
+type instance struct {
+	entries []lua.LValue
+	bytes   int
+}
+
+// instanceOverhead is about what the smallest instance takes, in bytes.
+const instanceOverhead = 1024
+
+func (c *instances) add(u *unit, entries []lua.LValue, bytes int) {
+	if c.byUnit == nil {
+		c.byUnit = map[weak.Pointer[unit]]instance{}
+	}
+	if c.bytes > 2*c.kept+256*instanceOverhead {
+		for id, old := range c.byUnit {
+			if id.Value() == nil {
+				c.bytes -= old.bytes
+				delete(c.byUnit, id)
+			}
+		}
+		c.kept = c.bytes
+	}
+	bytes += u.size + instanceOverhead
+	c.byUnit[u.id] = instance{entries, bytes}
+	c.bytes += bytes
+}
