@@ -14,6 +14,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"moonbase/scripting/codec"
 	"moonbase/scripting/vm"
 )
 
@@ -36,6 +37,7 @@ type Runtime struct {
 	options     Options
 	memoryLimit atomic.Int64
 	pools       [dialectCount]sync.Pool // Of *state.
+	settings    [dialectCount]codec.Settings
 }
 
 // NewRuntime returns a Runtime with no scripts or libraries.

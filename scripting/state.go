@@ -6,7 +6,6 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"moonbase/scripting/codec"
 	"moonbase/scripting/stdlib"
 	"moonbase/scripting/vm"
 )
@@ -48,8 +47,7 @@ func (r *Runtime) newState(d dialect) *state {
 	s.builder.state, s.encoder.state = s.State, s.State
 	s.Freezable = d == moduleDialect
 	s.Poll = s.poll
-	stdlib.Open(s.State)
-	codec.Open(s.State)
+	stdlib.OpenShared(s.State, &r.settings[d])
 
 	s.runAPI = s.newRedisAPI()
 	switch d {
