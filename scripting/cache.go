@@ -128,11 +128,12 @@ func (c *ScriptCache) touch(script *Script) {
 	}
 }
 
-// Flush forgets every script. Those that are running finish.
+// Flush forgets every script and the cjson settings. Scripts that are running finish.
 func (c *ScriptCache) Flush() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.scripts.Clear()
+	c.runtime.settings[scriptDialect].Reset()
 	c.evictable = nil
 	c.stats = CacheStats{Evicted: c.stats.Evicted}
 }
