@@ -48,11 +48,17 @@ func (h *Hash) SetDeadline(field []byte, deadline int64) (changed bool) {
 	return true
 }
 
-// RemoveExpired removes the fields whose deadline is before now, the earliest
-// first. It passes each to removed, which may keep the bytes.
-func (h *Hash) RemoveExpired(now int64, removed func(field []byte)) {
+// AllExpired reports, in constant time, that every field's deadline is before
+// now. It may say no until every deadline that was withdrawn has passed too.
+func (h *Hash) AllExpired(now int64) bool {
 	t := h.table()
-	for t != nil && t.timers != nil && t.NextExpiry() < now {
+	return t != nil && t.timers != nil && len(t.timers.queue) == t.items.Len() && t.timers.latest < now
+}
+
+// RemoveExpired removes up to limit fields whose deadline is before now, the
+// earliest first. It passes each to removed, which may keep the bytes.
+func (h *Hash) RemoveExpired(now int64, limit int, removed func(field []byte)) {
+	for t := h.table(); limit > 0 && t != nil && t.timers != nil && t.NextExpiry() < now; limit-- {
 		field := t.timers.queue[0].Key()
 		h.Delete(field)
 		removed(field)
@@ -64,6 +70,7 @@ func (h *Hash) RemoveExpired(now int64, removed func(field []byte)) {
 type timers struct {
 	byField dict.Table[*timer]
 	queue   queue
+	latest  int64 // No deadline is later.
 }
 
 type timer struct {
@@ -107,10 +114,11 @@ func (ts *timers) countBefore(deadline int64, except dict.Item) (n int) {
 // swap follows table.swap for a field that has a deadline before or after, and
 // returns the timers that result.
 func (ts *timers) swap(hash uint64, old, next entry) *timers {
+	if ts == nil {
+		ts = new(timers)
+	}
+	ts.latest = max(ts.latest, next.deadline)
 	if old.deadline == 0 {
-		if ts == nil {
-			ts = new(timers)
-		}
 		t := &timer{item: next.item, deadline: next.deadline}
 		ts.byField.Add(hash, t)
 		heap.Push(&ts.queue, t)

@@ -115,7 +115,7 @@ func (w workload) step(t *testing.T, rng *rand.Rand, h *Hash, m model) model {
 		}
 	default:
 		now := rng.Int64N(4)
-		h.RemoveExpired(now, func(field []byte) {
+		h.RemoveExpired(now, h.Len(), func(field []byte) {
 			changes++
 			deadline := m[m.index(string(field))].deadline
 			require.True(t, deadline == m[0].deadline && deadline != 0 && deadline < now)

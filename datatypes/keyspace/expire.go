@@ -1,15 +1,13 @@
 package keyspace
 
 import (
-	"bytes"
-
 	"moonbase/datatypes/dict"
 	"moonbase/datatypes/hash"
 	"moonbase/datatypes/value"
 )
 
-// sweepBatch is the most alarms that one transaction of a sweep handles, which
-// keeps its hold on a stripe well under a millisecond.
+// sweepBatch is the most keys and fields that one transaction of a sweep handles,
+// which keeps its hold on a stripe well under a millisecond.
 const sweepBatch = 200
 
 // hasPassed reports whether something with this deadline is gone.
@@ -37,28 +35,50 @@ func (tx *Tx) schedule(at place, e *entry) {
 	}
 }
 
-// expire removes a key that is due, or the fields of it that are, and returns
+// expire removes a key that is due, or all the fields of it that are, and returns
 // what is left. This is journaled, but is no write by the running command.
 func (db DB) expire(at place, e *entry) *entry {
+	for e != nil && db.tx.hasPassed(e.due()) {
+		e, _ = db.expireSome(at, e, sweepBatch)
+	}
+	return e
+}
+
+// expireSome is expire for at most limit fields. It also returns the work done,
+// counted in removals.
+func (db DB) expireSome(at place, e *entry, limit int) (left *entry, work int) {
 	tx, key := db.tx, e.Key()
 	if tx.hasPassed(e.deadline()) {
 		db.remove(at, e)
 		db.note(at, e, "expired")
 		db.Record([]byte("DEL"), key)
 		tx.expired++
-		return nil
+		return nil, 1
+	}
+	if h := hash.Hash(e.value()); h.AllExpired(tx.Now()) {
+		db.remove(at, e)
+		db.note(at, e, "hexpired")
+		db.note(at, e, "del")
+		db.Record([]byte("DEL"), key)
+		tx.countExpiredFields(h.Len())
+		return nil, 1
 	}
 
-	// A command may be in the middle of an edit of another key.
-	editing, progress, scratch, writes := tx.editing, tx.edit, tx.scratch, tx.writes
+	// This is no use of the key, and a command may be in the middle of an edit of another.
+	access, editing, progress, scratch, writes := e.meta, tx.editing, tx.edit, tx.scratch, tx.writes
 	effect := [][]byte{[]byte("HDEL"), key}
-	(*hash.Hash)(tx.openEdit(at, e)).RemoveExpired(tx.Now(), func(field []byte) {
-		effect = append(effect, bytes.Clone(field))
-	})
+	(*hash.Hash)(tx.openEdit(at, e)).RemoveExpired(tx.Now(), limit, func(field []byte) { effect = append(effect, field) })
+	work = tx.edit.Changes
 	db.closeEdit(at, e, key, value.Hash, "hexpired")
 	db.Record(effect...)
+	tx.countExpiredFields(work)
+	e.setAccess(access)
 	tx.editing, tx.edit, tx.scratch, tx.writes = editing, progress, scratch, writes
-	return at.shard().table.Get(at.hash, key)
+	return at.shard().table.Get(at.hash, key), work
+}
+
+func (tx *Tx) countExpiredFields(n int) {
+	tx.OnCommit(func() { tx.ks.expiredFields.Add(int64(n)) })
 }
 
 // Sweep removes expired keys that nobody has asked for, passing over stripes
@@ -84,13 +104,14 @@ func (tx *Tx) sweepStripe(stripe int) (more bool) {
 	budget, next := sweepBatch, NoDeadline
 	for index, d := range tx.ks.databases {
 		s := &d.shards[stripe]
-		for ; len(s.alarms) > 0 && tx.hasPassed(s.alarms[0].at) && budget > 0; budget-- {
-			e := s.alarms[0].entry
+		for len(s.alarms) > 0 && tx.hasPassed(s.alarms[0].at) && budget > 0 {
+			e, work := s.alarms[0].entry, 1
 			if due := e.due(); tx.hasPassed(due) {
-				tx.DB(index).expire(place{d, stripe, dict.Hash(e.Key())}, e)
+				_, work = tx.DB(index).expireSome(place{d, stripe, dict.Hash(e.Key())}, e, budget)
 			} else {
 				s.alarms.settle(0, alarm{due, e})
 			}
+			budget -= work
 		}
 		if len(s.alarms) > 0 {
 			next = earlier(next, s.alarms[0].at)

@@ -54,9 +54,9 @@ type Keyspace struct {
 	// committed is databases as of the last commit, for readers with no lock.
 	committed atomic.Pointer[[]*database]
 
-	observed atomic.Bool
-	access   accessState
-	expired  atomic.Int64
+	observed               atomic.Bool
+	access                 accessState
+	expired, expiredFields atomic.Int64
 }
 
 // stripe is the lock on one share of the keys, in every database.
@@ -132,12 +132,12 @@ func (ks *Keyspace) Memory() int64 {
 
 // Stats are the keyspace's counters since the start, or since ResetStats.
 type Stats struct {
-	Hits, Misses, Expired int64
+	Hits, Misses, Expired, ExpiredFields int64
 }
 
 // Stats reads the counters.
 func (ks *Keyspace) Stats() Stats {
-	stats := Stats{Expired: ks.expired.Load()}
+	stats := Stats{Expired: ks.expired.Load(), ExpiredFields: ks.expiredFields.Load()}
 	for i := range ks.stripes {
 		stats.Hits += ks.stripes[i].hits.Load()
 		stats.Misses += ks.stripes[i].misses.Load()
@@ -148,6 +148,7 @@ func (ks *Keyspace) Stats() Stats {
 // ResetStats clears the counters.
 func (ks *Keyspace) ResetStats() {
 	ks.expired.Store(0)
+	ks.expiredFields.Store(0)
 	for i := range ks.stripes {
 		ks.stripes[i].hits.Store(0)
 		ks.stripes[i].misses.Store(0)

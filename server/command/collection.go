@@ -25,6 +25,12 @@ func (c *Call) peekValue(key []byte, t value.Type) (value.Value, error) {
 	return value.Value{}, keyspace.ErrWrongType
 }
 
+// recordWith journals a command that ends in a list of elements.
+func (c *Call) recordWith(elements [][]byte, head ...[]byte) {
+	var room [16][]byte
+	c.record(append(append(room[:0], head...), elements...)...)
+}
+
 // multiPop is a request to pop from the first of some keys that is not empty.
 type multiPop struct {
 	keys [][]byte

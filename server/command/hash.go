@@ -129,15 +129,11 @@ func hmgetCommand(c *Call) error {
 	if err != nil {
 		return err
 	}
-	c.replyHashValues(&h, c.args[2:])
-	return nil
-}
-
-func (c *Call) replyHashValues(h *hash.Hash, fields [][]byte) {
-	c.reply.Array(len(fields))
-	for _, field := range fields {
+	c.reply.Array(len(c.args) - 2)
+	for _, field := range c.args[2:] {
 		_ = c.replyBulkOrNull(h.Get(field))
 	}
+	return nil
 }
 
 func hexistsCommand(c *Call) error {

@@ -180,8 +180,7 @@ func (c *Call) moveElementOrBlock(from, to list.End) error {
 	case err != nil:
 		return err
 	case moved:
-		plain := append(make([][]byte, 0, 5), c.args[0][1:])
-		c.record(append(plain, c.args[1:last]...)...)
+		c.recordWith(c.args[1:last], c.args[0][1:])
 		return nil
 	case c.nested: // Redis has one null for a move that cannot wait, and another for a timeout.
 		return c.replyBulkOrNull(nil, false)

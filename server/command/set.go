@@ -124,7 +124,7 @@ func (c *Call) popSetMembers() error {
 		}
 		// Short records suit any reader's limits on a request.
 		for batch := range slices.Chunk(members, 1024) {
-			c.record(append([][]byte{[]byte("SREM"), key}, batch...)...)
+			c.recordWith(batch, []byte("SREM"), key)
 		}
 		return nil
 	})
