@@ -3,6 +3,7 @@ package str
 
 import (
 	"bytes"
+	"strconv"
 
 	"moonbase/datatypes/value"
 )
@@ -37,6 +38,12 @@ func (s *String) Bytes() []byte {
 		return s.Large.(*large).bytes
 	}
 	return s.Packed
+}
+
+// SetInt replaces the content with n in decimal.
+func (s *String) SetInt(n int64) {
+	s.Edit.Changes++
+	s.Packed, s.Large = strconv.AppendInt(s.Packed[:0], n, 10), nil
 }
 
 // Window returns n bytes at offset for the caller to overwrite, after padding
