@@ -73,3 +73,20 @@ func parseDigits(text string) (float64, bool) {
 func Mod(a, b float64) float64 {
 	return a - float64(math.Floor(a/b)*b) // The conversion forbids a fused multiply-add.
 }
+
+// Arithmetic applies one of the operators + - * / % ^.
+func Arithmetic(operator byte, a, b float64) float64 {
+	switch operator {
+	case '+':
+		return a + b
+	case '-':
+		return a - b
+	case '*':
+		return a * b
+	case '/':
+		return a / b
+	case '%':
+		return Mod(a, b)
+	}
+	return Pow(a, b)
+}

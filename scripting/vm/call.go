@@ -66,7 +66,14 @@ func (s *State) Protect(f func()) error {
 
 // Call calls the function that was pushed before its nargs arguments, and
 // replaces them all with nresults results. Errors pass through.
-func (s *State) Call(nargs, nresults int) { s.l.Call(nargs, nresults) }
+func (s *State) Call(nargs, nresults int) {
+	reg := s.t.reg
+	callee := reg.array[reg.top-nargs-1]
+	if _, ok := callee.(*lua.LFunction); !ok && s.Metamethod(callee, "__call").Type() != lua.LTFunction {
+		s.operandError("call", callee, noRegister)
+	}
+	s.l.Call(nargs, nresults)
+}
 
 // Call1 calls fn and returns its first result. Errors pass through.
 func (s *State) Call1(fn lua.LValue, args ...lua.LValue) lua.LValue {

@@ -2,6 +2,8 @@ package vm
 
 import (
 	lua "github.com/yuin/gopher-lua"
+
+	"moonbase/scripting/compile"
 )
 
 // Limits that Lua 5.1 also has.
@@ -31,9 +33,6 @@ type State struct {
 	Poll func() error
 	// MemoryLimit bounds the bytes that a run can keep alive at one time.
 	MemoryLimit int
-	// Freezable must be set before Instantiate for Freeze to protect locals. It
-	// slows down assignments to upvalues.
-	Freezable bool
 	// Host is the embedder's own.
 	Host any
 
@@ -44,7 +43,7 @@ type State struct {
 	variables map[string]bool // The globals that programs must look up each time.
 	strings   *lua.LTable     // The metatable of strings, as scripts see it.
 	standIn   *lua.LTable     // The stand-in metatable of sparse tables that have none.
-	operators [operatorCount]lua.LValue
+	operators [compile.OperatorCount]lua.LValue
 	interpret func(*lua.LState, *frame) // gopher-lua's main loop.
 
 	fuel        int // Ticks until the next poll.

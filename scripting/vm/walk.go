@@ -93,7 +93,7 @@ func (w *walk) newCodeBytes(fn *lua.LFunction) int {
 const frozen = -1
 
 // Freeze makes read-only every table and captured local that the roots can
-// reach, so that calling them leaves nothing behind. s must be Freezable. It
+// reach, so that calling them leaves nothing behind. It
 // reports false if it met a coroutine, which cannot be frozen.
 func (s *State) Freeze(roots ...lua.LValue) bool {
 	complete := true

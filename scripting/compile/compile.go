@@ -1,0 +1,107 @@
+// Package compile turns Lua 5.1 source into bytecode for gopher-lua's virtual
+// machine. It stands in for gopher-lua's own compiler, which accepts another
+// syntax and miscompiles such code as a,b=b,a.
+//
+// The lexer and parser build a tree with every name resolved. The generator
+// emits the VM's instructions where they behave as Lua 5.1's do, and calls an
+// [Operator] where they do not. Package vm links the result to a state.
+package compile
+
+import (
+	"fmt"
+	"strings"
+
+	lua "github.com/yuin/gopher-lua"
+)
+
+// Function is the compiled form of one Lua function.
+type Function struct {
+	Code      []uint32
+	Lines     []int        // The source line of each instruction.
+	Constants []lua.LValue // With nil in the slots that linking fills.
+	Children  []*Function
+
+	Parameters, Upvalues, Registers int
+	Vararg                          bool
+
+	// Operators gives the constant slot of each operator in use.
+	Operators map[Operator]int
+	// Globals lists the reads of globals, which linking may turn into constants.
+	Globals []GlobalRead
+	// Names tells which variable an instruction's operand came from.
+	Names []OperandName
+	// OpensWithTick is set if the function makes calls, and so might recur. The
+	// Tick is needless if it CallsOnlyGlobals and those are Go functions.
+	OpensWithTick, CallsOnlyGlobals bool
+	// AssignsOuter means that the function, or one inside it, assigns to a local
+	// declared outside it.
+	AssignsOuter bool
+}
+
+// GlobalRead is a GETGLOBAL of Name at PC. With a Field, the next instruction
+// replaces the value by that field of it.
+type GlobalRead struct {
+	PC              int
+	Name, Field     string
+	Slot, FieldSlot int // Constant slots for the two values.
+	Called          bool
+}
+
+// OperandName says that the instruction at PC finds in Register the "local",
+// "global", "field", "upvalue" or "method" called Name.
+type OperandName struct {
+	PC, Register int
+	Kind, Name   string
+}
+
+// Error is a fault in the source, worded as Lua 5.1 words it.
+type Error struct {
+	Chunk   string
+	Line    int
+	Message string
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("%s:%d: %s", e.Chunk, e.Line, e.Message) }
+
+// Chunk compiles source to its main function. Any error is an *Error.
+func Chunk(source, chunkName string) (main *Function, err error) {
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+		case *Error:
+			cause.Chunk = shorten(chunkName, 80)
+			err = cause
+		default:
+			panic(cause)
+		}
+	}()
+	return generate(parse(source), 0), nil
+}
+
+func fail(line int, message string) { panic(&Error{Line: line, Message: message}) }
+
+// DisplayName returns a chunk name as run-time errors show it.
+func DisplayName(chunkName string) string { return shorten(chunkName, 60) }
+
+// shorten drops the "=" or "@" before a name. Anything else is the source
+// itself, and is quoted.
+func shorten(name string, width int) string {
+	name, _, _ = strings.Cut(name, "\x00")
+	if rest, ok := strings.CutPrefix(name, "="); ok {
+		return rest[:min(len(rest), width-1)]
+	}
+	if path, ok := strings.CutPrefix(name, "@"); ok {
+		if room := width - 8; len(path) > room {
+			return "..." + path[len(path)-room:]
+		}
+		return path
+	}
+	end := min(len(name), width-17)
+	if i := strings.IndexAny(name[:end], "\r\n"); i >= 0 {
+		end = i
+	}
+	if end < len(name) {
+		return `[string "` + name[:end] + `..."]`
+	}
+	return `[string "` + name + `"]`
+}

@@ -1,0 +1,180 @@
+package compile
+
+import (
+	"slices"
+
+	lua "github.com/yuin/gopher-lua"
+)
+
+const (
+	maxRegisters = 249
+	// maxTreeDepth bounds the recursion over a chain such as a+b+c, which the
+	// parser reads in a loop.
+	maxTreeDepth = 20000
+)
+
+// generator emits one function. Registers form a stack, with locals below
+// temporaries. The VM wipes every register above a call's results, so nothing
+// live is ever at or above free.
+type generator struct {
+	*Function
+	source *function
+	slots  map[any]int // The slot of each constant, by value.
+	free   int
+	locals []*variable
+	loop   *loop
+	ticked bool // Every path from the start of the loop's body to here ticks.
+	line   int
+	depth  int
+}
+
+func generate(f *function, depth int) *Function {
+	g := &generator{source: f, slots: map[any]int{}, line: max(f.line, 1), depth: depth, Function: &Function{
+		Parameters:   len(f.parameters),
+		Upvalues:     len(f.upvalues),
+		Vararg:       f.usesVarargs || f.arg != nil && f.arg.used,
+		AssignsOuter: f.assignsOuter,
+		Operators:    map[Operator]int{},
+	}}
+	g.declare(f.parameters...)
+	if f.arg != nil {
+		g.declare(f.arg)
+	}
+	if f.callsGlobal || f.callsOther { // Any recursion passes through such a function.
+		g.operate(Tick, 0, 0, 0)
+		g.OpensWithTick, g.CallsOnlyGlobals = true, !f.callsOther
+	}
+	if f.arg != nil && f.arg.used && !f.usesVarargs {
+		g.operate(Arguments, f.arg.register, 0, 0)
+	}
+	g.statements(f.body)
+	g.emit(lua.OP_RETURN, 0, 1, 0)
+	g.Registers++ // The VM's tail call loses the last register.
+	return g.Function
+}
+
+func (g *generator) emit(opcode, a, b, c int) {
+	g.Code = append(g.Code, Encode(opcode, a, b, c))
+	g.Lines = append(g.Lines, g.line)
+}
+
+// operate calls an operator. a must be a register, or 0 if it has no use.
+func (g *generator) operate(operator Operator, a, b, c int) {
+	slot := g.slot(operator, nil)
+	g.Operators[operator] = slot
+	scratch := max(g.free, a+1)
+	g.Registers = max(g.Registers, scratch+1)
+	g.emit(lua.OP_LOADK, scratch, slot, 0)
+	g.emit(lua.OP_CALL, scratch, 1, 1)
+	g.emit(lua.OP_NOP, a, b, c)
+	g.ticked = true
+}
+
+// slot returns the constant slot for key, which a new slot fills with value.
+// As in Lua 5.1, the numbers 0 and -0 share one.
+func (g *generator) slot(key any, value lua.LValue) int {
+	slot, ok := g.slots[key]
+	if !ok {
+		if slot = len(g.Constants); slot > maxBx {
+			fail(g.line, "constant table overflow")
+		}
+		g.slots[key] = slot
+		g.Constants = append(g.Constants, value)
+	}
+	return slot
+}
+
+// reserve takes n registers and returns the first.
+func (g *generator) reserve(n int) int {
+	if g.free += n; g.free > maxRegisters {
+		fail(g.line, "function or expression too complex")
+	}
+	g.Registers = max(g.Registers, g.free)
+	return g.free - n
+}
+
+// declare gives the next registers to new locals.
+func (g *generator) declare(variables ...*variable) {
+	for _, v := range variables {
+		v.register = g.reserve(1)
+	}
+	g.locals = append(g.locals, variables...)
+}
+
+// name records that the last instruction reads e from register.
+func (g *generator) name(register int, e expression) {
+	kind, name := "", "?"
+	switch e := e.(type) {
+	case *variable:
+		if kind, name = "local", e.name; e.owner != g.source {
+			kind = "upvalue"
+		}
+	case *global:
+		kind, name = "global", e.name
+	case *index:
+		kind = "field"
+		if key, ok := constantOf[lua.LString](e.key); ok {
+			name = string(key)
+		}
+	default:
+		return
+	}
+	g.nameAs(register, kind, name)
+}
+
+func (g *generator) nameAs(register int, kind, name string) {
+	g.Names = append(g.Names, OperandName{len(g.Code) - 1, register, kind, name})
+}
+
+func (g *generator) upvalue(v *variable) int { return slices.Index(g.source.upvalues, v) }
+
+// localRegister returns the register of e if it is a local of this function.
+func (g *generator) localRegister(e expression) (int, bool) {
+	if v, ok := e.(*variable); ok && v.owner == g.source {
+		return v.register, true
+	}
+	return 0, false
+}
+
+// jumps are instructions that wait for their target.
+type jumps []int
+
+func (g *generator) jump() jumps { return g.jumpWith(lua.OP_JMP, 0) }
+
+func (g *generator) jumpWith(opcode, a int) jumps {
+	g.emit(opcode, a, 0, 0)
+	return jumps{len(g.Code) - 1}
+}
+
+func (g *generator) aim(list jumps, target int) {
+	for _, pc := range list {
+		offset := target - pc - 1
+		if offset > maxJump || offset < -maxJump {
+			fail(g.line, "control structure too long")
+		}
+		g.Code[pc] |= uint32(offset + maxJump)
+	}
+}
+
+// land aims jumps at the next instruction.
+func (g *generator) land(list jumps) { g.aim(list, len(g.Code)) }
+
+// sometimes generates code that may be jumped over.
+func (g *generator) sometimes(generate func()) {
+	ticked := g.ticked
+	generate()
+	g.ticked = ticked
+}
+
+func (g *generator) descend() {
+	if g.depth++; g.depth > maxTreeDepth {
+		fail(g.line, tooDeep)
+	}
+}
+
+func flag(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,164 @@
+package compile
+
+import (
+	lua "github.com/yuin/gopher-lua"
+)
+
+func (g *generator) unary(e *unary, target int) {
+	operand := g.register(e.operand)
+	g.line = e.line
+	switch e.operator {
+	case "not":
+		g.emit(lua.OP_NOT, target, operand, 0)
+		return
+	case "-":
+		g.emit(lua.OP_UNM, target, operand, 0)
+	default:
+		g.operate(Length, target, operand, 0)
+	}
+	g.name(operand, e.operand)
+}
+
+func (g *generator) binary(e *binary, target int) {
+	switch e.operator {
+	case "and", "or":
+		g.emit(lua.OP_TEST, g.push(e.left), 0, flag(e.operator == "or"))
+		decided := g.jump()
+		g.free = target
+		g.sometimes(func() { g.evaluate(e.right, target) })
+		g.land(decided)
+	case "..":
+		g.concat(e, target)
+	case "+", "-", "*", "/", "%", "^":
+		g.arithmetic(e, target)
+	default:
+		holds := g.compare(e, true)
+		g.emit(lua.OP_LOADBOOL, target, 0, 1)
+		g.land(holds)
+		g.emit(lua.OP_LOADBOOL, target, 1, 0)
+	}
+}
+
+func (g *generator) concat(e *binary, target int) {
+	var parts []expression
+	var rest expression = e
+	for link, ok := e, true; ok && link.operator == ".."; link, ok = rest.(*binary) {
+		parts, rest = append(parts, link.left), link.right
+	}
+	parts = append(parts, rest)
+	first := g.free
+	for _, part := range parts {
+		g.push(part)
+	}
+	g.line = e.line
+	g.operate(Concat, target, first, g.free-1)
+	for i, part := range parts {
+		g.name(first+i, part)
+	}
+}
+
+var arithmeticOpcodes = map[string]int{"+": lua.OP_ADD, "-": lua.OP_SUB, "*": lua.OP_MUL, "/": lua.OP_DIV}
+
+func (g *generator) arithmetic(e *binary, target int) {
+	left := g.operand(e.left)
+	right := g.operand(e.right)
+	g.line = e.line
+	result, signed := target, mayGiveNegativeZero(e)
+	if signed && (target == left || target == right) {
+		result = g.reserve(1) // SignZero reads the operands again.
+	}
+	switch e.operator {
+	case "%":
+		g.operate(Modulo, result, left, right)
+	case "^":
+		g.operate(Power, result, left, right)
+	default:
+		g.emit(arithmeticOpcodes[e.operator], result, left, right)
+	}
+	g.name(left, e.left)
+	g.name(right, e.right)
+	if signed {
+		g.signZero(result, left, right)
+	}
+	if result != target {
+		g.emit(lua.OP_MOVE, target, result, 0)
+	}
+}
+
+// mayGiveNegativeZero reports whether e can make -0 of operands that are not -0.
+func mayGiveNegativeZero(e *binary) bool {
+	left, _ := constantOf[lua.LNumber](e.left)
+	right, _ := constantOf[lua.LNumber](e.right)
+	return (e.operator == "*" || e.operator == "/") && left <= 0 && right <= 0
+}
+
+// plainZero is the key of a constant 0 that is never -0, and never shared.
+type plainZero struct{}
+
+func (g *generator) signZero(result, left, right int) {
+	var nonzero jumps
+	if zero := g.slot(plainZero{}, lua.LNumber(0)); zero < ConstantBit {
+		g.emit(lua.OP_EQ, 0, result, zero|ConstantBit)
+		nonzero = g.jump()
+	}
+	g.sometimes(func() { g.operate(SignZero, result, left, right) })
+	g.land(nonzero)
+}
+
+// jumpIf generates a test of e. It returns the jumps that are taken if e's
+// truth is sense; otherwise control falls through.
+func (g *generator) jumpIf(e expression, sense bool) jumps {
+	g.descend()
+	defer func(free int) { g.free, g.depth = free, g.depth-1 }(g.free)
+	switch e := e.(type) {
+	case *constant:
+		if lua.LVAsBool(e.value) == sense {
+			return g.jump()
+		}
+		return nil
+	case *unary:
+		if e.operator == "not" {
+			return g.jumpIf(e.operand, !sense)
+		}
+	case *binary:
+		switch e.operator {
+		case "and", "or":
+			return g.jumpIfLogical(e, sense)
+		case "==", "~=", "<", "<=", ">", ">=":
+			return g.compare(e, sense)
+		}
+	}
+	g.emit(lua.OP_TEST, g.register(e), 0, flag(sense))
+	return g.jump()
+}
+
+func (g *generator) jumpIfLogical(e *binary, sense bool) (taken jumps) {
+	decisive := e.operator == "or" // The truth of the left side that settles the whole.
+	settled := g.jumpIf(e.left, decisive)
+	g.sometimes(func() { taken = g.jumpIf(e.right, sense) })
+	if decisive == sense {
+		return append(settled, taken...)
+	}
+	g.land(settled)
+	return taken
+}
+
+func (g *generator) compare(e *binary, sense bool) jumps {
+	left := g.operand(e.left)
+	right := g.operand(e.right)
+	if e.operator[0] == '>' {
+		left, right = right, left
+	}
+	opcode := lua.OP_EQ
+	switch e.operator {
+	case "~=":
+		sense = !sense
+	case "<", ">":
+		opcode = lua.OP_LT
+	case "<=", ">=":
+		opcode = lua.OP_LE
+	}
+	g.line = e.line
+	g.emit(opcode, flag(sense), left, right)
+	return g.jump()
+}

@@ -1,0 +1,143 @@
+package compile
+
+import lua "github.com/yuin/gopher-lua"
+
+// variable is a local. Its register is chosen when its declaration is generated.
+type variable struct {
+	name     string
+	owner    *function
+	used     bool
+	captured bool
+	register int
+}
+
+type function struct {
+	parent       *function
+	line         int // 0 for the main function.
+	parameters   []*variable
+	upvalues     []*variable
+	arg          *variable // The implicit local of a vararg function.
+	body         []statement
+	vararg       bool
+	usesVarargs  bool
+	callsGlobal  bool
+	callsOther   bool
+	assignsOuter bool
+
+	scope []*variable // While parsing: the visible locals.
+	loops int         // While parsing: how many loops are open.
+}
+
+// An expression is a pointer to one of the types below. Their lines are those
+// that Lua 5.1 gives to errors, which is mostly where the expression ends.
+type expression any
+
+type (
+	constant struct{ value lua.LValue }
+	varargs  struct{}
+	// single is a call or ... in parentheses.
+	single struct{ inner expression }
+	global struct {
+		name string
+		line int
+	}
+	index struct {
+		object, key expression
+		line        int
+	}
+	call struct {
+		callee    expression // Or the object, if there is a method.
+		method    string
+		arguments []expression
+		selfLine  int
+		line      int
+	}
+	unary struct {
+		operator string
+		operand  expression
+		line     int
+	}
+	binary struct {
+		operator    string
+		left, right expression
+		line        int
+	}
+	constructor struct{ fields []field }
+	// *variable and *function are expressions too.
+)
+
+// field is an entry of a constructor. A list item has no key.
+type field struct {
+	key, value expression
+	line       int
+}
+
+// A statement is a *call or a pointer to one of the types below.
+type statement any
+
+type (
+	declaration struct {
+		variables []*variable
+		values    []expression
+	}
+	assignment struct {
+		targets, values []expression
+		line            int
+	}
+	doBlock struct{ body []statement }
+	ifChain struct {
+		branches  []branch
+		otherwise []statement
+	}
+	whileLoop  branch
+	repeatLoop branch
+	numericFor struct {
+		variable *variable
+		bounds   []expression // Start, limit and step.
+		body     []statement
+		line     int
+	}
+	genericFor struct {
+		variables []*variable
+		values    []expression
+		body      []statement
+		line      int
+	}
+	returnValues struct{ values []expression }
+	breakLoop    struct{}
+)
+
+type branch struct {
+	condition expression
+	body      []statement
+}
+
+// isOpen reports whether e gives any number of values at the end of a list.
+func isOpen(e expression) bool {
+	switch e.(type) {
+	case *call, *varargs:
+		return true
+	}
+	return false
+}
+
+// constantOf returns the value of e if it is a constant of type T.
+func constantOf[T lua.LValue](e expression) (value T, ok bool) {
+	if c, isConstant := e.(*constant); isConstant {
+		value, ok = c.value.(T)
+	}
+	return value, ok
+}
+
+// globalPath recognises "name" and "name.field", where name is a global.
+func globalPath(e expression) (g *global, field string) {
+	if in, ok := e.(*index); ok {
+		key, _ := constantOf[lua.LString](in.key)
+		if key == "" {
+			return nil, ""
+		}
+		e, field = in.object, string(key)
+	}
+	g, _ = e.(*global)
+	return g, field
+}

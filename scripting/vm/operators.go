@@ -1,0 +1,202 @@
+package vm
+
+import (
+	"math"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"moonbase/scripting/compile"
+	"moonbase/scripting/luanum"
+)
+
+// site is an instruction being carried out for the Lua function in frame.
+type site struct {
+	*frame
+	compile.Instruction
+}
+
+// lastSite returns the instruction that f is in the middle of.
+func lastSite(f *frame) site { return site{f, compile.Instruction(f.Fn.Proto.Code[f.Pc-1])} }
+
+// read returns a register or a constant.
+func (s *State) read(at site, operand int) lua.LValue {
+	if operand >= compile.ConstantBit {
+		return at.Fn.Proto.Constants[operand-compile.ConstantBit]
+	}
+	return s.t.reg.array[at.LocalBase+operand]
+}
+
+func (s *State) write(at site, register int, v lua.LValue) { s.t.reg.array[at.LocalBase+register] = v }
+
+var operators = [compile.OperatorCount]func(*State, site){
+	compile.Tick:       func(*State, site) {},
+	compile.NewTable:   (*State).opNewTable,
+	compile.SetTable:   (*State).opSetTable,
+	compile.SetGlobal:  (*State).opSetGlobal,
+	compile.SetUpvalue: (*State).opSetUpvalue,
+	compile.Length:     (*State).opLength,
+	compile.Concat:     (*State).opConcat,
+	compile.Modulo:     func(s *State, at site) { s.opArithmetic(at, '%', "__mod") },
+	compile.Power:      func(s *State, at site) { s.opArithmetic(at, '^', "__pow") },
+	compile.SignZero:   (*State).opSignZero,
+	compile.ForBounds:  (*State).opForBounds,
+	compile.Arguments:  (*State).opArguments,
+	compile.Extended:   (*State).opExtended,
+	compile.Enclosed:   (*State).opEnclosed,
+}
+
+// nativeArithmetic lists what the VM computes by itself when given numbers.
+var nativeArithmetic = map[int]struct {
+	operator byte
+	event    string
+}{
+	lua.OP_ADD: {'+', "__add"},
+	lua.OP_SUB: {'-', "__sub"},
+	lua.OP_MUL: {'*', "__mul"},
+	lua.OP_DIV: {'/', "__div"},
+	lua.OP_UNM: {negation, "__unm"},
+}
+
+const negation = 0
+
+// hidden makes a Go function that is part of the language. It has no Env, by
+// which error positions and levels know to pass over it.
+func hidden(f lua.LGFunction) *lua.LFunction { return &lua.LFunction{IsG: true, GFunction: f} }
+
+func (s *State) openOperators() {
+	for i, operate := range operators {
+		s.operators[i] = hidden(func(*lua.LState) int {
+			caller := s.t.currentFrame.Parent
+			caller.Pc++
+			s.Tick(1)
+			operate(s, lastSite(caller))
+			return 0
+		})
+	}
+
+	// The VM would convert strings to numbers by Go's rules. It tries metamethods
+	// first, so its own metatable of strings has some that scripts never see.
+	s.strings = s.NewLibrary(nil)
+	private := s.NewTable(0, 0)
+	s.l.SetMetatable(anyString, private)
+	for _, native := range nativeArithmetic {
+		s.SetField(private, native.event, hidden(func(*lua.LState) int {
+			return s.Return(s.arithmetic(lastSite(s.t.currentFrame.Parent), native.operator, native.event))
+		}))
+	}
+
+	s.standIn = s.NewTable(0, 1)
+	s.SetField(s.standIn, "__index", hidden(func(*lua.LState) int { return s.Return(s.Index(s.Arg(1), s.Arg(2))) }))
+}
+
+func (s *State) opNewTable(at site) {
+	s.write(at, at.A(), s.NewTable(compile.DecodeSize(at.B()), compile.DecodeSize(at.C())))
+}
+
+func (s *State) opSetTable(at site) {
+	object, key, v := s.read(at, at.A()), s.read(at, at.B()), s.read(at, at.C())
+	if t, ok := object.(*lua.LTable); ok && IsNil(t.Metatable) {
+		s.Set(t, key, v)
+	} else {
+		s.assign(object, key, v, at.A())
+	}
+}
+
+func (s *State) opSetGlobal(at site) { s.Set(s.globals, s.read(at, at.B()), s.read(at, at.C())) }
+
+func (s *State) opSetUpvalue(at site) {
+	u := at.Fn.Upvalues[at.B()]
+	if upvalueOf(u).index == frozen {
+		_, name := operandName(at.frame, 0)
+		s.Fail("Attempt to modify the readonly local '%s'", name)
+	}
+	u.SetValue(s.read(at, at.C()))
+}
+
+func (s *State) opLength(at site) {
+	switch v := s.read(at, at.B()).(type) {
+	case *lua.LTable:
+		s.write(at, at.A(), s.Int(Len(v)))
+	case lua.LString:
+		s.write(at, at.A(), s.Int(len(v)))
+	default:
+		s.operandError("get length of", v, at.B())
+	}
+}
+
+func (s *State) opArithmetic(at site, operator byte, event string) {
+	s.write(at, at.A(), s.arithmetic(at, operator, event))
+}
+
+func (s *State) arithmetic(at site, operator byte, event string) lua.LValue {
+	left, right := at.B(), at.C()
+	if operator == negation {
+		right = left
+	}
+	a, b := s.read(at, left), s.read(at, right)
+	x, leftOK := ToNumber(a)
+	y, rightOK := ToNumber(b)
+	switch {
+	case leftOK && operator == negation:
+		return s.Number(-x)
+	case leftOK && rightOK:
+		return s.Number(luanum.Arithmetic(operator, x, y))
+	}
+	method := s.eitherMetamethod(a, b, event)
+	if IsNil(method) {
+		if leftOK {
+			a, left = b, right
+		}
+		s.operandError("perform arithmetic on", a, left)
+	}
+	return s.Call1(method, a, b)
+}
+
+func (s *State) eitherMetamethod(a, b lua.LValue, event string) lua.LValue {
+	if method := s.Metamethod(a, event); !IsNil(method) {
+		return method
+	}
+	return s.Metamethod(b, event)
+}
+
+func (s *State) opSignZero(at site) {
+	x, leftOK := ToNumber(s.read(at, at.B()))
+	y, rightOK := ToNumber(s.read(at, at.C()))
+	if leftOK && rightOK && math.Signbit(x) != math.Signbit(y) && s.read(at, at.A()) == lua.LNumber(0) {
+		s.write(at, at.A(), s.Number(math.Copysign(0, -1)))
+	}
+}
+
+func (s *State) opForBounds(at site) {
+	for i, bound := range [...]string{"initial value", "limit", "step"} {
+		v := s.read(at, at.A()+i)
+		if _, ok := v.(lua.LNumber); ok {
+			continue
+		}
+		n, ok := ToNumber(v)
+		if !ok {
+			s.Fail("'for' %s must be a number", bound)
+		}
+		s.write(at, at.A()+i, s.Number(n))
+	}
+}
+
+func (s *State) opArguments(at site) {
+	extra := s.t.reg.array[at.Base+1+int(at.Fn.Proto.NumParameters) : at.LocalBase]
+	t := s.NewList(extra...)
+	inside(t).hashBits = hashBitsFor(1)
+	s.SetField(t, "n", s.Int(len(extra)))
+	s.write(at, at.A(), t)
+}
+
+func (s *State) opExtended(at site) {
+	t := inside(s.read(at, at.A()).(*lua.LTable))
+	s.account(cap(t.array) * slotBytes)
+	if len(t.dict) > 0 {
+		s.moveBorder(t, len(t.array)) // Items replace keyed fields of the same index.
+	}
+}
+
+func (s *State) opEnclosed(at site) {
+	s.account(functionBytes + len(s.read(at, at.A()).(*lua.LFunction).Upvalues)*upvalueBytes)
+}

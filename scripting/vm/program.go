@@ -1,0 +1,131 @@
+package vm
+
+import (
+	"slices"
+	"strings"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"moonbase/scripting/compile"
+)
+
+// What compiling takes, and what its result keeps, for each byte of source at worst.
+const (
+	compilingBytes = 128
+	compiledBytes  = 32
+)
+
+// Program is a compiled chunk. It is immutable, and any number of states can share it.
+type Program struct {
+	main      *compile.Function
+	chunkName string
+	shownName string
+	bytes     int
+}
+
+// Compile compiles source. chunkName is as for lua_load, such as "@user_script".
+// The error is a *compile.Error, which reads "user_script:1: cause".
+func Compile(source, chunkName string) (*Program, error) {
+	main, err := compile.Chunk(source, chunkName)
+	if err != nil {
+		return nil, err
+	}
+	return &Program{main, chunkName, compile.DisplayName(chunkName), len(source)*compiledBytes + len(chunkName)}, nil
+}
+
+// Instantiate returns the main function of p, bound to the globals of s. It
+// takes time in proportion to the program, so keep the result; that stays valid
+// across Reset.
+func (s *State) Instantiate(p *Program) *lua.LFunction {
+	proto := s.link(p, p.main)
+	if p.main.OpensWithTick {
+		skipTick(proto) // No script can reach this function, so it cannot recur.
+	}
+	return &lua.LFunction{Env: s.globals, Proto: proto}
+}
+
+// Load compiles and instantiates a chunk for a running script.
+func (s *State) Load(source, chunkName string) (*lua.LFunction, error) {
+	s.Charge(len(source) * compilingBytes)
+	p, err := Compile(source, strings.Clone(chunkName))
+	if err != nil {
+		return nil, err
+	}
+	return &lua.LFunction{Env: s.globals, Proto: s.link(p, p.main)}, nil
+}
+
+// origin is what a linked function was made from. It rides in the last constant.
+type origin struct {
+	program *Program
+	source  *compile.Function
+}
+
+func originOf(fn *lua.LFunction) origin {
+	constants := fn.Proto.Constants
+	return constants[len(constants)-1].(*lua.LUserData).Value.(origin)
+}
+
+func (s *State) link(p *Program, f *compile.Function) *lua.FunctionProto {
+	proto := &lua.FunctionProto{
+		NumParameters:      uint8(f.Parameters),
+		NumUpvalues:        uint8(f.Upvalues),
+		NumUsedRegisters:   uint8(f.Registers),
+		Code:               slices.Clone(f.Code),
+		Constants:          slices.Concat(f.Constants, []lua.LValue{&lua.LUserData{Value: origin{p, f}}}),
+		DbgSourcePositions: f.Lines,
+	}
+	if f.Vararg {
+		proto.IsVarArg = lua.VarArgIsVarArg
+	}
+	texts := make([]string, len(f.Constants))
+	for i, v := range f.Constants {
+		text, _ := v.(lua.LString)
+		texts[i] = string(text)
+	}
+	setStringConstants(proto, texts)
+	for operator, slot := range f.Operators {
+		proto.Constants[slot] = s.operators[operator]
+	}
+	callsOnlyGo := f.CallsOnlyGlobals
+	for _, read := range f.Globals {
+		if fn, ok := s.bind(proto, read).(*lua.LFunction); read.Called && (!ok || !fn.IsG) {
+			callsOnlyGo = false
+		}
+	}
+	if f.OpensWithTick && callsOnlyGo {
+		skipTick(proto)
+	}
+	for _, child := range f.Children {
+		proto.FunctionPrototypes = append(proto.FunctionPrototypes, s.link(p, child))
+	}
+	return proto
+}
+
+func skipTick(proto *lua.FunctionProto) { proto.Code[0] = compile.EncodeJump(compile.TickLength - 1) }
+
+// bind turns the read of a fixed global, and of its field if that is fixed too,
+// into a constant. It returns the constant, or nil if a lookup remains.
+func (s *State) bind(proto *lua.FunctionProto, read compile.GlobalRead) lua.LValue {
+	v := GetField(s.globals, read.Name)
+	if IsNil(v) || s.variables[read.Name] {
+		return nil
+	}
+	load := func(slot int, v lua.LValue) {
+		proto.Constants[slot] = v
+		proto.Code[read.PC] = compile.Encode(lua.OP_LOADK, compile.Instruction(proto.Code[read.PC]).A(), slot, 0)
+	}
+	load(read.Slot, v)
+	if read.Field == "" {
+		return v
+	}
+	library, ok := v.(*lua.LTable)
+	if !ok || !inside(library).readOnly || library == s.globals {
+		return nil
+	}
+	if v = GetField(library, read.Field); IsNil(v) {
+		return nil
+	}
+	load(read.FieldSlot, v)
+	proto.Code[read.PC+1] = compile.Encode(lua.OP_NOP, 0, 0, 0)
+	return v
+}
