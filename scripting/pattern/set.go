@@ -1,13 +1,16 @@
 package pattern
 
+import "math"
+
 // set holds one bit for each byte value.
 type set [4]uint64
 
 func (s *set) has(c byte) bool { return s[c>>6]&(1<<(c&63)) != 0 }
 
 func (s *set) addRange(first, last byte) {
-	for c := int(first); c <= int(last); c++ {
-		s[c>>6] |= 1 << (c & 63)
+	for i := range s {
+		from, to := max(int(first)-64*i, 0), max(int(last)+1-64*i, 0)
+		s[i] |= math.MaxUint64 << from &^ (math.MaxUint64 << to)
 	}
 }
 
@@ -38,7 +41,7 @@ var classRanges = map[byte]string{
 }
 
 var (
-	anyByte = set{^uint64(0), ^uint64(0), ^uint64(0), ^uint64(0)}
+	anyByte = set{math.MaxUint64, math.MaxUint64, math.MaxUint64, math.MaxUint64}
 	// literals[c] is what c matches, and escapes[c] is what %c matches.
 	literals, escapes = byteSets()
 )
