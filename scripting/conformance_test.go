@@ -6,8 +6,6 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/stretchr/testify/require"
-
 	"moonbase/datatypes/resp"
 	"moonbase/scripting/conformance"
 	"moonbase/scripting/hosttest"
@@ -22,15 +20,15 @@ func TestConformance(t *testing.T) {
 		t.Run(c.Kind+"/"+c.Name, func(t *testing.T) {
 			runtime := NewRuntime(Options{RedisVersion: "8.8.0"})
 			c.Replay(t, func(args [][]byte) []byte {
-				script, err := runtime.Scripts.Eval(args[1])
 				var reply resp.Writer
+				script, err := runtime.Scripts.Eval(args[1])
+				if err == nil {
+					keys, _ := strconv.Atoi(string(args[2]))
+					_, err = script.Run(new(hosttest.Host), args[3:3+keys], args[3+keys:], &reply)
+				}
 				if err != nil {
 					reply.Error(err.Error())
-					return reply.Buf
 				}
-				keys, _ := strconv.Atoi(string(args[2]))
-				_, err = script.Run(new(hosttest.Host), args[3:3+keys], args[3+keys:], &reply)
-				require.NoError(t, err)
 				return reply.Buf
 			})
 		})
