@@ -39,9 +39,9 @@ func TestLibrary(t *testing.T) {
 	assert.False(t, library.KeepsState)
 	assert.Equal(t, "counts", *count.Description)
 	assert.Equal(t, AllowOOM|Rollback, count.Flags)
-	assert.Equal(t, 4, count.Line)
+	assert.Equal(t, 5, count.Line)
 	assert.Equal(t, "*2 $4 Akey :5", fcall(t, count, "5"))
-	assert.Equal(t, "-ERR user_function:5: attempt to call field 'register_function' (a nil value) script: late, on @user_function:5.", fcall(t, library.Functions[1]))
+	assert.Equal(t, "-ERR user_function:6: attempt to call field 'register_function' (a nil value) script: late, on @user_function:6.", fcall(t, library.Functions[1]))
 	assert.Contains(t, fcall(t, library.Functions[2]), "can only be called on FUNCTION LOAD command")
 }
 

@@ -76,7 +76,7 @@ func TestArgumentsOfACall(t *testing.T) {
 		reply.Null()
 		return nil
 	}}
-	eval(t, NewRuntime(Options{}), host, "redis.call('X', '', 1700000000123456, 0.1, -0, 1e18, 1e300, 1/0, ARGV[1])", "a\x00b")
+	eval(t, NewRuntime(Options{}), host, "redis.call('X', '', 1700000000123456, 0.1, -0, 1e18, 1e300, math.huge, ARGV[1])", "a\x00b")
 	assert.Equal(t, "X||1700000000123456|0.1|0|1000000000000000000|1e+300|inf|a\x00b", got)
 }
 

@@ -45,7 +45,6 @@ type state struct {
 func (r *Runtime) newState(d dialect) *state {
 	s := &state{State: vm.New(), runtime: r, dialect: d}
 	s.builder.state, s.encoder.state = s.State, s.State
-	s.Freezable = d == moduleDialect
 	s.Poll = s.poll
 	stdlib.OpenShared(s.State, &r.settings[d])
 
