@@ -154,7 +154,9 @@ func (g generator) calls() map[string]func() string {
 		"slice": func() string {
 			return f("string.%s,%s,%s,%s", g.pick("sub byte rep"), g.subject(), g.index(), g.index())
 		},
-		"find":   func() string { return f("string.%s,%s,%s,%s", g.pick("find match"), g.subject(), g.pattern(), g.index()) },
+		"find": func() string {
+			return f("string.%s,%s,%s,%s", g.pick("find match"), g.subject(), g.pattern(), g.index())
+		},
 		"gmatch": func() string { return f("function() return all(string.gmatch(%s,%s)) end", g.subject(), g.pattern()) },
 		"gsub": func() string {
 			return f("string.gsub,%s,%s,%s,%s", g.subject(), g.pattern(),
@@ -171,7 +173,7 @@ func (g generator) calls() map[string]func() string {
 		"concat": func() string { return f("table.concat,%s,'-',%s,%s", items(), g.index(), g.index()) },
 		"sort": func() string {
 			return f("after,table.sort,%s,function(a,b) return %s end", items(),
-				g.pick("tostring(a)>tostring(b) tostring(a)<=tostring(b) a~=b true a%3<b%3"))
+				g.pick("tostring(a)>tostring(b) tostring(a)<=tostring(b) a~=b true a%3<b%3 a>b tonumber(a)<tonumber(b)"))
 		},
 		"random": func() string {
 			return f("function() math.randomseed(%s) return math.random(), math.random(%s) end", g.number(), g.list(2, g.number))

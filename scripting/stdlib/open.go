@@ -16,9 +16,9 @@ func Open(s *vm.State) { OpenShared(s, new(codec.Settings)) }
 func OpenShared(s *vm.State, settings *codec.Settings) {
 	openBase(s)
 	openString(s)
+	openTable(s)
 	openMath(s)
 	codec.Open(s, settings)
-	s.SetGlobal("table", s.NewLibrary(tableLibrary))
 	s.SetGlobal("bit", s.NewLibrary(bitLibrary))
 	s.SetGlobal("coroutine", s.NewLibrary(coroutineLibrary))
 	s.SetGlobal("os", s.NewLibrary(vm.Library{"clock": osClock}))

@@ -1,98 +1,111 @@
 package stdlib
 
 import (
+	"sort"
+
 	lua "github.com/yuin/gopher-lua"
 
 	"moonbase/scripting/vm"
 )
 
-// sorter is a quicksort that compares and swaps in the same order as Lua 5.1's,
-// since scripts can see where ties end up. It reads the table anew at each step,
-// because the order function may change it.
-type sorter struct {
+func newTableSort() vm.Func {
+	keyed := new(keyedSort)
+	return func(s *vm.State) int {
+		t := s.CheckTable(1)
+		var order *lua.LFunction
+		if !vm.IsNil(s.Arg(2)) {
+			order = s.CheckFunction(2)
+		}
+		if vm.Len(t) < 2 || keyed.try(s, t, order) {
+			return 0
+		}
+		if list := (&liveList{s, t, order}); !quicksort(list, 0, list.Len()-1) {
+			s.Errorf("invalid order function for sorting")
+		}
+		return 0
+	}
+}
+
+// liveList reads the table anew at each step, because the order function may change it.
+type liveList struct {
 	s     *vm.State
 	t     *lua.LTable
-	order lua.LValue // nil for <
+	order *lua.LFunction // nil for <
 }
 
-func tableSort(s *vm.State) int {
-	q := sorter{s: s, t: s.CheckTable(1)}
-	if !vm.IsNil(s.Arg(2)) {
-		q.order = s.CheckFunction(2)
-	}
-	q.sort(1, vm.Len(q.t))
-	return 0
-}
+func (l *liveList) Len() int { return vm.Len(l.t) }
 
-func (q *sorter) at(i int) lua.LValue { return vm.GetInt(q.t, i) }
-
-func (q *sorter) less(a, b lua.LValue) bool {
-	if q.order != nil {
-		return vm.Truthy(q.s.Call1(q.order, a, b))
+func (l *liveList) Less(i, j int) bool {
+	a, b := vm.GetInt(l.t, i+1), vm.GetInt(l.t, j+1)
+	if l.order != nil {
+		return vm.Truthy(l.s.Call1(l.order, a, b))
 	}
 	text, _ := a.(lua.LString)
-	q.s.Tick(1 + len(text)/bytesPerTick)
-	return q.s.Less(a, b)
+	l.s.Tick(1 + len(text)/bytesPerTick)
+	return l.s.Less(a, b)
 }
 
-func (q *sorter) swap(i, j int) {
-	a, b := q.at(i), q.at(j)
-	q.s.SetInt(q.t, i, b)
-	q.s.SetInt(q.t, j, a)
+func (l *liveList) Swap(i, j int) {
+	a, b := vm.GetInt(l.t, i+1), vm.GetInt(l.t, j+1)
+	l.s.SetInt(l.t, i+1, b)
+	l.s.SetInt(l.t, j+1, a)
+}
+
+// quicksort compares and swaps in the same order as Lua 5.1, since scripts can
+// see where ties end up. An inconsistent order can make it compare one place
+// outside the range, and then report false. It recurses into the smaller part
+// only, so its depth is logarithmic.
+func quicksort(list sort.Interface, low, high int) bool {
+	for low < high {
+		arrange(list, low, high)
+		middle := (low + high) / 2
+		if middle > low && !arrange(list, low, middle) {
+			arrange(list, middle, high)
+		}
+		if high-low <= 2 {
+			break
+		}
+		split, ok := partition(list, low, middle, high)
+		if split-low < high-split {
+			ok, low = ok && quicksort(list, low, split-1), split+1
+		} else {
+			ok, high = ok && quicksort(list, split+1, high), split-1
+		}
+		if !ok {
+			return false
+		}
+	}
+	return true
 }
 
 // arrange puts the items at i and j in order, and reports whether it moved them.
-func (q *sorter) arrange(i, j int) bool {
-	reversed := q.less(q.at(j), q.at(i))
+func arrange(list sort.Interface, i, j int) bool {
+	reversed := list.Less(j, i)
 	if reversed {
-		q.swap(i, j)
+		list.Swap(i, j)
 	}
 	return reversed
 }
 
-// sort recurses into the smaller part only, so its depth is logarithmic.
-func (q *sorter) sort(low, high int) {
-	for low < high {
-		q.arrange(low, high)
-		middle := (low + high) / 2
-		if middle > low && !q.arrange(low, middle) {
-			q.arrange(middle, high)
-		}
-		if high-low <= 2 {
-			return
-		}
-		if split := q.partition(low, middle, high); split-low < high-split {
-			q.sort(low, split-1)
-			low = split + 1
-		} else {
-			q.sort(split+1, high)
-			high = split - 1
-		}
-	}
-}
-
 // partition splits the range around the item at middle, and returns where that item lands.
-func (q *sorter) partition(low, middle, high int) int {
-	pivot := q.at(middle)
-	q.swap(middle, high-1)
-	for i, j := low+1, high-2; ; i, j = i+1, j-1 {
-		for ; q.less(q.at(i), pivot); i++ {
-			q.checkScan(i <= high)
+func partition(list sort.Interface, low, middle, high int) (split int, ok bool) {
+	pivot := high - 1
+	list.Swap(middle, pivot)
+	for i, j := low+1, pivot-1; ; i, j = i+1, j-1 {
+		for ; list.Less(i, pivot); i++ {
+			if i > high {
+				return 0, false
+			}
 		}
-		for ; q.less(pivot, q.at(j)); j-- {
-			q.checkScan(j >= low)
+		for ; list.Less(pivot, j); j-- {
+			if j < low {
+				return 0, false
+			}
 		}
 		if j < i {
-			q.swap(high-1, i)
-			return i
+			list.Swap(pivot, i)
+			return i, true
 		}
-		q.swap(i, j)
-	}
-}
-
-// checkScan stops a scan that a consistent order would have kept within the range.
-func (q *sorter) checkScan(within bool) {
-	if !within {
-		q.s.Errorf("invalid order function for sorting")
+		list.Swap(i, j)
 	}
 }

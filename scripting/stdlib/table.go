@@ -7,16 +7,18 @@ import (
 	"moonbase/scripting/vm"
 )
 
-var tableLibrary = vm.Library{
-	"concat":   tableConcat,
-	"foreach":  tableForeach,
-	"foreachi": tableForeachi,
-	"getn":     func(s *vm.State) int { return s.Return(s.Int(vm.Len(s.CheckTable(1)))) },
-	"insert":   tableInsert,
-	"maxn":     tableMaxn,
-	"remove":   tableRemove,
-	"setn":     tableSetn,
-	"sort":     tableSort,
+func openTable(s *vm.State) {
+	s.SetGlobal("table", s.NewLibrary(vm.Library{
+		"concat":   tableConcat,
+		"foreach":  tableForeach,
+		"foreachi": tableForeachi,
+		"getn":     func(s *vm.State) int { return s.Return(s.Int(vm.Len(s.CheckTable(1)))) },
+		"insert":   tableInsert,
+		"maxn":     tableMaxn,
+		"remove":   tableRemove,
+		"setn":     tableSetn,
+		"sort":     newTableSort(),
+	}))
 }
 
 func tableConcat(s *vm.State) int {
