@@ -102,7 +102,7 @@ func indexes(s *vm.State, t *lua.LTable) (count, highest int, ok bool) {
 			count, highest = count+1, i+1
 		}
 	}
-	key := lua.LValue(lua.LNil)
+	key := lua.LNil
 	if len(items) > 0 {
 		key = s.Int(len(items))
 	}

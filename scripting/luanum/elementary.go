@@ -44,13 +44,43 @@ func Fmod(x, y float64) float64 {
 	return signNaN(math.Mod(x, y), x, y)
 }
 
+// Exp and Log look up the nearest of these many points in each doubling, and
+// cover the short way from there with a few terms of a series.
+const tableSteps = 128
+
+// powersOfTwo[j] is 2^(j/tableSteps).
+var powersOfTwo = func() (table [tableSteps]wide) {
+	for j := range table {
+		fraction, scale := exp(ln2.times(wide{float64(j) / tableSteps, 0}))
+		table[j] = fraction.times(wide{math.Ldexp(1, scale), 0})
+	}
+	return table
+}()
+
+// logarithms[j] holds about tableSteps/j, and the exact logarithm of its inverse.
+var logarithms = func() (table [tableSteps*3/2 + 1]struct {
+	factor float64
+	log    wide
+}) {
+	for j := tableSteps * 3 / 4; j < len(table); j++ {
+		if table[j].factor = tableSteps / float64(j); j != tableSteps {
+			table[j].log = log(table[j].factor).negated()
+		}
+	}
+	return table
+}()
+
 // Exp returns e^x.
 func Exp(x float64) float64 {
 	if !(math.Abs(x) < 750) {
 		return signNaN(math.Exp(x), x)
 	}
-	fraction, scale := exp(wide{x, 0})
-	return math.Ldexp(fraction.high, scale)
+	steps := math.RoundToEven(x * (tableSteps / math.Ln2))
+	rest := ln2.times(wide{-steps / tableSteps, 0}).plus(wide{x, 0})
+	r := rest.high
+	rest.low += r * r * (1.0/2 + r*(1.0/6+r*(1.0/24+r*(1.0/120+r/720))))
+	j := int(steps) & (tableSteps - 1)
+	return math.Ldexp(powersOfTwo[j].times(rest).plus(powersOfTwo[j]).high, (int(steps)-j)/tableSteps)
 }
 
 // Log returns the natural logarithm of x.
@@ -60,10 +90,16 @@ func Log(x float64) float64 {
 		return x
 	case x <= 0 || math.IsInf(x, 1):
 		return math.Log(x)
-	case math.Abs(x-1) < 0x1p-20: // Here the terms of log cancel each other.
-		return math.Log1p(x - 1)
 	}
-	return log(x).high
+	fraction, exponent := math.Frexp(x)
+	if fraction < 0.75 {
+		fraction, exponent = 2*fraction, exponent-1
+	}
+	point := &logarithms[int(fraction*tableSteps+0.5)]
+	rest := wide{fraction, 0}.times(wide{point.factor, 0}).plus(wide{-1, 0})
+	r := rest.high
+	rest.low += r*r*(-1.0/2+r*(1.0/3+r*(-1.0/4+r*(1.0/5+r*(-1.0/6+r*(1.0/7-r/8)))))) - r*rest.low
+	return ln2.times(wide{float64(exponent), 0}).plus(point.log).plus(rest).high
 }
 
 // Log10 returns the decimal logarithm of x. It rounds where the C library

@@ -28,7 +28,12 @@ func sinCos(x float64) (sin, cos wide) {
 		rest = rest.plus(wide{-quarters, 0}.times(wide{part, 0}))
 	}
 	step := rest.times(rest).negated()
-	for n := len(inverseFactorials) - 2; n >= 0; n -= 2 {
+	n := len(inverseFactorials) - 2
+	for ; n >= 8; n -= 2 { // These terms are too small to need the extra bits.
+		cos.high = cos.high*step.high + inverseFactorials[n].high
+		sin.high = sin.high*step.high + inverseFactorials[n+1].high
+	}
+	for ; n >= 0; n -= 2 {
 		cos = cos.times(step).plus(inverseFactorials[n])
 		sin = sin.times(step).plus(inverseFactorials[n+1])
 	}

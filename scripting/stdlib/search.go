@@ -141,7 +141,8 @@ func stringGsub(s *vm.State) int {
 	}
 	var out *strbuf.Buffer
 	count, copied := 0, 0
-	for from, found := 0, false; count < limit; count++ {
+	for from := 0; count < limit; count++ {
+		var found bool
 		if from, found = q.next(from); !found {
 			break
 		}

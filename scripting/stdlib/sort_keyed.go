@@ -87,6 +87,8 @@ func (k *keyedSort) fillRow(row []lua.LValue, item lua.LValue, sorted *lua.LTabl
 			if row[i] = vm.Get(t, row[key.by]); vm.IsNil(row[i]) && k.s.Metatable(t) != nil {
 				return false
 			}
+		case keyNot:
+			row[i] = lua.LBool(!vm.Truthy(row[key.of]))
 		case keyNumber:
 			f, ok := vm.ToNumber(row[key.of])
 			if !ok {

@@ -36,6 +36,7 @@ const (
 	keyItem     keyKind = iota
 	keyConstant         // value
 	keyIndex            // keys[of][keys[by]]
+	keyNot              // not keys[of]
 	keyNumber           // tonumber(keys[of])
 )
 
@@ -124,6 +125,9 @@ func (p *plan) follow(pc int, r registers) outcome {
 		case lua.OP_GETTABLE, lua.OP_GETTABLEKS:
 			of, by := r[in.B()], p.operand(in.C(), &r)
 			r[in.A()] = p.derive(of.side|by.side, key{kind: keyIndex, of: of.key, by: by.key})
+		case lua.OP_NOT:
+			of := r[in.B()]
+			r[in.A()] = p.derive(of.side, key{kind: keyNot, of: of.key})
 		case lua.OP_CALL:
 			if in.B() != 2 || in.C() != 2 || p.keys[r[in.A()].key].value != p.tonumber {
 				p.refuse()

@@ -34,6 +34,7 @@ func TestPlannedSortMatchesCalledSort(t *testing.T) {
 		`return a[1] < b[1]`:                   true,
 		`return a.x < b[1]`:                    true,
 		`return (a.x or 0) < (b.x or 0)`:       true,
+		`return a.x and not b.x`:               true,
 		`return a.x == 1 and b.x ~= 1`:         true,
 		`return tonumber(a.x) > tonumber(b.x)`: true,
 		`return rank[a.x] < rank[b.x]`:         true,
