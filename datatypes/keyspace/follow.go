@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"moonbase/datatypes/dict"
+	"moonbase/datatypes/value"
 )
 
 type dbKey struct {
@@ -20,10 +21,45 @@ type followers struct {
 	watchers map[*Watcher]struct{}
 	line     list.List // Of *ticket, in arrival order.
 	arrivals int
+	waiting  [value.Stream + 1]int // The line's waiters, by the type that they wait for.
 	// signals counts changes to the key since its line was last served.
 	signals int
 	// turnDue is when the head of the line is owed a turn, or NoDeadline.
 	turnDue int64
+}
+
+// ticket is a waiter's place in one key's line.
+type ticket struct {
+	waiter    *Waiter
+	followers *followers
+	element   *list.Element // nil once it has left.
+	number    int
+}
+
+func (f *followers) join(w *Waiter) *ticket {
+	f.arrivals++
+	f.waiting[w.typ]++
+	t := &ticket{waiter: w, followers: f, number: f.arrivals}
+	t.element = f.line.PushBack(t)
+	return t
+}
+
+func (f *followers) remove(t *ticket) {
+	f.waiting[t.waiter.typ]--
+	f.line.Remove(t.element)
+	t.element = nil
+}
+
+// isMixed reports whether anyone in the line waits for another type than t.
+func (f *followers) isMixed(t value.Type) bool { return f.waiting[t] < f.line.Len() }
+
+// isHead reports whether nobody ahead of t waits for the same type.
+func (t *ticket) isHead() bool {
+	ahead := t.element.Prev()
+	for ahead != nil && ahead.Value.(*ticket).waiter.typ != t.waiter.typ {
+		ahead = ahead.Prev()
+	}
+	return ahead == nil
 }
 
 // follow calls join on the key's followers, under the stripe's mutex.

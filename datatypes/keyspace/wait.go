@@ -2,9 +2,9 @@ package keyspace
 
 import (
 	"cmp"
-	"container/list"
-	"slices"
 	"sync"
+
+	"moonbase/datatypes/value"
 )
 
 // Verdict is how a waiter's turn went.
@@ -13,7 +13,8 @@ type Verdict int
 const (
 	// Served ends the wait.
 	Served Verdict = iota
-	// Blocked keeps the waiter in its place, and those behind it too.
+	// Blocked keeps the waiter in its place, and those behind it that wait for
+	// the same type.
 	Blocked
 	// Passed keeps the waiter in its place, but gives the next one a turn.
 	Passed
@@ -26,24 +27,19 @@ const (
 // newcomer gets ahead of the line.
 type Waiter struct {
 	tx   *Tx
+	typ  value.Type
 	turn func() Verdict
 
 	mu      sync.Mutex // Held by whoever may use tx: first its owner, then each who gives it a turn.
 	tickets map[dbKey]*ticket
 }
 
-// ticket is a waiter's place in one key's line.
-type ticket struct {
-	waiter    *Waiter
-	followers *followers
-	element   *list.Element // nil once it has left.
-	number    int
-}
-
 // NewWaiter returns a waiter that is in no line. Its turn runs the command again
-// on tx, from any goroutine, but not before Sleep.
-func (tx *Tx) NewWaiter(turn func() Verdict) *Waiter {
-	w := &Waiter{tx: tx, turn: turn}
+// on tx, from any goroutine, but not before Sleep. It waits for a key to have
+// type t or, if that is None, for any change. Only waiters for the same type hold
+// each other up, and the first of each heads the line.
+func (tx *Tx) NewWaiter(t value.Type, turn func() Verdict) *Waiter {
+	w := &Waiter{tx: tx, typ: t, turn: turn}
 	w.mu.Lock()
 	return w
 }
@@ -68,14 +64,15 @@ func (db DB) Park(w *Waiter, keys [][]byte, retryAfter int64) (turnDue int64) {
 			ks.follow(id, func(f *followers) {
 				t := cmp.Or(tickets[id], w.tickets[id])
 				if t == nil {
-					f.arrivals++
-					t = &ticket{waiter: w, followers: f, number: f.arrivals}
-					t.element = f.line.PushBack(t)
+					t = f.join(w)
 				}
 				tickets[id] = t
 				delete(w.tickets, id)
-				if s := &ks.stripes[f.stripe]; f.line.Front() == t.element {
-					f.turnDue = turnDue
+				if s := &ks.stripes[f.stripe]; t.isHead() {
+					if !f.isMixed(w.typ) { // Otherwise another head may be owed a turn sooner.
+						f.turnDue = NoDeadline
+					}
+					f.turnDue = earlier(f.turnDue, turnDue)
 					s.turnDue.Store(earlier(s.turnDue.Load(), turnDue))
 				}
 			})
@@ -131,15 +128,14 @@ func (w *Waiter) leave() {
 			if f.line.Len() > 1 && f.signals == 0 {
 				w.signalIfHead(t)
 			}
-			f.line.Remove(t.element)
-			t.element = nil
+			f.remove(t)
 		})
 	}
 	w.tickets = nil
 }
 
 func (w *Waiter) signalIfHead(t *ticket) {
-	if f := t.followers; f.line.Front() == t.element {
+	if f := t.followers; t.isHead() {
 		w.tx.ks.markReady(f)
 		w.tx.signalled = append(w.tx.signalled, uint16(f.stripe))
 	}
@@ -179,6 +175,22 @@ func (tx *Tx) owesTurns(stripe int) bool {
 	return s.hasReady.Load()
 }
 
+// AwaitedKeys counts the keys that have waiters, and those among them with one
+// that waits for any change, such as the key's removal.
+func (ks *Keyspace) AwaitedKeys() (keys, untyped int) {
+	for i := range ks.stripes {
+		if s := &ks.stripes[i]; s.followedKeys.Load() > 0 {
+			s.mu.Lock()
+			for _, f := range s.followers {
+				keys += min(f.line.Len(), 1)
+				untyped += min(f.waiting[value.None], 1)
+			}
+			s.mu.Unlock()
+		}
+	}
+	return keys, untyped
+}
+
 // ServeWaiters runs the waiters that this Tx's commits have made ready.
 func (tx *Tx) ServeWaiters() {
 	if work := tx.signalled; len(work) > 0 {
@@ -201,7 +213,7 @@ func (ks *Keyspace) serve(work []uint16) {
 			work = s.serveLine(f, work)
 			if f.signals == signals {
 				f.signals = 0
-				s.ready = slices.Delete(s.ready, 0, 1)
+				s.ready[0], s.ready = nil, s.ready[1:]
 			}
 		}
 		s.hasReady.Store(false)
@@ -210,14 +222,15 @@ func (ks *Keyspace) serve(work []uint16) {
 	}
 }
 
-// serveLine gives turns until a waiter blocks again. It is called with s.mu
-// held, and lets go of it during each turn, when others may leave the line.
+// serveLine gives turns until a waiter for each type blocks again. It is called
+// with s.mu held, and lets go of it during each turn, when others may leave the line.
 func (s *stripe) serveLine(f *followers, work []uint16) []uint16 {
+	var blocked [len(f.waiting)]bool
 	last := 0
 	for element := f.line.Front(); element != nil; {
 		t := element.Value.(*ticket)
 		element = element.Next()
-		if t.number <= last {
+		if t.number <= last || blocked[t.waiter.typ] {
 			continue
 		}
 		last = t.number
@@ -228,7 +241,9 @@ func (s *stripe) serveLine(f *followers, work []uint16) []uint16 {
 		s.mu.Lock()
 
 		if verdict == Blocked && t.element != nil {
-			break
+			if blocked[t.waiter.typ] = true; !f.isMixed(t.waiter.typ) {
+				break
+			}
 		}
 		if element == nil || element.Value.(*ticket).element == nil {
 			element = f.line.Front()

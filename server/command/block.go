@@ -1,6 +1,7 @@
 package command
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -8,6 +9,14 @@ import (
 	"moonbase/datatypes/resp"
 	"moonbase/datatypes/value"
 )
+
+func init() {
+	registerInfo("Clients", func(e *Engine, r *report) {
+		keys, untyped := e.keyspace.AwaitedKeys()
+		r.field("total_blocking_keys", keys)
+		r.field("total_blocking_keys_on_nokey", untyped)
+	})
+}
 
 // blockOn is a handler's request to wait, and then to run again.
 type blockOn struct {
@@ -63,7 +72,7 @@ func (c *Call) block(on blockOn) error {
 	if w == nil {
 		w = &Wait{session: c.Session, cmd: c.cmd, stopRetry: func() {}, stopTimeout: func() {}, done: make(chan struct{})}
 		c.engine.stats.blockedClients.Add(1)
-		w.waiter = c.tx.NewWaiter(w.turn)
+		w.waiter = c.tx.NewWaiter(on.typ, w.turn)
 		if on.timeout > 0 {
 			w.stopTimeout = c.engine.clock.AfterFunc(on.timeout, func() { w.finish(nil) })
 		}
@@ -125,20 +134,13 @@ func (w *Wait) turn() keyspace.Verdict {
 		return keyspace.Passed
 	default:
 	}
-	if verdict, ready := w.ready(); !ready {
-		return verdict
-	}
-	s := w.session
-	if s.conn.Gone() {
-		w.finish(nil)
-		return keyspace.Passed
-	}
-
-	w.parked = false
-	if cmd, err := s.engine.table.Load().resolve(w.on.args); err != nil {
-		s.reject(cmd, err)
-	} else {
-		s.transact(cmd, w.on.args)
+	if w.ready() {
+		// Its connection ends the wait. Ending it here would pass for a timeout,
+		// and so run the requests behind this one.
+		if w.session.conn.Gone() {
+			return keyspace.Passed
+		}
+		w.run()
 	}
 	switch {
 	case !w.parked:
@@ -150,29 +152,36 @@ func (w *Wait) turn() keyspace.Verdict {
 	return keyspace.Blocked
 }
 
+// run repeats the command, if it is still allowed: the server may have become a
+// replica or lost its disk in the meantime.
+func (w *Wait) run() {
+	s := w.session
+	w.parked = false
+	cmd, err := s.engine.table.Load().resolve(w.on.args)
+	if err == nil {
+		err = s.admit(cmd)
+	}
+	if err != nil {
+		s.reject(cmd, err)
+		return
+	}
+	s.transact(cmd, w.on.args)
+}
+
 // ready reports whether a key has the type that the command waits for. A key of
-// another type is no error, and may be just what the next in line waits for.
-func (w *Wait) ready() (otherwise keyspace.Verdict, ready bool) {
+// another type is no error while the command waits.
+func (w *Wait) ready() bool {
 	if w.on.typ == value.None {
-		return keyspace.Served, true
+		return true
 	}
 	tx := w.session.tx
 	for _, key := range w.on.keys {
 		tx.Want(key)
 	}
 	if tx.Lock() != nil {
-		return keyspace.Served, true // The run will be refused in the same way.
+		return true // The run will be refused in the same way.
 	}
 	defer tx.Commit()
-	otherwise = keyspace.Blocked
-	for _, key := range w.on.keys {
-		t := tx.DB(w.session.selected).Peek(key).Type()
-		if t == w.on.typ {
-			return keyspace.Served, true
-		}
-		if t != value.None || w.on.shared {
-			otherwise = keyspace.Passed
-		}
-	}
-	return otherwise, false
+	db := tx.DB(w.session.selected)
+	return slices.ContainsFunc(w.on.keys, func(key []byte) bool { return db.Peek(key).Type() == w.on.typ })
 }

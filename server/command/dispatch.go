@@ -13,6 +13,7 @@ import (
 func (s *Session) Execute(args [][]byte) {
 	cmd, err := s.engine.table.Load().resolve(args)
 	if err == nil {
+		s.outOfMemory = s.conn != nil && !s.engine.makeRoom()
 		err = s.admit(cmd)
 	}
 	switch {
@@ -28,10 +29,10 @@ func (s *Session) Execute(args [][]byte) {
 	}
 }
 
-// admit returns the reason why a client may not run cmd now, or nil.
+// admit returns the reason why a client may not run cmd now, or nil. A blocked
+// command passes it again before each later run, so it must neither wait nor lock keys.
 func (s *Session) admit(cmd *Command) error {
 	flags := cmd.Flags
-	s.outOfMemory = s.conn != nil && !s.engine.makeRoom()
 	if s.multi != nil {
 		if cmd.is(NoMulti) {
 			return errors.New("ERR Command not allowed inside a transaction")
