@@ -2,9 +2,9 @@ package command
 
 import (
 	"errors"
-	"math"
 
 	"moonbase/datatypes/hash"
+	"moonbase/datatypes/keyspace"
 	"moonbase/datatypes/number"
 	"moonbase/datatypes/value"
 )
@@ -21,6 +21,8 @@ func init() {
 			Syntax: "key field [field ...]", Summary: "Removes fields, and returns how many there were.", Run: hdelCommand},
 		&Command{Name: "hincrby", Arity: 4, Flags: Write | DenyOOM | Fast, Keys: firstKey(RW | Access | Update), Since: "2.0.0",
 			Syntax: "key field increment", Summary: "Adds an integer to a field, which starts at 0.", Run: hincrbyCommand},
+		&Command{Name: "hincrbyfloat", Arity: 4, Flags: Write | DenyOOM | Fast, Keys: firstKey(RW | Access | Update), Since: "2.6.0",
+			Syntax: "key field increment", Summary: "Adds a decimal number to a field, which starts at 0.", Run: hincrbyfloatCommand},
 		&Command{Name: "hget", Arity: 3, Flags: ReadOnly | Fast, Keys: firstKey(RO | Access), Since: "2.0.0",
 			Syntax: "key field", Summary: "Returns a field's value.", Run: hgetCommand},
 		&Command{Name: "hmget", Arity: -3, Flags: ReadOnly | Fast, Keys: firstKey(RO | Access), Since: "2.0.0",
@@ -104,14 +106,41 @@ func hincrbyCommand(c *Call) error {
 	return c.db.EditHash(c.args[1], "hincrby", func(h *hash.Hash) error {
 		old, found := h.Get(field)
 		n, ok := number.ParseInt(old)
-		switch {
-		case found && !ok:
+		if found && !ok {
 			return errors.New("ERR hash value is not an integer")
-		case increment > 0 && n > math.MaxInt64-increment, increment < 0 && n < math.MinInt64-increment:
+		}
+		if n, ok = addInts(n, increment); !ok {
 			return errOverflow
 		}
-		h.SetKeepingDeadline(field, decimal(n+increment))
-		c.reply.Int(n + increment)
+		h.SetKeepingDeadline(field, decimal(n))
+		c.reply.Int(n)
+		return nil
+	})
+}
+
+func hincrbyfloatCommand(c *Call) error {
+	field := c.args[2]
+	increment, ok := number.ParseExtended(c.args[3])
+	if !ok {
+		return errNotFloat
+	}
+	if increment.IsInf() {
+		return errors.New("ERR value is NaN or Infinity")
+	}
+	return c.db.EditHash(c.args[1], "hincrbyfloat", func(h *hash.Hash) error {
+		var x number.Extended
+		if old, found := h.Get(field); found {
+			if x, ok = number.ParseExtended(old); !ok {
+				return errors.New("ERR hash value is not a float")
+			}
+		}
+		if x = x.Add(increment); x.IsInf() {
+			return errors.New("ERR increment would produce NaN or Infinity")
+		}
+		text := number.AppendExtended(make([]byte, 0, 40), x)
+		h.SetKeepingDeadline(field, text)
+		c.recordFieldValues(h, [][]byte{field, text}, keyspace.NoDeadline)
+		c.reply.Bulk(text)
 		return nil
 	})
 }

@@ -38,6 +38,7 @@ func init() {
 			Syntax:  "key [FNX|FXX] [" + when + "|KEEPTTL] FIELDS numfields field value [field value ...]",
 			Summary: "Sets fields and when they expire, if none or all of them exist when that is asked.", Run: hsetexCommand},
 	)
+	registerInfo("Stats", func(e *Engine, r *report) { r.field("expired_subkeys", e.keyspace.Stats().ExpiredFields) })
 }
 
 // What the commands here reply for each field.
