@@ -45,16 +45,12 @@ func (s *socket) writeOnce(fd uintptr) bool {
 	return true
 }
 
-// hungUp reports whether the next read would find the connection ended.
+// hungUp reports whether the connection has ended.
 func (s *socket) hungUp() (gone bool) {
 	if s.raw == nil {
 		return false
 	}
-	err := s.raw.Control(func(fd uintptr) {
-		var b [1]byte
-		n, _, err := syscall.Recvfrom(int(fd), b[:], syscall.MSG_PEEK)
-		gone = err == nil && n == 0 || errors.Is(err, syscall.ECONNRESET)
-	})
+	err := s.raw.Control(func(fd uintptr) { gone = peerClosed(fd) })
 	return gone || err != nil
 }
 

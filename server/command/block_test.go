@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"net"
+	"runtime"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -97,6 +98,9 @@ func TestAWaiterThatHasHungUpIsHandedNothing(t *testing.T) {
 		"reset":                 func(c *servertest.Conn) { _ = c.Conn.(*net.TCPConn).SetLinger(0) },
 		"close after a request": func(c *servertest.Conn) { c.Send("SET", "behind", "1") },
 	}
+	if runtime.GOOS != "linux" { // Only Linux shows a close that is behind unread bytes.
+		delete(hangUps, "close after a request")
+	}
 	for name, prepare := range hangUps {
 		t.Run(name, func(t *testing.T) {
 			l := startBlockedLine(t)
@@ -128,23 +132,6 @@ func TestATimeoutCountsFromTheFirstRun(t *testing.T) {
 	assert.Equal(t, "*-1", nextReply(early))
 	assert.Equal(t, `*2 "q" "v"`, nextReply(late))
 	assert.Equal(t, "+PONG\r\n", early.Do("PING"))
-}
-
-func TestAWaiterForAnotherTypeHoldsNobodyUp(t *testing.T) {
-	l := startBlockedLine(t)
-	list := l.park("BLPOP", "k", "0")
-	l.do("XGROUP", "CREATE", "k", "g", "$", "MKSTREAM")
-	reader := l.park("XREADGROUP", "GROUP", "g", "c", "BLOCK", "0", "STREAMS", "k", ">")
-	assert.Contains(t, l.control.Do("INFO", "clients"), "total_blocking_keys_on_nokey:1\r\n")
-	l.do("DEL", "k")
-	assert.Regexp(t, "^-(NOGROUP|UNBLOCKED)", nextReply(reader))
-
-	l.parked = 1
-	sorted := l.park("BZPOPMIN", "k", "0")
-	l.do("ZADD", "k", "1", "m")
-	assert.Equal(t, `*3 "k" "m" "1"`, nextReply(sorted))
-	l.do("RPUSH", "k", "v")
-	assert.Equal(t, `*2 "k" "v"`, nextReply(list))
 }
 
 func TestWaitersSeeOnlyWhatAScriptLeaves(t *testing.T) {

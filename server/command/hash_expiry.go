@@ -119,7 +119,7 @@ func hexpireCommand(unit timeUnit) func(*Call) error {
 			switch _, found := h.Get(field); {
 			case !found:
 				outcome = fieldMissing
-			case !request.allows(h.Deadline(field)):
+			case !request.when.allow(h.Deadline(field), request.deadline):
 				outcome = fieldSkipped
 			case r.past:
 				outcome = fieldDeleted
@@ -210,9 +210,9 @@ func hsetexCommand(c *Call) error {
 	key, pairs, r := c.args[1], request.fields, c.retimeFields(request.deadline)
 	allowed := true
 	err = c.db.EditHash(key, "hset", func(h *hash.Hash) error {
-		for i := 0; request.conditions != 0 && allowed && i < len(pairs); i += 2 {
+		for i := 0; (request.when.nx || request.when.xx) && allowed && i < len(pairs); i += 2 {
 			_, found := h.Get(pairs[i])
-			allowed = found == (request.conditions == fieldXX)
+			allowed = found == request.when.xx
 		}
 		for i := 0; allowed && i < len(pairs); i += 2 {
 			if request.timed {

@@ -4,9 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"math/bits"
-
-	"moonbase/datatypes/keyspace"
 )
 
 // This file parses the hash commands that have a FIELDS clause. Redis has three
@@ -14,14 +11,6 @@ import (
 
 // maxFieldDeadline is the latest that Redis can store, in Unix milliseconds.
 const maxFieldDeadline = 1<<46 - 1
-
-// The conditions of HEXPIRE. HSETEX has the first two, as FNX and FXX.
-const (
-	fieldNX uint = 1 << iota
-	fieldXX
-	fieldGT
-	fieldLT
-)
 
 var (
 	errFieldCount      = errors.New("ERR Number of fields must be a positive integer")
@@ -33,26 +22,12 @@ var (
 // fieldRequest is the arguments after the key.
 type fieldRequest struct {
 	// fields alternate with their values in HSETEX.
-	fields     [][]byte
-	conditions uint
-	deadline   int64
+	fields [][]byte
+	// when has FNX and FXX too, as nx and xx.
+	when     expireConditions
+	deadline int64
 	// timed says that there is a deadline, PERSIST or KEEPTTL.
 	timed bool
-}
-
-// allows reports whether HEXPIRE may replace this deadline. None counts as the latest.
-func (r *fieldRequest) allows(old int64) bool {
-	switch r.conditions {
-	case fieldNX:
-		return old == keyspace.NoDeadline
-	case fieldXX:
-		return old != keyspace.NoDeadline
-	case fieldGT:
-		return old != keyspace.NoDeadline && r.deadline > old
-	case fieldLT:
-		return old == keyspace.NoDeadline || r.deadline < old
-	}
-	return true
 }
 
 // parseOnlyFields reads a FIELDS clause that has nothing around it.
@@ -107,13 +82,13 @@ func (c *Call) parseHexpire(unit timeUnit) (r fieldRequest, err error) {
 		word := rest[0]
 		switch rest = rest[1:]; {
 		case is(word, "nx"):
-			r.conditions |= fieldNX
+			r.when.nx = true
 		case is(word, "xx"):
-			r.conditions |= fieldXX
+			r.when.xx = true
 		case is(word, "gt"):
-			r.conditions |= fieldGT
+			r.when.gt = true
 		case is(word, "lt"):
-			r.conditions |= fieldLT
+			r.when.lt = true
 		case !is(word, "fields"):
 			err = errFieldArgument(word)
 		case r.fields != nil:
@@ -124,11 +99,11 @@ func (c *Call) parseHexpire(unit timeUnit) (r fieldRequest, err error) {
 			rest, err = r.takeFields(rest, 1, errFieldCountZero)
 		}
 	}
-	switch {
+	switch w := r.when; {
 	case err != nil:
 	case r.fields == nil:
 		err = errors.New("ERR missing FIELDS argument")
-	case bits.OnesCount(r.conditions) > 1:
+	case w.nx && w.xx, w.gt && w.lt, (w.nx || w.xx) && (w.gt || w.lt):
 		err = errors.New("ERR Multiple condition flags specified")
 	}
 	return r, err
@@ -155,12 +130,12 @@ func (c *Call) parseFieldOptions(setting bool) (r fieldRequest, err error) {
 		case isTime:
 			r.deadline, err = c.parseFieldDeadline(rest[0], unit)
 			r.timed, rest = true, rest[1:]
-		case isCondition && r.conditions != 0:
+		case isCondition && (r.when.nx || r.when.xx):
 			err = errors.New("ERR Only one of FXX or FNX arguments can be specified")
 		case isCondition && is(word, "fnx"):
-			r.conditions = fieldNX
+			r.when.nx = true
 		case isCondition:
-			r.conditions = fieldXX
+			r.when.xx = true
 		case !is(word, "fields"):
 			err = errFieldArgument(word)
 		case r.fields != nil:

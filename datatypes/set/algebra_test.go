@@ -1,0 +1,54 @@
+package set
+
+import (
+	"iter"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestAlgebraAgainstMembership(t *testing.T) {
+	const universe = 400
+	rng := rand.New(rand.NewPCG(1, 2))
+	for range 100 {
+		prefix := []string{"", "m"}[rng.IntN(2)]
+		sets := make([]Set, 1+rng.IntN(12))
+		for i := range sets {
+			if i > 0 && rng.IntN(4) == 0 {
+				sets[i] = sets[rng.IntN(i)]
+				continue
+			}
+			sets[i] = Collect(func(yield func([]byte) bool) {
+				for range []int{0, 5, 5, 900}[rng.IntN(4)] {
+					yield([]byte(prefix + strconv.Itoa(rng.IntN(universe))))
+				}
+			})
+		}
+		check := func(operation func([]Set) iter.Seq[[]byte], keep func(inFirst bool, holders int) bool) {
+			var want, got []string
+			for n := range universe {
+				member, holders := []byte(prefix+strconv.Itoa(n)), 0
+				for i := range sets {
+					if sets[i].Has(member) {
+						holders++
+					}
+				}
+				if keep(sets[0].Has(member), holders) {
+					want = append(want, string(member))
+				}
+			}
+			for member := range operation(slices.Clone(sets)) {
+				got = append(got, string(member))
+			}
+			slices.Sort(want)
+			slices.Sort(got)
+			require.Equal(t, want, got)
+		}
+		check(Intersection, func(_ bool, holders int) bool { return holders == len(sets) })
+		check(Union, func(_ bool, holders int) bool { return holders > 0 })
+		check(Difference, func(inFirst bool, holders int) bool { return inFirst && holders == 1 })
+	}
+}
