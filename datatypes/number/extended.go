@@ -35,6 +35,18 @@ func MaxExtended() Extended { return Extended{mantissa: math.MaxUint64, exponent
 
 func infinity(negative bool) Extended { return Extended{1 << 63, maxExponent + 1, negative} }
 
+// ExtendedOf returns n, exactly.
+func ExtendedOf(n int64) Extended { return round(n < 0, uint64(max(n, -n)), 0, 0, 0) }
+
+// Int64 returns a whole number, and reports whether it fits.
+func (x Extended) Int64() (int64, bool) {
+	magnitude := x.mantissa >> uint(-x.exponent)
+	if x.negative {
+		return -int64(magnitude), x.exponent <= 0 && magnitude <= 1<<63
+	}
+	return int64(magnitude), x.exponent <= 0 && magnitude < 1<<63
+}
+
 // IsInf reports whether x is an infinity of either sign.
 func (x Extended) IsInf() bool { return x.exponent > maxExponent }
 

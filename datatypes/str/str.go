@@ -27,7 +27,15 @@ func (l *large) Clone() value.Large { return &large{bytes.Clone(l.bytes)} }
 // Of returns the value that holds b. A packed result points into b.
 func Of(b []byte) value.Value {
 	if len(b) > value.MaxPacked {
-		return value.Value{Large: &large{bytes.Clone(b)}}
+		b = bytes.Clone(b)
+	}
+	return Own(b)
+}
+
+// Own is Of for bytes that the caller gives up, which saves copying a long string.
+func Own(b []byte) value.Value {
+	if len(b) > value.MaxPacked {
+		return value.Value{Large: &large{b}}
 	}
 	return value.Value{Packed: b}
 }
@@ -44,6 +52,18 @@ func (s *String) Bytes() []byte {
 func (s *String) SetInt(n int64) {
 	s.Edit.Changes++
 	s.Packed, s.Large = strconv.AppendInt(s.Packed[:0], n, 10), nil
+}
+
+// Replace makes a copy of b the content, in the room that the string has if it can.
+func (s *String) Replace(b []byte) {
+	size := len(s.Bytes())
+	copy(s.Window(0, max(size, len(b))), b)
+	if s.Large == nil {
+		s.Packed = s.Packed[:len(b)]
+	} else {
+		l := s.Large.(*large)
+		l.bytes = l.bytes[:len(b)]
+	}
 }
 
 // Window returns n bytes at offset for the caller to overwrite, after padding
@@ -64,7 +84,7 @@ func (s *String) Window(offset, n int) []byte {
 		size := len(l.bytes)
 		old := bytes.Clone(l.bytes[min(offset, size):min(end, size)])
 		s.Edit.Undo.Record(len(old), func() {
-			l.bytes = l.bytes[:size]
+			l.bytes = pad(l.bytes, size)[:size]
 			copy(l.bytes[min(offset, size):], old)
 		})
 	}

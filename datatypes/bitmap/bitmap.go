@@ -1,0 +1,63 @@
+// Package bitmap treats a string as bits. Bit 0 is the highest of the first byte,
+// and those past the end are zero.
+package bitmap
+
+import (
+	"encoding/binary"
+	"math/bits"
+)
+
+// edges returns the bytes that hold the bits from first up to end, and masks of
+// the bits of the first and the last byte that lie outside that range.
+func edges(b []byte, first, end int) (span []byte, before, after byte) {
+	return b[first/8 : (end+7)/8], ^(byte(0xff) >> (first % 8)), byte(0x7f) >> ((end - 1) % 8)
+}
+
+// Count returns how many bits are set from first up to end, which lie within b.
+func Count(b []byte, first, end int) int {
+	if first >= end {
+		return 0
+	}
+	b, before, after := edges(b, first, end)
+	n := -bits.OnesCount8(b[0]&before) - bits.OnesCount8(b[len(b)-1]&after)
+	for ; len(b) >= 32; b = b[32:] {
+		n += bits.OnesCount64(word(b)) + bits.OnesCount64(word(b[8:])) +
+			bits.OnesCount64(word(b[16:])) + bits.OnesCount64(word(b[24:]))
+	}
+	for _, c := range b {
+		n += bits.OnesCount8(c)
+	}
+	return n
+}
+
+// Find returns the first bit that is set, or clear, from first up to end, which
+// lie within b. If there is none, it returns -1.
+func Find(b []byte, set bool, first, end int) int {
+	if first >= end {
+		return -1
+	}
+	var flip uint64
+	if !set {
+		flip = ^flip
+	}
+	b, before, _ := edges(b, first, end)
+	i, found := 0, (b[0]^byte(flip))&^before
+	if found == 0 {
+		for i = 1; i+8 <= len(b) && word(b[i:]) == flip; {
+			i += 8
+		}
+		for i < len(b) && b[i] == byte(flip) {
+			i++
+		}
+		if i == len(b) {
+			return -1
+		}
+		found = b[i] ^ byte(flip)
+	}
+	if position := (first/8+i)*8 + bits.LeadingZeros8(found); position < end {
+		return position
+	}
+	return -1
+}
+
+func word(b []byte) uint64 { return binary.LittleEndian.Uint64(b) }

@@ -1,0 +1,195 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"moonbase/datatypes/bitmap"
+	"moonbase/datatypes/keyspace"
+	"moonbase/datatypes/str"
+	"moonbase/datatypes/value"
+)
+
+func init() {
+	register("bitmap",
+		&Command{Name: "setbit", Arity: 4, Flags: Write | DenyOOM, Keys: firstKey(RW | Access | Update), Since: "2.2.0",
+			Syntax: "key offset value", Summary: "Sets or clears a bit of a string, and returns what it was.", Run: setbitCommand},
+		&Command{Name: "getbit", Arity: 3, Flags: ReadOnly | Fast, Keys: firstKey(RO | Access), Since: "2.2.0",
+			Syntax: "key offset", Summary: "Returns a bit of a string.", Run: getbitCommand},
+		&Command{Name: "bitcount", Arity: -2, Flags: ReadOnly, Keys: firstKey(RO | Access), Since: "2.6.0",
+			Syntax: "key [start end [BYTE|BIT]]", Summary: "Counts the bits that are set.", Run: bitcountCommand},
+		&Command{Name: "bitpos", Arity: -3, Flags: ReadOnly, Keys: firstKey(RO | Access), Since: "2.8.7",
+			Syntax: "key bit [start [end [BYTE|BIT]]]", Summary: "Finds the first bit that is set, or clear.", Run: bitposCommand},
+		&Command{Name: "bitop", Arity: -4, Flags: Write | DenyOOM, Keys: keys(keyAt(2, OW|Update), keyRange(3, -1, RO|Access)), Since: "2.6.0",
+			Syntax: "<AND|OR|XOR|NOT|DIFF|DIFF1|ANDOR|ONE> destkey key [key ...]", Summary: "Combines strings bit by bit, and stores the result.", Run: bitopCommand},
+	)
+}
+
+var (
+	errBitOffset = errors.New("ERR bit offset is not an integer or out of range")
+	errBitValue  = errors.New("ERR bit is not an integer or out of range")
+)
+
+// parseBitOffset reads an offset in units of some bits, which must lie within the
+// largest string.
+func (c *Call) parseBitOffset(arg []byte, unit int) (int, error) {
+	n, err := parseIntIn(arg, 0, math.MaxInt64/2/int64(unit), errBitOffset)
+	if n *= int64(unit); err != nil || c.checkStringSize(n/8, 1) != nil {
+		return 0, errBitOffset
+	}
+	return int(n), nil
+}
+
+// putBitfield writes n, unless the string is long enough and holds it already.
+func putBitfield(s *str.String, field bitmap.Field, old, n int64) {
+	if offset, size := field.Span(); n != old || offset+size > len(s.Bytes()) {
+		field.Put(s.Window(offset, size), n)
+	}
+}
+
+func setbitCommand(c *Call) error {
+	offset, err := c.parseBitOffset(c.args[2], 1)
+	if err != nil {
+		return err
+	}
+	bit, err := parseIntIn(c.args[3], 0, 1, errBitValue)
+	if err != nil {
+		return err
+	}
+	return c.db.EditString(c.args[1], "setbit", func(s *str.String) error {
+		field := bitmap.Field{Offset: offset, Width: 1}
+		old := field.Get(s.Bytes())
+		putBitfield(s, field, old, bit)
+		c.reply.Int(old)
+		return nil
+	})
+}
+
+func getbitCommand(c *Call) error {
+	offset, err := c.parseBitOffset(c.args[2], 1)
+	if err != nil {
+		return err
+	}
+	b, _, err := c.db.String(c.args[1])
+	if err != nil {
+		return err
+	}
+	c.reply.Int(bitmap.Field{Offset: offset, Width: 1}.Get(b))
+	return nil
+}
+
+// bitRange is an inclusive range of bytes or bits, which may count from the end.
+type bitRange struct {
+	start, stop int64
+	inBits      bool
+}
+
+// parseBitRange reads "[start [end [BYTE|BIT]]]".
+func parseBitRange(args [][]byte) (r bitRange, err error) {
+	r.stop = -1
+	switch len(args) {
+	case 0:
+	case 1:
+		r.start, err = parseInt(args[0])
+	case 2, 3:
+		r.start, r.stop, err = parseRange(args[0], args[1])
+		if err == nil && len(args) == 3 {
+			if r.inBits = is(args[2], "bit"); !r.inBits && !is(args[2], "byte") {
+				err = errSyntax
+			}
+		}
+	default:
+		err = errSyntax
+	}
+	return r, err
+}
+
+// within returns the bits of b that the range covers, from first up to end.
+func (r bitRange) within(b []byte) (first, end int) {
+	if r.inBits {
+		return clampStringRange(r.start, r.stop, 8*len(b))
+	}
+	first, end = clampStringRange(r.start, r.stop, len(b))
+	return 8 * first, 8 * end
+}
+
+func bitcountCommand(c *Call) error {
+	if len(c.args) == 3 {
+		return errSyntax
+	}
+	r, err := parseBitRange(c.args[2:])
+	if err != nil {
+		return err
+	}
+	b, _, err := c.db.String(c.args[1])
+	if err != nil {
+		return err
+	}
+	if r.start < 0 && r.start > r.stop {
+		return c.replyInt(0)
+	}
+	first, end := r.within(b)
+	return c.replyInt(bitmap.Count(b, first, end))
+}
+
+func bitposCommand(c *Call) error {
+	bit, err := parseInt(c.args[2])
+	if err != nil {
+		return err
+	}
+	if bit != 0 && bit != 1 {
+		return errors.New("ERR The bit argument must be 1 or 0.")
+	}
+	r, err := parseBitRange(c.args[3:])
+	if err != nil {
+		return err
+	}
+	b, exists, err := c.db.String(c.args[1])
+	if err != nil {
+		return err
+	}
+	first, end := r.within(b)
+	position := bitmap.Find(b, bit == 1, first, end)
+	// A missing key is all zeros, and so is what follows a range with no end.
+	if position < 0 && bit == 0 && (!exists || first < end && len(c.args) < 5) {
+		position = end
+	}
+	return c.replyInt(position)
+}
+
+var bitopNames = []string{
+	bitmap.And: "and", bitmap.Or: "or", bitmap.Xor: "xor", bitmap.Not: "not",
+	bitmap.Diff: "diff", bitmap.Diff1: "diff1", bitmap.AndOr: "andor", bitmap.One: "one",
+}
+
+func bitopCommand(c *Call) (err error) {
+	op := bitmap.Op(slices.IndexFunc(bitopNames, func(name string) bool { return is(c.args[1], name) }))
+	destination, sources := c.args[2], slices.Clone(c.args[3:])
+	switch {
+	case op < 0:
+		return errSyntax
+	case op == bitmap.Not && len(sources) > 1:
+		return errors.New("ERR BITOP NOT must be called with a single source key.")
+	case (op == bitmap.Diff || op == bitmap.Diff1 || op == bitmap.AndOr) && len(sources) < 2:
+		return fmt.Errorf("ERR BITOP %s must be called with at least two source keys.", strings.ToUpper(bitopNames[op]))
+	}
+	for i, key := range sources {
+		if sources[i], _, err = c.db.String(key); err != nil {
+			return err
+		}
+	}
+
+	result := bitmap.Combine(op, sources)
+	if len(result) == 0 {
+		c.deleteAsDel(destination)
+		return c.replyInt(0)
+	}
+	c.db.Put(destination, value.String, str.Own(result), keyspace.NoDeadline, "set")
+	if op > bitmap.Not { // Older servers know only the first four operations.
+		c.record([]byte("SET"), destination, result)
+	}
+	return c.replyInt(len(result))
+}

@@ -1,0 +1,113 @@
+package command
+
+import (
+	"errors"
+	"math"
+
+	"moonbase/datatypes/keyspace"
+	"moonbase/datatypes/value"
+	"moonbase/persistence/rdb"
+)
+
+func init() {
+	register("generic",
+		&Command{Name: "dump", Arity: 2, Flags: ReadOnly, Keys: firstKey(RO | Access), Since: "2.6.0",
+			Syntax: "key", Summary: "Returns a key's value in Redis's serialized form.", Run: dumpCommand},
+		&Command{Name: "restore", Arity: -4, Flags: Write | DenyOOM, Keys: firstKey(OW | Update), Categories: "dangerous", Since: "2.6.0",
+			Syntax:  "key ttl serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds|FREQ frequency]",
+			Summary: "Creates a key from what DUMP has returned.", Run: restoreCommand},
+	)
+}
+
+// dumpValue returns the payload that RESTORE takes.
+func (c *Call) dumpValue(t value.Type, v value.Value) []byte {
+	encoder := rdb.Encoder{Compress: true}
+	return encoder.AppendDump(nil, t, v)
+}
+
+func dumpCommand(c *Call) error {
+	if it := c.db.Lookup(c.args[1]); it.Exists() {
+		c.reply.Bulk(c.dumpValue(it.Type(), it.Value()))
+	} else {
+		c.reply.Null()
+	}
+	return nil
+}
+
+type restoreOptions struct {
+	replace bool
+	unit    timeUnit
+	// idle and frequency are negative if not given.
+	idle, frequency int64
+}
+
+func parseRestoreOptions(args [][]byte) (o restoreOptions, err error) {
+	o = restoreOptions{unit: inMilliseconds, idle: -1, frequency: -1}
+	for ; len(args) > 0 && err == nil; args = args[1:] {
+		switch {
+		case is(args[0], "replace"):
+			o.replace = true
+		case is(args[0], "absttl"):
+			o.unit = atMilliseconds
+		case is(args[0], "idletime") && len(args) > 1 && o.frequency < 0:
+			args = args[1:]
+			if o.idle, err = parseInt(args[0]); err == nil && o.idle < 0 {
+				err = errors.New("ERR Invalid IDLETIME value, must be >= 0")
+			}
+		case is(args[0], "freq") && len(args) > 1 && o.idle < 0:
+			args = args[1:]
+			if o.frequency, err = parseInt(args[0]); err == nil && (o.frequency < 0 || o.frequency > math.MaxUint8) {
+				err = errors.New("ERR Invalid FREQ value, must be >= 0 and <= 255")
+			}
+		default:
+			err = errSyntax
+		}
+	}
+	return o, err
+}
+
+// parseRestoreDeadline reads a time for which 0 means never.
+func (c *Call) parseRestoreDeadline(arg []byte, unit timeUnit) (int64, error) {
+	switch ttl, err := parseInt(arg); {
+	case err != nil || ttl == 0:
+		return keyspace.NoDeadline, err
+	case ttl < 0:
+		return 0, errors.New("ERR Invalid TTL value, must be >= 0")
+	default:
+		return c.deadline(ttl, unit)
+	}
+}
+
+func restoreCommand(c *Call) error {
+	key := c.args[1]
+	options, err := parseRestoreOptions(c.args[4:])
+	if err != nil {
+		return err
+	}
+	if !options.replace && c.db.Peek(key).Exists() {
+		return errors.New("BUSYKEY Target key name already exists.")
+	}
+	deadline, err := c.parseRestoreDeadline(c.args[2], options.unit)
+	if err != nil {
+		return err
+	}
+	t, v, err := rdb.ReadDump(c.args[3], rdb.Options{
+		Warn: func(message string) { c.engine.log.Warn("RESTORE left something out", "what", message) },
+	})
+	if errors.Is(err, rdb.ErrPayload) {
+		return errors.New("ERR DUMP payload version or checksum are wrong")
+	} else if err != nil {
+		return errors.New("ERR Bad data format")
+	}
+
+	if deadline != keyspace.NoDeadline && c.db.IsPast(deadline) {
+		c.deleteAsDel(key)
+		return c.replyOK()
+	}
+	c.db.Put(key, t, v, deadline, "restore")
+	if c.db.Journaling() { // Encoded again, since the payload may be of a version that few servers read.
+		c.record([]byte("RESTORE"), key, decimal(deadline), c.dumpValue(t, v), []byte("REPLACE"), []byte("ABSTTL"))
+	}
+	//ACCESS
+	return c.replyOK()
+}

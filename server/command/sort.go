@@ -1,0 +1,285 @@
+package command
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"moonbase/datatypes/keyspace"
+	"moonbase/datatypes/list"
+	"moonbase/datatypes/number"
+	"moonbase/datatypes/set"
+	"moonbase/datatypes/value"
+	"moonbase/datatypes/zset"
+)
+
+func init() {
+	const syntax = "key [BY pattern] [LIMIT offset count] [GET pattern [GET pattern ...]] [ASC|DESC] [ALPHA]"
+	const categories = "set sortedset list dangerous"
+	register("generic",
+		&Command{Name: "sort", Arity: -2, Flags: Write | DenyOOM | Extends, Categories: categories, Since: "1.0.0",
+			Keys:   keys(keyAt(1, RO|Access), KeySpec{Flags: OW | Update, Find: findSortDestination}),
+			Syntax: syntax + " [STORE destination]", Summary: "Sorts the elements of a list, set or sorted set.", Run: sortCommand},
+		&Command{Name: "sort_ro", Arity: -2, Flags: ReadOnly | Extends, Keys: firstKey(RO | Access), Categories: categories, Since: "7.0.0",
+			Syntax: syntax, Summary: "Is SORT without STORE.", Run: sortCommand},
+	)
+}
+
+// GET patterns multiply the size of the result, so it has bounds of its own.
+const (
+	maxSortValues = 50_000_000
+	maxSortBytes  = 4 << 30
+)
+
+var errSortSize = fmt.Errorf("ERR the GET options of SORT may give at most %d values and %d bytes", maxSortValues, int64(maxSortBytes))
+
+// findSortDestination finds the argument of the last STORE, as parseSort does.
+func findSortDestination(indexes []int, args [][]byte) []int {
+	found := 0
+	for i := 2; i+1 < len(args); i++ {
+		switch {
+		case is(args[i], "limit"):
+			i += 2
+		case is(args[i], "by"), is(args[i], "get"):
+			i++
+		case is(args[i], "store"):
+			i++
+			found = i
+		}
+	}
+	if found == 0 {
+		return indexes
+	}
+	return append(indexes, found)
+}
+
+// sortRequest is the options of SORT.
+type sortRequest struct {
+	descending, alpha bool
+	// unsorted says that a BY pattern has no star.
+	unsorted      bool
+	by            *sortPattern
+	gets          []sortPattern
+	offset, count int64
+	store         bool
+	destination   []byte
+}
+
+func (c *Call) parseSort() (r sortRequest, err error) {
+	r.count = -1
+	for rest := c.args[2:]; len(rest) > 0 && err == nil; {
+		taken := 2
+		switch word := rest[0]; {
+		case is(word, "asc"), is(word, "desc"):
+			r.descending, taken = is(word, "desc"), 1
+		case is(word, "alpha"):
+			r.alpha, taken = true, 1
+		case len(rest) < 2:
+			return r, errSyntax
+		case is(word, "limit") && len(rest) > 2:
+			r.offset, r.count, err = parseRange(rest[1], rest[2])
+			taken = 3
+		case is(word, "store") && c.cmd.is(Write):
+			r.store, r.destination = true, rest[1]
+		case is(word, "by"):
+			pattern := parseSortPattern(rest[1])
+			r.by, r.unsorted = &pattern, r.unsorted || !pattern.namesKeys
+		case is(word, "get"):
+			r.gets = append(r.gets, parseSortPattern(rest[1]))
+		default:
+			return r, errSyntax
+		}
+		rest = rest[taken:]
+	}
+	return r, err
+}
+
+// readsOtherKeys reports whether the request depends on keys that it does not name.
+func (r *sortRequest) readsOtherKeys() bool {
+	return r.by != nil && !r.unsorted || slices.ContainsFunc(r.gets, func(p sortPattern) bool { return p.namesKeys })
+}
+
+// window returns the positions that LIMIT leaves of n, from first up to end.
+func (r *sortRequest) window(n int) (first, end int) {
+	first = int(min(max(r.offset, 0), int64(n)))
+	if r.count < 0 {
+		return first, n
+	}
+	return first, first + int(min(r.count, int64(n-first)))
+}
+
+func sortCommand(c *Call) error {
+	r, err := c.parseSort()
+	if err != nil {
+		return err
+	}
+	if r.readsOtherKeys() {
+		if err := c.tx.ExtendAll(); err != nil {
+			return err
+		}
+	}
+	it := c.db.Lookup(c.args[1])
+	// A set's own order differs from run to run, and must not reach a script or the data.
+	if r.unsorted && it.Type() == value.Set && (r.store || c.script != nil) {
+		r.unsorted, r.alpha, r.by = false, true, nil
+	}
+	result, err := r.elements(it)
+	if err == nil && !r.unsorted {
+		result, err = r.sort(c.db, result, it.Type() == value.List)
+	}
+	if err == nil && r.gets != nil {
+		result, err = r.fetch(c.db, result)
+	}
+	if err != nil {
+		return err
+	}
+
+	if r.store {
+		c.storeSorted(r.destination, result)
+		return c.replyInt(len(result))
+	}
+	c.reply.Array(len(result))
+	for _, b := range result {
+		if b == nil && r.gets != nil {
+			c.reply.Null()
+		} else {
+			c.reply.Bulk(b)
+		}
+	}
+	return nil
+}
+
+// elements returns all that the key holds or, if they are to stay unsorted, just
+// those that the request asks for.
+func (r *sortRequest) elements(it keyspace.Item) ([][]byte, error) {
+	var whole sortRequest
+	if whole.count = -1; !r.unsorted {
+		r = &whole
+	}
+	switch it.Type() {
+	case value.None:
+		return nil, nil
+	case value.List:
+		l := list.List(it.Value())
+		first, end := r.window(l.Len())
+		from := list.Head
+		if r.descending {
+			from = list.Tail
+		}
+		return slices.AppendSeq(make([][]byte, 0, end-first), l.Walk(from, first, end-first)), nil
+	case value.Set:
+		s := set.Set(it.Value())
+		first, end := r.window(s.Len())
+		return slices.AppendSeq(make([][]byte, 0, s.Len()), s.All())[first:end], nil
+	case value.ZSet:
+		z := zset.ZSet(it.Value())
+		first, end := r.window(z.Len())
+		if r.descending {
+			first, end = z.Len()-end, z.Len()-first
+		}
+		members := make([][]byte, 0, end-first)
+		for member := range z.Range(first, end, r.descending) {
+			members = append(members, member)
+		}
+		return members, nil
+	}
+	return nil, keyspace.ErrWrongType
+}
+
+// sort returns the elements that the request asks for, in order. Equal numbers go
+// by element. So do equal texts, unless the elements came in an order to keep.
+func (r *sortRequest) sort(db keyspace.DB, elements [][]byte, stable bool) ([][]byte, error) {
+	weights := elements
+	if r.by != nil {
+		weights = make([][]byte, len(elements))
+		for i, element := range elements {
+			weights[i] = r.by.lookup(db, element)
+		}
+	}
+	order := make([]sortItem, len(elements))
+	for i, weight := range weights {
+		rank, ok := sortRank(weight, r.alpha, r.by != nil)
+		if !ok {
+			return nil, errors.New("ERR One or more scores can't be converted into double")
+		}
+		order[i] = sortItem{rank, i}
+	}
+
+	sign := 1
+	if r.descending {
+		sign = -1
+	}
+	slices.SortFunc(order, func(a, b sortItem) int {
+		if a.rank != b.rank {
+			return sign * cmp.Compare(a.rank, b.rank)
+		}
+		if r.alpha {
+			if byText := bytes.Compare(weights[a.index], weights[b.index]); byText != 0 || stable {
+				return cmp.Or(sign*byText, a.index-b.index)
+			}
+		}
+		return sign * bytes.Compare(elements[a.index], elements[b.index])
+	})
+	first, end := r.window(len(order))
+	sorted := make([][]byte, 0, end-first)
+	for _, item := range order[first:end] {
+		sorted = append(sorted, elements[item.index])
+	}
+	return sorted, nil
+}
+
+// sortItem stands for an element. Its rank settles most comparisons without
+// following a pointer.
+type sortItem struct {
+	rank  float64
+	index int
+}
+
+// sortRank returns a weight's number, which is 0 if it is empty or missing. For
+// text, it is the first six bytes, and a missing weight comes before all others.
+func sortRank(weight []byte, alpha, fromPattern bool) (rank float64, ok bool) {
+	switch {
+	case alpha && fromPattern && weight == nil:
+		return -1, true
+	case alpha:
+		var head [6]byte
+		copy(head[:], weight)
+		for _, c := range head {
+			rank = rank*256 + float64(c)
+		}
+		return rank, true
+	case len(weight) == 0:
+		return 0, true
+	}
+	return number.ParseFloat(weight)
+}
+
+// fetch returns what the GET patterns give for each element, with nil for nothing.
+func (r *sortRequest) fetch(db keyspace.DB, elements [][]byte) ([][]byte, error) {
+	if len(elements)*len(r.gets) > maxSortValues {
+		return nil, errSortSize
+	}
+	values, size := make([][]byte, 0, len(elements)*len(r.gets)), int64(0)
+	for _, element := range elements {
+		for i := range r.gets {
+			b := r.gets[i].lookup(db, element)
+			if size += int64(len(b)); size > maxSortBytes {
+				return nil, errSortSize
+			}
+			values = append(values, b)
+		}
+	}
+	return values, nil
+}
+
+func (c *Call) storeSorted(destination []byte, elements [][]byte) {
+	if len(elements) == 0 {
+		c.deleteAsDel(destination)
+		return
+	}
+	l := list.List{Edit: new(value.Edit)}
+	l.Push(list.Tail, elements...)
+	c.db.Put(destination, value.List, value.Value{Packed: l.Packed, Large: l.Large}, keyspace.NoDeadline, "sortstore")
+}
