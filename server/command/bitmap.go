@@ -87,21 +87,21 @@ type bitRange struct {
 	inBits      bool
 }
 
-// parseBitRange reads "[start [end [BYTE|BIT]]]".
-func parseBitRange(args [][]byte) (r bitRange, err error) {
-	r.stop = -1
-	switch len(args) {
-	case 0:
-	case 1:
+// parseBitRange reads "[start [end [BYTE|BIT]]]". Redis's BITPOS finds fault with
+// the unit ahead of the end, and its BITCOUNT does not.
+func parseBitRange(args [][]byte, unitFirst bool) (r bitRange, err error) {
+	if len(args) > 3 {
+		return r, errSyntax
+	}
+	r.stop, r.inBits = -1, len(args) == 3 && is(args[2], "bit")
+	badUnit := len(args) == 3 && !r.inBits && !is(args[2], "byte")
+	if len(args) > 0 {
 		r.start, err = parseInt(args[0])
-	case 2, 3:
-		r.start, r.stop, err = parseRange(args[0], args[1])
-		if err == nil && len(args) == 3 {
-			if r.inBits = is(args[2], "bit"); !r.inBits && !is(args[2], "byte") {
-				err = errSyntax
-			}
-		}
-	default:
+	}
+	if len(args) > 1 && err == nil && (!badUnit || !unitFirst) {
+		r.stop, err = parseInt(args[1])
+	}
+	if badUnit && err == nil {
 		err = errSyntax
 	}
 	return r, err
@@ -120,7 +120,7 @@ func bitcountCommand(c *Call) error {
 	if len(c.args) == 3 {
 		return errSyntax
 	}
-	r, err := parseBitRange(c.args[2:])
+	r, err := parseBitRange(c.args[2:], false)
 	if err != nil {
 		return err
 	}
@@ -143,7 +143,7 @@ func bitposCommand(c *Call) error {
 	if bit != 0 && bit != 1 {
 		return errors.New("ERR The bit argument must be 1 or 0.")
 	}
-	r, err := parseBitRange(c.args[3:])
+	r, err := parseBitRange(c.args[3:], true)
 	if err != nil {
 		return err
 	}

@@ -108,6 +108,5 @@ func restoreCommand(c *Call) error {
 	if c.db.Journaling() { // Encoded again, since the payload may be of a version that few servers read.
 		c.record([]byte("RESTORE"), key, decimal(deadline), c.dumpValue(t, v), []byte("REPLACE"), []byte("ABSTTL"))
 	}
-	//ACCESS
 	return c.replyOK()
 }

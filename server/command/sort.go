@@ -154,9 +154,8 @@ func sortCommand(c *Call) error {
 // elements returns all that the key holds or, if they are to stay unsorted, just
 // those that the request asks for.
 func (r *sortRequest) elements(it keyspace.Item) ([][]byte, error) {
-	var whole sortRequest
-	if whole.count = -1; !r.unsorted {
-		r = &whole
+	if !r.unsorted {
+		r = &sortRequest{count: -1}
 	}
 	switch it.Type() {
 	case value.None:
@@ -237,12 +236,15 @@ type sortItem struct {
 	index int
 }
 
-// sortRank returns a weight's number, which is 0 if it is empty or missing. For
+// sortRank returns a weight's number, which is 0 if it is missing. For
 // text, it is the first six bytes, and a missing weight comes before all others.
 func sortRank(weight []byte, alpha, fromPattern bool) (rank float64, ok bool) {
 	switch {
-	case alpha && fromPattern && weight == nil:
-		return -1, true
+	case fromPattern && weight == nil:
+		if alpha {
+			rank = -1
+		}
+		return rank, true
 	case alpha:
 		var head [6]byte
 		copy(head[:], weight)
@@ -250,8 +252,6 @@ func sortRank(weight []byte, alpha, fromPattern bool) (rank float64, ok bool) {
 			rank = rank*256 + float64(c)
 		}
 		return rank, true
-	case len(weight) == 0:
-		return 0, true
 	}
 	return number.ParseFloat(weight)
 }

@@ -26,8 +26,6 @@ type increx struct {
 	deadline               int64
 }
 
-var errAppliedOverflow = errors.New("ERR applied increment would overflow")
-
 // parseNumber reads the argument that errors call name, as the request's kind of number.
 func (r *increx) parseNumber(arg []byte, name string) (number.Extended, error) {
 	if r.byFloat {
@@ -142,8 +140,11 @@ func increxCommand(c *Call) error {
 		}
 	}
 	applied := sum.Add(current.Neg())
-	if _, fits := applied.Int64(); !r.byFloat && !fits || applied.IsInf() {
-		return errAppliedOverflow
+	if applied.IsInf() {
+		return errors.New("ERR applied increment would be Infinity")
+	}
+	if _, fits := applied.Int64(); !r.byFloat && !fits {
+		return errors.New("ERR applied increment would overflow")
 	}
 
 	volatile := it.Exists() && it.Deadline() != keyspace.NoDeadline
