@@ -57,23 +57,25 @@ func (g *generator) concat(e *binary, target int) {
 	}
 }
 
-var arithmeticOpcodes = map[string]int{"+": lua.OP_ADD, "-": lua.OP_SUB, "*": lua.OP_MUL, "/": lua.OP_DIV}
+var (
+	arithmeticOpcodes   = map[string]int{"+": lua.OP_ADD, "-": lua.OP_SUB, "*": lua.OP_MUL, "/": lua.OP_DIV}
+	arithmeticOperators = map[string]Operator{"+": Add, "-": Subtract, "*": Multiply, "/": Divide, "%": Modulo, "^": Power}
+)
 
 func (g *generator) arithmetic(e *binary, target int) {
 	left := g.operand(e.left)
 	right := g.operand(e.right)
 	g.line = e.line
-	result, signed := target, mayGiveNegativeZero(e)
+	opcode, native := arithmeticOpcodes[e.operator]
+	native = native && !likelyString(e.left) && !likelyString(e.right)
+	result, signed := target, native && mayGiveNegativeZero(e)
 	if signed && (target == left || target == right) {
 		result = g.reserve(1) // SignZero reads the operands again.
 	}
-	switch e.operator {
-	case "%":
-		g.operate(Modulo, result, left, right)
-	case "^":
-		g.operate(Power, result, left, right)
-	default:
-		g.emit(arithmeticOpcodes[e.operator], result, left, right)
+	if native {
+		g.emit(opcode, result, left, right)
+	} else {
+		g.operate(arithmeticOperators[e.operator], result, left, right)
 	}
 	g.name(left, e.left)
 	g.name(right, e.right)
@@ -83,6 +85,20 @@ func (g *generator) arithmetic(e *binary, target int) {
 	if result != target {
 		g.emit(lua.OP_MOVE, target, result, 0)
 	}
+}
+
+// likelyString guesses that ARGV[i] and reply[1] are strings. Either way the
+// result is the same, but the VM's own arithmetic is three times as fast as an
+// operator on numbers, and three times as slow on strings.
+func likelyString(e expression) bool {
+	in, ok := e.(*index)
+	if !ok {
+		return false
+	}
+	_, fixed := constantOf[lua.LNumber](in.key)
+	_, ofGlobal := in.object.(*global)
+	_, named := constantOf[lua.LString](in.key)
+	return fixed || ofGlobal && !named
 }
 
 // mayGiveNegativeZero reports whether e can make -0 of operands that are not -0.

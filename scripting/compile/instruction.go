@@ -17,13 +17,17 @@ const (
 	SetUpvalue                 // upvalue B = RK[C]
 	Length                     // R[A] = #R[B]
 	Concat                     // R[A] = R[B] .. ... .. R[C]
-	Modulo                     // R[A] = RK[B] % RK[C]
-	Power                      // R[A] = RK[B] ^ RK[C]
-	SignZero                   // Gives R[A], a zero product or quotient of RK[B] and RK[C], the sign that the VM drops.
-	ForBounds                  // Makes numbers of R[A] to R[A+2].
-	Arguments                  // R[A] = the arg table of Lua 5.0
-	Extended                   // The table R[A] has just received an open list of items.
-	Enclosed                   // R[A] is a new closure.
+	Add                        // R[A] = RK[B] + RK[C], and likewise down to Power
+	Subtract
+	Multiply
+	Divide
+	Modulo
+	Power
+	SignZero  // Gives R[A], a zero product or quotient of RK[B] and RK[C], the sign that the VM drops.
+	ForBounds // Makes numbers of R[A] to R[A+2].
+	Arguments // R[A] = the arg table of Lua 5.0
+	Extended  // The table R[A] has just received an open list of items.
+	Enclosed  // R[A] is a new closure.
 	OperatorCount
 )
 

@@ -85,8 +85,14 @@ func (p *parser) operation(floor int) expression {
 	}
 }
 
-// fold computes arithmetic on two numbers, where Lua 5.1 does.
+// fold computes arithmetic on two numbers, and drops a constant that "and" or
+// "or" passes over, where Lua 5.1 does.
 func fold(e *binary) expression {
+	if c, ok := e.left.(*constant); ok && (e.operator == "and" || e.operator == "or") {
+		if lua.LVAsBool(c.value) == (e.operator == "and") && !isOpen(e.right) {
+			return e.right
+		}
+	}
 	a, ok := constantOf[lua.LNumber](e.left)
 	b, both := constantOf[lua.LNumber](e.right)
 	if !ok || !both || len(e.operator) > 1 || e.operator == "<" || e.operator == ">" || b == 0 && e.operator == "/" {

@@ -71,6 +71,8 @@ func basePCall(s *vm.State) int {
 		if lua.LVCanConvToString(text) {
 			return returnFailure(s, text)
 		}
+		n := returnFailure(s, reply)
+		return n + s.Return(text) // Redis leaves behind the field that it looked at.
 	}
 	return returnFailure(s, failure.Value)
 }

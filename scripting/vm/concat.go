@@ -47,8 +47,8 @@ func (s *State) join(parts []lua.LValue) lua.LValue {
 		return s.String(s.keep(appendParts(s.room(size), parts)))
 	}
 	s.Charge(size)
-	s.held -= size
-	return lua.LString(View(appendParts(make([]byte, 0, size), parts)))
+	s.held, s.used = s.held-size, s.used-size // From here on it counts as a string.
+	return s.String(View(appendParts(make([]byte, 0, size), parts)))
 }
 
 func appendParts(b []byte, parts []lua.LValue) []byte {

@@ -28,10 +28,11 @@ const (
 // memory tracks a run's use of the heap. Allocations only ever raise used. When
 // it passes the limit, a walk of the live values tells how much was garbage.
 type memory struct {
-	used  int
-	held  int // What the Go functions now running have charged, which no walk can see.
-	grace int // How far past the limit used may go, so that a run just below it does not walk all the time.
-	walks uint32
+	used    int
+	held    int // What the Go functions now running have charged, which no walk can see.
+	grace   int // How far past the limit used may go, so that a run just below it does not walk all the time.
+	longest int // The length of the run's longest string.
+	walks   uint32
 }
 
 // Tick counts n steps of work, each worth some tens of nanoseconds. Every so
@@ -45,7 +46,7 @@ func (s *State) Tick(n int) {
 func (s *State) poll() {
 	s.checkAborted()
 	s.paceStack()
-	s.fuel = ticksPerPoll
+	s.fuel = ticksPerPoll / (1 + s.longest>>16) // One step may compare or hash a whole string.
 	if s.used > s.MemoryLimit+s.grace {
 		if s.used = s.LiveBytes() + s.held; s.used > s.MemoryLimit {
 			s.Abort(ErrMemory)

@@ -36,8 +36,12 @@ var operators = [compile.OperatorCount]func(*State, site){
 	compile.SetUpvalue: (*State).opSetUpvalue,
 	compile.Length:     (*State).opLength,
 	compile.Concat:     (*State).opConcat,
-	compile.Modulo:     func(s *State, at site) { s.opArithmetic(at, '%', "__mod") },
-	compile.Power:      func(s *State, at site) { s.opArithmetic(at, '^', "__pow") },
+	compile.Add:        opArithmetic('+', "__add"),
+	compile.Subtract:   opArithmetic('-', "__sub"),
+	compile.Multiply:   opArithmetic('*', "__mul"),
+	compile.Divide:     opArithmetic('/', "__div"),
+	compile.Modulo:     opArithmetic('%', "__mod"),
+	compile.Power:      opArithmetic('^', "__pow"),
 	compile.SignZero:   (*State).opSignZero,
 	compile.ForBounds:  (*State).opForBounds,
 	compile.Arguments:  (*State).opArguments,
@@ -124,8 +128,8 @@ func (s *State) opLength(at site) {
 	}
 }
 
-func (s *State) opArithmetic(at site, operator byte, event string) {
-	s.write(at, at.A(), s.arithmetic(at, operator, event))
+func opArithmetic(operator byte, event string) func(*State, site) {
+	return func(s *State, at site) { s.write(at, at.A(), s.arithmetic(at, operator, event)) }
 }
 
 func (s *State) arithmetic(at site, operator byte, event string) lua.LValue {

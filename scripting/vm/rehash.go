@@ -84,6 +84,11 @@ func (s *State) addKey(t *table, key lua.LValue) {
 // rehash resizes a table whose hash part has no room for newKey. By Lua 5.1's
 // rule, the array part becomes the largest power of two that is over half full.
 func (s *State) rehash(t *table, newKey lua.LValue) {
+	if len(t.keys) == 1 && IsNil(Get(t.value(), t.keys[0])) {
+		s.moveBorder(t, len(t.array)) // The new key takes the removed one's place.
+		return
+	}
+	s.fuel -= len(t.array)/16 + len(t.keys)
 	var census indexCensus
 	total := 1 + census.addArray(t.array)
 	census.add(newKey)

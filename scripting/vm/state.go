@@ -165,6 +165,7 @@ func (s *State) Reset(committed bool) {
 	s.onReset = s.onReset[:0]
 	if s.transient {
 		s.Close()
+		s.used, s.grace, s.longest = 0, 0, 0 // Otherwise what the run kept still counts.
 	}
 	reg := s.t.reg
 	clear(reg.array[:reg.top])
@@ -173,5 +174,5 @@ func (s *State) Reset(committed bool) {
 		reg.array, reg.growBy = make([]lua.LValue, initialStackSlots), initialStackSlots
 	}
 	s.recycle()
-	s.aborted, s.fuel, s.used, s.held, s.grace = nil, ticksPerPoll, 0, 0, 0
+	s.aborted, s.fuel, s.held = nil, ticksPerPoll, 0
 }

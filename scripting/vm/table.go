@@ -165,12 +165,14 @@ func (s *State) Next(t *lua.LTable, key lua.LValue) (nextKey, v lua.LValue) {
 		if v := in.array[position]; !IsNil(v) {
 			return s.Int(position + 1), v
 		}
+		s.fuel--
 	}
 	for i := position - len(in.array); i < len(in.keys); i++ {
 		if v := Get(t, in.keys[i]); !IsNil(v) {
 			s.cursor = i
 			return in.keys[i], v
 		}
+		s.fuel--
 	}
 	return lua.LNil, lua.LNil
 }

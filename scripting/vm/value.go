@@ -58,6 +58,7 @@ func (s *State) Int(n int) lua.LValue {
 func (s *State) String(text string) lua.LValue {
 	s.account(slotBytes + len(text))
 	if len(text) > smallString {
+		s.longest = max(s.longest, len(text))
 		return lua.LString(text)
 	}
 	if len(s.headers) == 0 {

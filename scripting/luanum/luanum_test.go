@@ -1,0 +1,36 @@
+package luanum
+
+import (
+	"math"
+	"math/big"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestParseThenAppend(t *testing.T) {
+	for text, want := range map[string]string{
+		"010": "10", " -0x1F\n": "-31", "0x.8p1": "1", "1e14": "1e+14", "99999999999999": "99999999999999",
+		".30000000000000004": "0.3", "1e-5": "1e-05", "-0": "-0", "1e999": "inf", "-nan": "-nan", "7\x00x": "7",
+	} {
+		f, ok := Parse(text)
+		assert.True(t, ok, text)
+		assert.Equal(t, want, string(Append(nil, f)), text)
+	}
+	for _, text := range []string{"", " ", "-", "--1", "1_0", "0b1", "0x", "1e", "1 2", "."} {
+		_, ok := Parse(text)
+		assert.False(t, ok, text)
+	}
+}
+
+func TestPowRoundsCorrectly(t *testing.T) {
+	for _, base := range []float64{10, 1.1, -0.3} {
+		exact := big.NewRat(1, 1)
+		for n := 1.0; n < 300; n++ {
+			exact.Mul(exact, new(big.Rat).SetFloat64(base))
+			want, _ := new(big.Rat).Inv(exact).Float64()
+			assert.Equal(t, want, Pow(base, -n), "%v ^ -%v", base, n)
+		}
+	}
+	assert.True(t, math.IsNaN(Pow(-8, 0.5)))
+}
