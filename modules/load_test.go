@@ -25,7 +25,7 @@ func TestLoadErrors(t *testing.T) {
 		"\r\n\r\nx x":                         "m.lua:3: '=' expected near 'x'",
 		"\nerror({})":                         "m.lua:2: unknown error",
 		"\nerror('a\\nb', 0)":                 "m.lua:2: a b",
-		"\nwhile type(1) do end":              "m.lua:2: the top level of the file ran for too long",
+		"\nwhile true do local n = 1 end":              "m.lua:2: the top level of the file ran for too long",
 		"\nredis.call('GET', 1)":              "m.lua:2: redis.call can only be used in a callback, not while the module loads",
 		"\nrequire('lib.none')":               `m.lua:2: cannot require "lib.none": lib/none.lua: no such file or directory`,
 		"require('../outside')":               `m.lua:1: cannot require "../outside": the name must be like 'lib.name', for lib/name.lua in the modules folder`,

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
+	"path"
 	"slices"
 	"sync"
 	"time"
@@ -85,10 +86,10 @@ func (m *Manager) loadChanged(files *folder, mains map[string]sourceName, why oc
 		loads.Go(func() {
 			defer func() { <-slots }()
 			v := load(m.options.Runtime, files, name, main)
-			// If the files changed meanwhile, v may mix two versions, and another round is due.
-			if why != watching || m.newFolder().holds(v.sources) {
-				mod.latest, mod.since = v, now
+			if why == watching && !m.newFolder().holds(v.sources) {
+				v = mod.live // The load may mix two saves, and another round is due.
 			}
+			mod.latest, mod.since = v, now
 		})
 	}
 	loads.Wait()
@@ -154,8 +155,17 @@ func (m *Manager) delayLosses(wanted map[string]*version) (wait time.Duration) {
 		maps.Copy(offered, v.claims())
 	}
 	for name, mod := range m.modules {
-		v, left := wanted[name], lossDelay-time.Since(mod.since)
-		if mod.live == nil || v == mod.live || left <= 0 {
+		v := wanted[name]
+		if mod.live == nil || v == mod.live {
+			continue
+		}
+		// Rounds can fall in the gaps of a run of saves, and so see no change between them.
+		age := time.Since(mod.since)
+		for source := range mod.live.sources {
+			age = min(age, m.watcher.sinceChange(path.Base(source.path)))
+		}
+		left := lossDelay - age
+		if left <= 0 {
 			continue
 		}
 		// A required file that is cut short has lost its closing return.

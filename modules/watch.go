@@ -40,6 +40,8 @@ type watcher struct {
 	// folders does the same for the folders being watched.
 	steps, folders map[string]int
 	round          int
+	// changed holds the recent changes, by the last part of the path.
+	changed map[string]time.Time
 }
 
 func newWatcher(dir string, log *slog.Logger) (*watcher, error) {
@@ -51,11 +53,26 @@ func newWatcher(dir string, log *slog.Logger) (*watcher, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: cannot watch the modules folder: %w", dir, err)
 	}
-	return &watcher{dir: absolute, log: log, events: events, steps: map[string]int{}, folders: map[string]int{}}, nil
+	return &watcher{
+		dir: absolute, log: log, events: events,
+		steps: map[string]int{}, folders: map[string]int{}, changed: map[string]time.Time{},
+	}, nil
 }
 
 // start calls reload after changes, and again after the time that it returns, unless zero.
 func (w *watcher) start(reload func() time.Duration) {
+	// fsnotify can send an error while it holds the lock that a reload needs, so
+	// errors have a reader of their own.
+	missed := make(chan struct{}, 1)
+	w.running.Go(func() {
+		for err := range w.events.Errors {
+			w.log.Warn("changes to modules may have been missed; reloading", "error", err.Error())
+			select {
+			case missed <- struct{}{}:
+			default:
+			}
+		}
+	})
 	w.running.Go(func() {
 		var due <-chan time.Time
 		var deadline time.Time // For the first change that no reload has seen.
@@ -71,14 +88,10 @@ func (w *watcher) start(reload func() time.Duration) {
 				if !open {
 					return
 				}
-				if !w.matters(event.Name) {
+				if !w.note(event.Name) {
 					continue
 				}
-			case err, open := <-w.events.Errors:
-				if !open {
-					return
-				}
-				w.log.Warn("changes to modules may have been missed; reloading", "error", err.Error())
+			case <-missed:
 			}
 			if deadline.IsZero() {
 				deadline = time.Now().Add(longestDelay)
@@ -94,13 +107,25 @@ func (w *watcher) close() error {
 	return err
 }
 
-func (w *watcher) matters(path string) bool {
+// note records a change to path if it matters, and reports whether it does.
+func (w *watcher) note(path string) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	path = filepath.Clean(path)
 	_, isStep := w.steps[path]
 	_, isModule := moduleName(filepath.Base(path))
-	return isStep || isModule && filepath.Dir(path) == w.root
+	matters := isStep || isModule && filepath.Dir(path) == w.root
+	if matters {
+		w.changed[filepath.Base(path)] = time.Now()
+	}
+	return matters
+}
+
+// sinceChange returns for how long files of this name have been at rest. It is exact up to lossDelay.
+func (w *watcher) sinceChange(name string) time.Duration {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return time.Since(w.changed[name])
 }
 
 func (w *watcher) beginRound() {
@@ -128,6 +153,7 @@ func (w *watcher) endRound() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	maps.DeleteFunc(w.steps, func(_ string, round int) bool { return round != w.round })
+	maps.DeleteFunc(w.changed, func(_ string, at time.Time) bool { return time.Since(at) > lossDelay })
 	for folder, round := range w.folders {
 		if round != w.round {
 			_ = w.events.Remove(folder) // Deleting a folder has ended its watch already.

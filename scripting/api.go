@@ -12,6 +12,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"moonbase/datatypes/number"
+	"moonbase/scripting/luanum"
 	"moonbase/scripting/vm"
 )
 
@@ -134,6 +135,9 @@ func appendNumber(dst []byte, f float64) []byte {
 	if math.Abs(f) <= 1<<62 && float64(int64(f)) == f {
 		return strconv.AppendInt(dst, int64(f), 10)
 	}
+	if math.IsNaN(f) {
+		return luanum.Append(dst, f) // This keeps the sign.
+	}
 	return number.AppendFloat(dst, f)
 }
 
@@ -240,6 +244,7 @@ func refuse(s *vm.State, problem string) int { return s.Raise(newError(s, "ERR "
 
 // newError returns {err = text}. A text of one word has no code, and gets ERR.
 func newError(s *vm.State, text string) *lua.LTable {
+	text = untilZero(text)
 	code, message, hasCode := strings.Cut(text, " ")
 	if !hasCode {
 		code, message = "ERR", text

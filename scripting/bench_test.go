@@ -14,7 +14,7 @@ import (
 func BenchmarkWorkloads(b *testing.B) {
 	for _, workload := range [][]string{{"unlock", "me"}, {"window", "100", "60000"}, {"bucket", "100", "10"}, {"json", "/item/1"}, {"compute"}} {
 		b.Run(workload[0], func(b *testing.B) {
-			body, err := os.ReadFile("testdata/workloads/" + workload[0] + ".lua")
+			body, err := os.ReadFile("../cmd/moonbench/workloads/" + workload[0] + ".lua")
 			require.NoError(b, err)
 			runtime := NewRuntime(Options{})
 			script, err := runtime.Scripts.Load(body)
@@ -31,5 +31,14 @@ func BenchmarkWorkloads(b *testing.B) {
 				}
 			}
 		})
+	}
+}
+
+// BenchmarkNewState times what the first run on a core pays.
+func BenchmarkNewState(b *testing.B) {
+	runtime := NewRuntime(Options{})
+	b.ReportAllocs()
+	for b.Loop() {
+		runtime.newState(moduleDialect)
 	}
 }

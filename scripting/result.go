@@ -151,9 +151,9 @@ func (e *encoder) list(table *lua.LTable, depth int) {
 // special encodes a table that stands for something other than a list, if it is one.
 func (e *encoder) special(table *lua.LTable, depth int) bool {
 	if text, ok := vm.GetField(table, "err").(lua.LString); ok {
-		e.add(errorElement, bit(vm.GetField(table, relayedField) == lua.LTrue), strings.TrimRight(string(text), "\r\n"))
+		e.add(errorElement, bit(vm.GetField(table, relayedField) == lua.LTrue), strings.TrimRight(untilZero(string(text)), "\r\n"))
 	} else if text, ok := vm.GetField(table, "ok").(lua.LString); ok {
-		e.add(statusElement, 0, string(text))
+		e.add(statusElement, 0, untilZero(string(text)))
 	} else if f, ok := vm.GetField(table, "double").(lua.LNumber); ok {
 		e.add(doubleElement, int64(math.Float64bits(float64(f))), "")
 	} else if digits, ok := vm.GetField(table, "big_number").(lua.LString); ok {
@@ -168,6 +168,14 @@ func (e *encoder) special(table *lua.LTable, depth int) bool {
 		return false
 	}
 	return true
+}
+
+// untilZero cuts the text of a status or an error where Redis, in C, sees its end.
+func untilZero(text string) string {
+	if end := strings.IndexByte(text, 0); end >= 0 {
+		return text[:end]
+	}
+	return text
 }
 
 var lineBreaks = strings.NewReplacer("\r", " ", "\n", " ")

@@ -99,13 +99,28 @@ func (s *state) errorText(v lua.LValue) (text string, relayed bool) {
 		if !ok {
 			text = v.String()
 		}
-		return "ERR " + text, false
+		return "ERR " + untilZero(text), false
 	}
-	text, ok := s.ToString(vm.GetField(table, "err"))
+	text, ok := s.ToString(s.inherited(table, "err"))
 	if !ok {
 		text = "ERR unknown error"
 	}
-	return text, vm.GetField(table, relayedField) == lua.LTrue
+	return untilZero(text), vm.GetField(table, relayedField) == lua.LTrue
+}
+
+// inherited returns a field of table, or of the tables that its __index leads
+// to. The run is over, so it calls no function.
+func (s *state) inherited(table *lua.LTable, name string) lua.LValue {
+	const longestChain = 100
+	v := vm.GetField(table, name)
+	for range longestChain {
+		parent, ok := s.Metamethod(table, "__index").(*lua.LTable)
+		if !ok || !vm.IsNil(v) {
+			break
+		}
+		table, v = parent, vm.GetField(parent, name)
+	}
+	return v
 }
 
 // fill copies words into an empty table, as a list of strings.
