@@ -140,7 +140,8 @@ func (f *fixture) call(line string) string {
 
 func flat(reply resp.Writer) string { return strings.Join(strings.Fields(string(reply.Buf)), " ") }
 
-func (f *fixture) await(line, want string) {
+// await waits until the command c gives this reply.
+func (f *fixture) await(want string) {
 	f.t.Helper()
-	require.EventuallyWithT(f.t, func(t *assert.CollectT) { assert.Equal(t, want, f.call(line)) }, 10*time.Second, 5*time.Millisecond)
+	require.EventuallyWithT(f.t, func(t *assert.CollectT) { assert.Equal(t, want, f.call("c")) }, 10*time.Second, 5*time.Millisecond)
 }

@@ -21,23 +21,23 @@ func TestWatchSavesAndDeletions(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t).watching()
 	f.write("m.lua", returning("c", 1))
-	f.await("c", ":1")
+	f.await(":1")
 	f.write("m.lua.tmp", returning("c", 2))
 	require.NoError(t, os.Rename(f.path("m.lua.tmp"), f.path("m.lua")))
-	f.await("c", ":2")
+	f.await(":2")
 
 	f.write("m.lua", "local n = require('a.b.n')\n"+returning("c", "n"))
 	f.awaitLog("m.lua:1: cannot require")
 	assert.Equal(t, ":2", f.call("c"))
 	f.write("a/b/n.lua", "return 3")
-	f.await("c", ":3")
+	f.await(":3")
 	f.write("a/b/n.lua", "return 4")
-	f.await("c", ":4")
+	f.await(":4")
 
 	require.NoError(t, os.RemoveAll(f.dir))
-	f.await("c", "unknown")
+	f.await("unknown")
 	f.write("m.lua", returning("c", 5))
-	f.await("c", ":5")
+	f.await(":5")
 }
 
 func TestWatchConfigMap(t *testing.T) {
@@ -54,9 +54,9 @@ func TestWatchConfigMap(t *testing.T) {
 	f.watching()
 	mount("2")
 	require.NoError(t, os.RemoveAll(f.path("..1")))
-	f.await("c", ":22")
+	f.await(":22")
 	mount("3")
-	f.await("c", ":33")
+	f.await(":33")
 }
 
 func TestWatchLinks(t *testing.T) {
@@ -71,9 +71,9 @@ func TestWatchLinks(t *testing.T) {
 	defer manager.Close()
 
 	f.link("../current", "v2")
-	f.await("c", ":2")
+	f.await(":2")
 	f.write("../elsewhere/m.lua", returning("c", 3))
-	f.await("c", ":3")
+	f.await(":3")
 }
 
 func TestSavesUnderLoad(t *testing.T) {

@@ -89,7 +89,6 @@ func (s *state) call(raise bool) int {
 	if !failed {
 		s.builder.reset()
 		err := host.Call(s.words, &s.builder)
-		clear(s.words)
 		if err != nil {
 			s.Abort(err)
 		}
@@ -122,7 +121,6 @@ func (s *state) collectWords() (problem lua.LValue, failed bool) {
 			digits = appendNumber(digits, float64(arg))
 			words = append(words, digits[start:len(digits):len(digits)])
 		default:
-			clear(words)
 			return newError(s.State, "ERR Lua redis lib command arguments must be strings or integers"), true
 		}
 	}
@@ -147,7 +145,6 @@ func (s *state) aclCheckCmd(*vm.State) int {
 		s.Raise(problem)
 	}
 	permitted, err := host.Permits(s.words)
-	clear(s.words)
 	if err != nil {
 		refuse(s.State, err.Error())
 	}

@@ -61,17 +61,14 @@ func (b *builder) reset() {
 
 // take returns the answer. It aborts the run if that was too large.
 func (b *builder) take() (answer lua.LValue, failed bool) {
-	answer = lua.LNil
-	if len(b.values) > 0 {
-		answer, b.values[0] = b.values[0], nil
-	}
-	if cap(b.values) > maxKeptValues || b.room < 0 {
-		b.values = nil
-	}
 	if b.room < 0 {
+		b.values = nil
 		b.state.Abort(vm.ErrMemory)
 	}
-	return answer, b.failed
+	if len(b.values) == 0 {
+		return lua.LNil, false
+	}
+	return b.values[0], b.failed
 }
 
 // fits counts a value with size bytes of text against the room left.

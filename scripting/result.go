@@ -89,16 +89,8 @@ type encoder struct {
 
 // encode sets e.result. protocol is the script's, which decides what booleans become.
 func (e *encoder) encode(v lua.LValue, protocol int) {
-	e.protocol, e.room = protocol, e.state.MemoryLimit
+	e.result, e.protocol, e.room = e.result[:0], protocol, e.state.MemoryLimit
 	e.value(v, 0)
-}
-
-func (e *encoder) reset() {
-	if cap(e.result) > maxKeptValues {
-		e.result = nil
-	}
-	clear(e.result)
-	e.result = e.result[:0]
 }
 
 func (e *encoder) add(kind elementKind, n int64, text string) {

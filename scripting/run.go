@@ -57,10 +57,18 @@ func (e *entry) run(s *state, transient bool, host Host, reply resp.Reply, pushA
 		outcome = s.encoder.result.outcome()
 		s.encoder.result.write(reply)
 	}
-	s.encoder.reset()
+	s.dropLargeBuffers()
 	s.Reset(abort == nil)
 	s.host = nil
 	return outcome, abort
+}
+
+// dropLargeBuffers keeps an idle state small. What a small run leaves in the
+// buffers is not worth clearing: no later run can see it.
+func (s *state) dropLargeBuffers() {
+	if s.AllocatedBytes() > maxKeptValues*valueBytes || cap(s.encoder.result)+cap(s.builder.values) > maxKeptValues {
+		s.words, s.encoder.result, s.builder.values = nil, nil, nil
+	}
 }
 
 // entryPoint returns e's function in s, instantiating its unit on first sight.
