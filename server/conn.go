@@ -45,13 +45,15 @@ func newConn(s *Server, netConn net.Conn) *conn {
 func (c *conn) serve() {
 	var err error
 	for err == nil && !c.session.Closing() && !c.dismissed.Load() {
-		if err = c.fill(); err == nil {
-			c.outbox.hold()
+		err = c.fill()
+		c.outbox.hold()
+		if err == nil {
 			err = c.runRequests()
 		}
 		if malformed, ok := errors.AsType[resp.ProtocolError](err); ok {
 			c.session.Out.Error("ERR " + malformed.Error())
 		}
+		c.session.Show()
 		c.flush()
 		c.outbox.release()
 	}
@@ -83,6 +85,7 @@ func (c *conn) runRequests() error {
 		}
 		c.CollectPushes()
 		if len(s.Out.Buf) >= flushSize {
+			s.Show()
 			c.flush()
 		}
 	}
@@ -92,6 +95,7 @@ func (c *conn) runRequests() error {
 // park waits for a blocked command. It goes on reading, to notice a hang-up.
 func (c *conn) park(wait *command.Wait) error {
 	s := c.session
+	s.Show()
 	c.outbox.queueReplies(s.Out.Buf, max(s.Seen(), c.pushed))
 	s.Out.Buf = s.Out.Buf[:0]
 	c.outbox.release()
@@ -103,6 +107,7 @@ func (c *conn) park(wait *command.Wait) error {
 	}
 	c.outbox.hold()
 	unanswered := wait.End()
+	s.Resume()
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		err = c.socket.SetReadDeadline(time.Time{})
 	}
@@ -145,6 +150,17 @@ func (c *conn) dismiss(grace time.Duration) {
 func (c *conn) Addresses() (remote, local string) {
 	return c.socket.RemoteAddr().String(), c.socket.LocalAddr().String()
 }
+
+// Descriptor implements command.Conn.
+func (c *conn) Descriptor() int { return c.socket.descriptor() }
+
+// Traffic implements command.Conn.
+func (c *conn) Traffic() command.Traffic {
+	return command.Traffic{Received: c.socket.received, Unparsed: len(c.reader.Buffered())}
+}
+
+// Backlog implements command.Conn.
+func (c *conn) Backlog() command.Backlog { return c.outbox.backlog() }
 
 // Push implements command.Conn.
 func (c *conn) Push(message []byte, offset int64) { c.outbox.push(message, offset) }

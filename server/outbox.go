@@ -5,6 +5,8 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+
+	"moonbase/server/command"
 )
 
 // chunkSize is the size up to which queued output is gathered into one buffer.
@@ -23,15 +25,20 @@ type outbox struct {
 	drained     sync.WaitGroup
 	broken      atomic.Bool
 	hasHeld     atomic.Bool
+	// draining changes under mu. While pushes are on hold, only the connection's
+	// own goroutine sets it.
+	draining atomic.Bool
+	// direct counts the bytes that have passed the queue by since the last release.
+	direct int
 
-	mu       sync.Mutex
-	queue    net.Buffers
-	size     int   // Of the queue, and of what is being written from it.
-	offset   int64 // How much of the journal must be durable before queue or held leaves.
-	draining bool
-	holding  bool
-	held     []byte
-	closed   bool
+	mu      sync.Mutex
+	queue   net.Buffers
+	size    int   // Of the queue, and of what is being written from it.
+	offset  int64 // How much of the journal must be durable before queue or held leaves.
+	sent    int64
+	holding bool
+	held    []byte
+	closed  bool
 }
 
 // hold keeps pushes back until collect or release.
@@ -44,7 +51,7 @@ func (o *outbox) hold() {
 func (o *outbox) release() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.holding = false
+	o.holding, o.sent, o.direct = false, o.sent+int64(o.direct), 0
 	if o.held != nil {
 		o.enqueue(o.takeHeld())
 	}
@@ -78,11 +85,10 @@ func (o *outbox) push(message []byte, offset int64) {
 
 // sendReplies sends replies that are durable. Pushes must be on hold.
 func (o *outbox) sendReplies(replies []byte) {
-	o.mu.Lock()
-	direct := !o.draining
-	o.mu.Unlock()
-	if direct {
-		replies = o.socket.tryWrite(replies)
+	if !o.draining.Load() {
+		rest := o.socket.tryWrite(replies)
+		o.direct += len(replies) - len(rest)
+		replies = rest
 	}
 	o.queueReplies(replies, 0)
 }
@@ -117,8 +123,7 @@ func (o *outbox) enqueue(b []byte) {
 	last := &o.queue[len(o.queue)-1]
 	*last = append(*last, b...)
 	o.size += len(b)
-	if !o.draining {
-		o.draining = true
+	if !o.draining.Swap(true) {
 		o.drained.Go(o.drain)
 	}
 }
@@ -139,9 +144,16 @@ func (o *outbox) drain() {
 			o.abandon()
 		}
 		o.mu.Lock()
-		o.size -= int(sent)
+		o.size, o.sent = o.size-int(sent), o.sent+sent
 	}
-	o.queue, o.draining = nil, false
+	o.queue = nil
+	o.draining.Store(false)
+}
+
+func (o *outbox) backlog() command.Backlog {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return command.Backlog{Sent: o.sent, Bytes: o.size + len(o.held), Chunks: len(o.queue)}
 }
 
 func (o *outbox) overflow() {

@@ -11,6 +11,8 @@ import (
 type socket struct {
 	net.Conn
 	raw syscall.RawConn
+	// received belongs to the goroutine that reads.
+	received int64
 
 	// The argument and result of writeOnce, kept here so that no closure is made.
 	unsent    []byte
@@ -24,6 +26,22 @@ func newSocket(conn net.Conn) *socket {
 	}
 	s.writeFunc = s.writeOnce
 	return s
+}
+
+// Read counts what it reads.
+func (s *socket) Read(b []byte) (int, error) {
+	n, err := s.Conn.Read(b)
+	s.received += int64(n)
+	return n, err
+}
+
+// descriptor returns the file descriptor, or -1.
+func (s *socket) descriptor() int {
+	descriptor := -1
+	if s.raw != nil {
+		_ = s.raw.Control(func(fd uintptr) { descriptor = int(fd) })
+	}
+	return descriptor
 }
 
 // tryWrite sends what the kernel takes at once, and returns the rest.

@@ -12,6 +12,7 @@ import (
 // queued. It keeps none of args.
 func (s *Session) Execute(args [][]byte) {
 	cmd, err := s.engine.table.Load().resolve(args)
+	s.lastCommand, s.replyStart = cmd, len(s.Out.Buf)
 	if err == nil {
 		s.outOfMemory = s.conn != nil && !s.engine.makeRoom()
 		err = s.admit(cmd)
@@ -23,9 +24,25 @@ func (s *Session) Execute(args [][]byte) {
 		s.enqueue(cmd, args)
 	default:
 		s.transact(cmd, args)
-		if s.Blocked() == nil {
-			s.tx.ServeWaiters()
+		if s.Blocked() != nil {
+			return
 		}
+		s.tx.ServeWaiters()
+	}
+	s.endRequest()
+}
+
+// Resume follows the End of a wait, before which Out must have been emptied.
+func (s *Session) Resume() {
+	s.replyStart = 0
+	s.endRequest()
+}
+
+// endRequest follows each request, once it has its reply.
+func (s *Session) endRequest() {
+	s.requests++
+	if s.replies != repliesOn {
+		s.silenceReply()
 	}
 }
 

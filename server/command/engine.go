@@ -125,3 +125,17 @@ func (e *Engine) allSessions() []*Session {
 	defer e.sessionsMu.Unlock()
 	return slices.SortedFunc(maps.Values(e.sessions), func(a, b *Session) int { return cmp.Compare(a.id, b.id) })
 }
+
+// session returns the client with this ID, or nil.
+func (e *Engine) session(id int64) *Session {
+	e.sessionsMu.Lock()
+	defer e.sessionsMu.Unlock()
+	return e.sessions[id]
+}
+
+// unlist takes a client whose connection is ending off the list.
+func (e *Engine) unlist(s *Session) {
+	e.sessionsMu.Lock()
+	defer e.sessionsMu.Unlock()
+	delete(e.sessions, s.id)
+}

@@ -1,7 +1,9 @@
 package command
 
 import (
+	"sync"
 	"sync/atomic"
+	"time"
 
 	"moonbase/datatypes/keyspace"
 	"moonbase/datatypes/resp"
@@ -11,6 +13,12 @@ import (
 type Conn interface {
 	// Addresses returns the client's address and the server's.
 	Addresses() (remote, local string)
+	// Descriptor returns the socket's file descriptor, or -1.
+	Descriptor() int
+	// Traffic describes the input. Only the session's own goroutine calls it.
+	Traffic() Traffic
+	// Backlog describes the output.
+	Backlog() Backlog
 	// Push queues an encoded message that answers no request. It leaves once the
 	// journal is durable up to offset, and never inside a reply. It does not wait.
 	Push(message []byte, offset int64)
@@ -25,6 +33,20 @@ type Conn interface {
 	Kill()
 }
 
+// Traffic is what a connection tells of its input.
+type Traffic struct {
+	// Received counts all bytes so far, and Unparsed those that have yet to run.
+	Received int64
+	Unparsed int
+}
+
+// Backlog is what a connection tells of its output.
+type Backlog struct {
+	// Sent counts all bytes so far, and Bytes those that wait, in so many Chunks.
+	Sent          int64
+	Bytes, Chunks int
+}
+
 // Session is one client's state. One goroutine at a time uses it: its own or,
 // while it is blocked, whichever gives it a turn.
 type Session struct {
@@ -36,10 +58,24 @@ type Session struct {
 	conn     Conn
 	tx       *keyspace.Tx
 	selected int
-	name     string
 	closing  bool
 	// outOfMemory says that the server was over maxmemory when the request began.
 	outOfMemory bool
+
+	// replyStart is where the reply to the present request begins in Out.
+	replyStart int
+	replies    replyMode
+
+	created                           time.Time
+	name, libraryName, libraryVersion string
+	noEvict                           bool
+	lastCommand                       *Command
+	requests                          int64
+	// shared is what other sessions may read.
+	shared struct {
+		sync.Mutex
+		profile profile
+	}
 
 	multi   *multi
 	watcher keyspace.Watcher
@@ -59,7 +95,8 @@ func (e *Engine) NewSession(conn Conn) *Session {
 	s := &Session{engine: e, conn: conn, tx: e.keyspace.NewTx()}
 	s.tx.Owner = s
 	if conn != nil {
-		s.id = e.lastSessionID.Add(1)
+		s.id, s.created = e.lastSessionID.Add(1), e.clock.Now()
+		s.Show()
 		e.sessionsMu.Lock()
 		defer e.sessionsMu.Unlock()
 		e.sessions[s.id] = s
@@ -76,13 +113,12 @@ func (s *Session) Closing() bool { return s.closing }
 // Close forgets the session, which must not be blocked.
 func (s *Session) Close() {
 	s.reset()
-	s.engine.sessionsMu.Lock()
-	defer s.engine.sessionsMu.Unlock()
-	delete(s.engine.sessions, s.id)
+	s.engine.unlist(s)
 }
 
 // reset returns to the state of a new connection.
 func (s *Session) reset() {
 	s.endMulti()
 	s.selected, s.name, s.Out.RESP3 = 0, "", false
+	s.replies, s.noEvict, s.tx.NoTouch = repliesOn, false, false
 }
