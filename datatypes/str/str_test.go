@@ -3,7 +3,6 @@ package str
 import (
 	"bytes"
 	"math/rand/v2"
-	"slices"
 	"strconv"
 	"testing"
 
@@ -11,11 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"moonbase/datatypes/value"
+	"moonbase/datatypes/value/valuetest"
 )
-
-type undoLog []func()
-
-func (log *undoLog) Record(_ int, inverse func()) { *log = append(*log, inverse) }
 
 // edit makes a random change to both s and model.
 func edit(r *rand.Rand, s *String, model []byte) []byte {
@@ -46,19 +42,15 @@ func TestEditsMatchAModel(t *testing.T) {
 	}
 }
 
-func TestUndoRestoresALargeString(t *testing.T) {
+func TestUndoRestoresTheString(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
-	var log undoLog
-	s := &String{Large: &large{}, Edit: &value.Edit{Undo: &log}}
+	s := new(String)
 	for range 200 {
-		log = nil
-		before := string(s.Bytes())
+		before, tx := string(s.Bytes()), valuetest.Begin((*value.Value)(s))
 		for range 5 {
 			edit(r, s, bytes.Clone(s.Bytes()))
 		}
-		for _, inverse := range slices.Backward(log) {
-			inverse()
-		}
+		*s = String(tx.Rollback())
 		require.Equal(t, before, string(s.Bytes()))
 		edit(r, s, []byte(before))
 	}
