@@ -34,6 +34,15 @@ func murmur64A(b []byte, seed uint64) uint64 {
 // histogram counts the registers of each rank.
 type histogram [rankMask + 1]int
 
+// add counts eight registers, one to a byte.
+func (h *histogram) add(ranks uint64) {
+	for range 4 {
+		h[ranks&rankMask]++
+		h[ranks>>8&rankMask]++
+		ranks >>= 16
+	}
+}
+
 // estimate is Otmar Ertl's improved raw estimator, in which sigma and tau correct
 // for the registers that are still zero and those that are full. The conversions
 // to float64 keep a compiler from fusing operations, which would change counts.

@@ -125,12 +125,8 @@ func Count(b []byte) (n int64, known bool, err error) {
 	}
 	var h histogram
 	if b[encodingAt] == dense {
-		for b = b[headerSize:]; len(b) >= 3; b = b[3:] {
-			r0, r1, r2, r3 := unpack(b)
-			h[r0]++
-			h[r1]++
-			h[r2]++
-			h[r3]++
+		for b = b[headerSize:]; len(b) >= 6; b = b[6:] {
+			h.add(unpack(b))
 		}
 	} else if err := eachRun(b, func(_ int, r run) { h[r.rank] += r.length }); err != nil {
 		return 0, false, err

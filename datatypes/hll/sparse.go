@@ -68,6 +68,34 @@ func eachRun(b []byte, visit func(first int, r run)) error {
 	return nil
 }
 
+// shortLengths has the length of each run of one byte, and 0 where there is a second.
+var shortLengths = func() (lengths [256]uint8) {
+	for c := range lengths {
+		if r, next := readRun([]byte{byte(c), 0}, 0); next == 1 {
+			lengths[c] = uint8(r.length)
+		}
+	}
+	return lengths
+}()
+
+// seek returns where the run before a register's starts, where its own does, and
+// its place in that. If the runs end too soon, at is len(b).
+func seek(b []byte, index int) (previous, at, place int) {
+	for previous, at = headerSize, headerSize; at < len(b); {
+		length, next := int(shortLengths[b[at]]), at+1
+		if length == 0 {
+			var r run
+			r, next = readRun(b, at)
+			length = r.length
+		}
+		if index < length {
+			break
+		}
+		previous, at, index = at, next, index-length
+	}
+	return previous, at, index
+}
+
 var errOutgrown = errors.New("the sketch must turn dense")
 
 // raiseSparse splits the run that holds a register around its new rank. With
@@ -76,15 +104,11 @@ func raiseSparse(b []byte, index int, rank uint8, limit int) (_ []byte, raised b
 	if rank > maxSparseRank {
 		return b, false, errOutgrown
 	}
-	var old run
-	previous, at, next := headerSize, headerSize, headerSize
-	for ; index >= old.length; old, next = readRun(b, at) {
-		if next == len(b) {
-			return nil, false, ErrCorrupt
-		}
-		index -= old.length
-		previous, at = at, next
+	previous, at, index := seek(b, index)
+	if at == len(b) {
+		return nil, false, ErrCorrupt
 	}
+	old, next := readRun(b, at)
 	if old.length > registers {
 		return nil, false, ErrCorrupt
 	}

@@ -2,6 +2,7 @@ package hll
 
 import (
 	"bytes"
+	"encoding/binary"
 
 	"moonbase/datatypes/str"
 )
@@ -25,21 +26,17 @@ func (u *Union) Include(b []byte) error {
 		})
 	}
 	u.dense = true
-	for b, r := b[headerSize:], u.ranks[:]; len(b) >= 3 && len(r) >= 4; b, r = b[3:], r[4:] {
-		r0, r1, r2, r3 := unpack(b)
-		r[0], r[1], r[2], r[3] = higher(r[0], r0), higher(r[1], r1), higher(r[2], r2), higher(r[3], r3)
+	for b, r := b[headerSize:], u.ranks[:]; len(b) >= 6 && len(r) >= 8; b, r = b[6:], r[8:] {
+		binary.LittleEndian.PutUint64(r, higher(binary.LittleEndian.Uint64(r), unpack(b)))
 	}
 	return nil
 }
 
-// higher is max without a branch, which random ranks would mispredict.
-func higher(a, b uint8) uint8 { return uint8(max(uint32(a), uint32(b))) }
-
 // Count estimates the number of distinct elements in all the sketches.
 func (u *Union) Count() int64 {
 	var h histogram
-	for _, rank := range &u.ranks {
-		h[rank%64]++
+	for r := u.ranks[:]; len(r) >= 8; r = r[8:] {
+		h.add(binary.LittleEndian.Uint64(r))
 	}
 	return h.estimate()
 }
@@ -67,10 +64,10 @@ func (u *Union) Store(s *str.String, sparseLimit int) (err error) {
 
 // pack returns the union as a dense sketch with another's header.
 func (u *Union) pack(header []byte) []byte {
-	b := append(make([]byte, 0, denseSize), header[:headerSize]...)
+	b := append(make([]byte, 0, denseSize+2), header[:headerSize]...)
 	b[encodingAt] = dense
-	for r := u.ranks[:]; len(r) >= 4; r = r[4:] {
-		b = append(b, r[0]|r[1]<<6, r[1]>>2|r[2]<<4, r[2]>>4|r[3]<<2)
+	for r := u.ranks[:]; len(r) >= 8; r = r[8:] {
+		b = appendPacked(b, binary.LittleEndian.Uint64(r))
 	}
 	return b
 }

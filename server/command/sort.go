@@ -1,15 +1,11 @@
 package command
 
 import (
-	"bytes"
-	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 
 	"moonbase/datatypes/keyspace"
 	"moonbase/datatypes/list"
-	"moonbase/datatypes/number"
 	"moonbase/datatypes/set"
 	"moonbase/datatypes/value"
 	"moonbase/datatypes/zset"
@@ -185,75 +181,6 @@ func (r *sortRequest) elements(it keyspace.Item) ([][]byte, error) {
 		return members, nil
 	}
 	return nil, keyspace.ErrWrongType
-}
-
-// sort returns the elements that the request asks for, in order. Equal numbers go
-// by element. So do equal texts, unless the elements came in an order to keep.
-func (r *sortRequest) sort(db keyspace.DB, elements [][]byte, stable bool) ([][]byte, error) {
-	weights := elements
-	if r.by != nil {
-		weights = make([][]byte, len(elements))
-		for i, element := range elements {
-			weights[i] = r.by.lookup(db, element)
-		}
-	}
-	order := make([]sortItem, len(elements))
-	for i, weight := range weights {
-		rank, ok := sortRank(weight, r.alpha, r.by != nil)
-		if !ok {
-			return nil, errors.New("ERR One or more scores can't be converted into double")
-		}
-		order[i] = sortItem{rank, i}
-	}
-
-	sign := 1
-	if r.descending {
-		sign = -1
-	}
-	slices.SortFunc(order, func(a, b sortItem) int {
-		if a.rank != b.rank {
-			return sign * cmp.Compare(a.rank, b.rank)
-		}
-		if r.alpha {
-			if byText := bytes.Compare(weights[a.index], weights[b.index]); byText != 0 || stable {
-				return cmp.Or(sign*byText, a.index-b.index)
-			}
-		}
-		return sign * bytes.Compare(elements[a.index], elements[b.index])
-	})
-	first, end := r.window(len(order))
-	sorted := make([][]byte, 0, end-first)
-	for _, item := range order[first:end] {
-		sorted = append(sorted, elements[item.index])
-	}
-	return sorted, nil
-}
-
-// sortItem stands for an element. Its rank settles most comparisons without
-// following a pointer.
-type sortItem struct {
-	rank  float64
-	index int
-}
-
-// sortRank returns a weight's number, which is 0 if it is missing. For
-// text, it is the first six bytes, and a missing weight comes before all others.
-func sortRank(weight []byte, alpha, fromPattern bool) (rank float64, ok bool) {
-	switch {
-	case fromPattern && weight == nil:
-		if alpha {
-			rank = -1
-		}
-		return rank, true
-	case alpha:
-		var head [6]byte
-		copy(head[:], weight)
-		for _, c := range head {
-			rank = rank*256 + float64(c)
-		}
-		return rank, true
-	}
-	return number.ParseFloat(weight)
 }
 
 // fetch returns what the GET patterns give for each element, with nil for nothing.
