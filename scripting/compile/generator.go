@@ -116,10 +116,35 @@ func (g *generator) name(register int, e expression) {
 		if key, ok := constantOf[lua.LString](e.key); ok {
 			name = string(key)
 		}
+	case *binary:
+		if decisive := e.operator == "or"; e.isLogical() && truthIfAllJump(e.left, decisive) != decisive {
+			g.name(register, e.right)
+		}
+		return
 	default:
 		return
 	}
 	g.nameAs(register, kind, name)
+}
+
+// truthIfAllJump returns the truth of e if every test in it takes its jump, and
+// the last jumps on sense. Lua 5.1 names a value by reading the code that way,
+// and so blames c in "a and b or c".
+func truthIfAllJump(e expression, sense bool) bool {
+	switch e := e.(type) {
+	case *unary:
+		if e.operator == "not" {
+			return !truthIfAllJump(e.operand, !sense)
+		}
+	case *binary:
+		if decisive := e.operator == "or"; e.isLogical() {
+			if truthIfAllJump(e.left, decisive) == decisive {
+				return decisive
+			}
+			return truthIfAllJump(e.right, sense)
+		}
+	}
+	return sense
 }
 
 func (g *generator) nameAs(register int, kind, name string) {

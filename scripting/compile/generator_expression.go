@@ -119,7 +119,7 @@ func buildsInPlace(e expression) bool {
 	case *call, *varargs, *single, *constructor:
 		return true
 	case *binary:
-		return e.operator == "and" || e.operator == "or"
+		return e.isLogical()
 	case *index:
 		name, _ := globalPath(e)
 		return name != nil

@@ -88,7 +88,7 @@ func (p *parser) operation(floor int) expression {
 // fold computes arithmetic on two numbers, and drops a constant that "and" or
 // "or" passes over, where Lua 5.1 does.
 func fold(e *binary) expression {
-	if c, ok := e.left.(*constant); ok && (e.operator == "and" || e.operator == "or") {
+	if c, ok := e.left.(*constant); ok && e.isLogical() {
 		if lua.LVAsBool(c.value) == (e.operator == "and") && !isOpen(e.right) {
 			return e.right
 		}

@@ -112,6 +112,8 @@ type branch struct {
 	body      []statement
 }
 
+func (e *binary) isLogical() bool { return e.operator == "and" || e.operator == "or" }
+
 // isOpen reports whether e gives any number of values at the end of a list.
 func isOpen(e expression) bool {
 	switch e.(type) {
