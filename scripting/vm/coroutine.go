@@ -22,14 +22,21 @@ type coroutine struct {
 }
 
 type coroutines struct {
-	live map[*lua.LState]*coroutine // Started and not finished.
+	live     map[*lua.LState]*coroutine // Started and not finished.
+	finished *lua.LState                // One whose stacks, which are costly to make, are free for the next.
 }
 
 // NewCoroutine returns a suspended thread that will run fn.
 func (s *State) NewCoroutine(fn *lua.LFunction) *lua.LState {
 	s.account(coroutineBytes)
-	l, _ := s.l.NewThread()
-	s.adopt(l)
+	var l *lua.LState
+	if s.finished != nil {
+		l, s.finished = new(*s.finished), nil
+		l.Dead = false
+	} else {
+		l, _ = s.l.NewThread()
+		s.adopt(l)
+	}
 	l.Push(fn)
 	return l
 }
@@ -82,6 +89,9 @@ func (s *State) Resume(l *lua.LState, nargs int) (int, *Error) {
 		s.Errorf("too many results to resume")
 	}
 	l.XMoveTo(caller, co.passing)
+	if l.Dead && len(threadOf(l).reg.array) == initialStackSlots {
+		s.finished = l
+	}
 	return co.passing, nil
 }
 

@@ -25,6 +25,9 @@ const (
 	coroutineBytes = 32 << 10
 )
 
+// keyBytes is the cost of n keys beyond mapBytes, which includes room for eight.
+func keyBytes(n int) int { return min(n, 8)*slotBytes + max(n-8, 0)*entryBytes }
+
 // memory tracks a run's use of the heap. Allocations only ever raise used. When
 // it passes the limit, a walk of the live values tells how much was garbage.
 type memory struct {
@@ -106,7 +109,7 @@ func (s *State) LiveBytes() int {
 		switch object := object.(type) {
 		case *lua.LTable:
 			t := inside(object)
-			total += tableBytes + cap(t.array)*slotBytes + len(t.keys)*entryBytes
+			total += tableBytes + cap(t.array)*slotBytes + keyBytes(len(t.keys))
 			if len(t.keys) > 0 {
 				total += mapBytes
 			}

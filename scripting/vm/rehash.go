@@ -40,6 +40,8 @@ func (s *State) store(t *table, key, v lua.LValue) {
 				s.rehash(t, key)
 			}
 			s.addKey(t, key)
+		} else {
+			s.noteOverwrite(t, v)
 		}
 		return
 	}
@@ -48,6 +50,7 @@ func (s *State) store(t *table, key, v lua.LValue) {
 		s.checkKey(key)
 		if _, known := t.dict[key]; known {
 			t.dict[key] = v
+			s.noteOverwrite(t, v)
 			return
 		}
 		if len(t.keys) >= t.hashRoom() {
@@ -75,10 +78,17 @@ func (s *State) addToDict(t *table, key, v lua.LValue) {
 
 func (s *State) addKey(t *table, key lua.LValue) {
 	if t.keys == nil {
-		t.keys = make([]lua.LValue, 0, max(t.hashRoom(), 4))
+		t.keys = make([]lua.LValue, 0, t.hashRoom())
 	}
 	t.keys = append(t.keys, key)
-	s.account(entryBytes)
+	s.account(keyBytes(len(t.keys)) - keyBytes(len(t.keys)-1))
+}
+
+// noteOverwrite forgets where a table's first key is if v may revive an earlier one.
+func (s *State) noteOverwrite(t *table, v lua.LValue) {
+	if s.drained == t && !IsNil(v) {
+		s.drained = nil
+	}
 }
 
 // rehash resizes a table whose hash part has no room for newKey. By Lua 5.1's
@@ -115,7 +125,7 @@ func (s *State) moveBorder(t *table, size int) {
 	if size > old {
 		s.resizeArray(t, size)
 	}
-	t.k2i = nil
+	t.k2i, s.drained = nil, nil
 	t.keys = slices.DeleteFunc(t.keys, func(key lua.LValue) bool {
 		if name, ok := key.(lua.LString); ok {
 			removed := IsNil(t.strdict[string(name)])

@@ -50,10 +50,10 @@ type State struct {
 	nativeDepth int
 	aborted     error
 	onReset     []func(committed bool)
-	cursor      int // Where in a table's keys next last stopped.
 
 	memory
 	slabs
+	traversal
 	recycler
 	coroutines
 }
@@ -174,5 +174,5 @@ func (s *State) Reset(committed bool) {
 		reg.array, reg.growBy = make([]lua.LValue, initialStackSlots), initialStackSlots
 	}
 	s.recycle()
-	s.aborted, s.fuel, s.held = nil, ticksPerPoll, 0
+	s.aborted, s.drained, s.fuel, s.held = nil, nil, ticksPerPoll, 0
 }

@@ -156,6 +156,15 @@ func firstBorder(t *lua.LTable) int {
 	return n
 }
 
+// traversal holds hints that spare Next a search.
+type traversal struct {
+	cursor int // Where in a table's keys it last stopped.
+	// All keys of drained before firstKey are removed. Without this, emptying a
+	// table by t[next(t)] = nil would take quadratic time.
+	drained  *table
+	firstKey int
+}
+
 // Next returns the entry after key, the first for LNil, and two LNils after the
 // last. The array part comes first, then other keys in order of insertion.
 func (s *State) Next(t *lua.LTable, key lua.LValue) (nextKey, v lua.LValue) {
@@ -167,9 +176,16 @@ func (s *State) Next(t *lua.LTable, key lua.LValue) (nextKey, v lua.LValue) {
 		}
 		s.fuel--
 	}
-	for i := position - len(in.array); i < len(in.keys); i++ {
+	start := position - len(in.array)
+	i := start
+	if s.drained == in {
+		i = max(i, s.firstKey)
+	}
+	for ; i < len(in.keys); i++ {
 		if v := Get(t, in.keys[i]); !IsNil(v) {
-			s.cursor = i
+			if s.cursor = i; start == 0 && i > 0 {
+				s.drained, s.firstKey = in, i
+			}
 			return in.keys[i], v
 		}
 		s.fuel--

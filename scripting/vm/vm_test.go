@@ -37,13 +37,16 @@ func TestLanguage(t *testing.T) {
 		`local t = {} for i = 100, 1, -1 do t[i] = i end return #t, t[50], getmetatable(t)`:                         "100|50|nil",
 		`local n = 0 for _ in pairs({[2] = 0, unpack({1, 2})}) do n = n + 1 end return n`:                           "2",
 		`local t = {} for i = 1, 99 do t["k" .. i] = i end for k in pairs(t) do t[k] = nil end return next(t)`:      "nil",
-		`local n = 1 local function get() return n end pcall(error) n = 2 return get()`:                             "2",
-		`local get pcall(function() local n = 5 get = function() return n end error() end) return get()`:            "5",
-		`local t = setmetatable({}, {__newindex = function() error("here", 2) end})` + "\nt.x = 1":                  "error: user_script:2: here",
-		`local t = setmetatable({}, {__index = function(t, k) return t[k] end}) return t.x`:                         "error: user_script:1: C stack overflow",
-		`local function f() return coroutine.wrap(f)() end return select(2, pcall(f)):match("C stack overflow")`:    "C stack overflow",
-		`local function f(...) return 1 + f(1, ...) end return f()`:                                                 "error: user_script:1: stack overflow",
-		"return 1" + strings.Repeat("+n", 1e5):                                                                      "error: user_script:1: chunk has too many syntax levels",
+		`local t = {a = 1, b = 2, c = 3} t.a = nil local k = next(t) t.a = 4 return k, next(t)`:                     "b|a|4",
+		`local a = coroutine.create(function() end) coroutine.resume(a) local b = coroutine.create(function(n) return n end)
+		 return coroutine.status(a), coroutine.status(b), a == b, coroutine.resume(b, 7)`: "dead|suspended|false|true|7",
+		`local n = 1 local function get() return n end pcall(error) n = 2 return get()`:                          "2",
+		`local get pcall(function() local n = 5 get = function() return n end error() end) return get()`:         "5",
+		`local t = setmetatable({}, {__newindex = function() error("here", 2) end})` + "\nt.x = 1":               "error: user_script:2: here",
+		`local t = setmetatable({}, {__index = function(t, k) return t[k] end}) return t.x`:                      "error: user_script:1: C stack overflow",
+		`local function f() return coroutine.wrap(f)() end return select(2, pcall(f)):match("C stack overflow")`: "C stack overflow",
+		`local function f(...) return 1 + f(1, ...) end return f()`:                                              "error: user_script:1: stack overflow",
+		"return 1" + strings.Repeat("+n", 1e5):                                                                   "error: user_script:1: chunk has too many syntax levels",
 	} {
 		assert.Equal(t, want, vmtest.Eval(s, source), "%.200s", source)
 	}

@@ -71,7 +71,9 @@ func (w *walk) objects(yield func(lua.LValue) bool) {
 				w.add(u.Value())
 			}
 		case *lua.LState:
-			w.addStack(object)
+			if !object.Dead {
+				w.addStack(object)
+			}
 		}
 	}
 }
