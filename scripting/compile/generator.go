@@ -103,7 +103,8 @@ func (g *generator) declare(variables ...*variable) {
 
 // name records that the last instruction reads e from register.
 func (g *generator) name(register int, e expression) {
-	kind, name := "", "?"
+	var kind string
+	name := "?"
 	switch e := e.(type) {
 	case *variable:
 		if kind, name = "local", e.name; e.owner != g.source {
