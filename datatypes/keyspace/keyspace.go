@@ -98,6 +98,7 @@ func New(options Options) *Keyspace {
 	}
 	ks.publishDatabases()
 	ks.advanceAccessClock()
+	ks.SetPolicy(Policy{})
 	return ks
 }
 

@@ -78,7 +78,6 @@ func (tx *Tx) openEdit(at place, e *entry) *value.Value {
 	*v, tx.edit = value.Value{}, value.Edit{}
 	if e != nil {
 		*v = e.value()
-		tx.touch(e)
 	}
 	if v.Large == nil {
 		v.Packed = append(tx.scratch[:0], v.Packed...)
@@ -102,6 +101,9 @@ func (db DB) closeEdit(at place, e *entry, key []byte, t value.Type, event strin
 		tx.scratch = nil // The new Large may have kept it.
 	}
 	if tx.edit.Changes == 0 {
+		if e != nil {
+			tx.touchUnchanged(e)
+		}
 		return
 	}
 	empty := len(v.Packed) == 0 && t != value.String

@@ -92,7 +92,7 @@ func (db DB) Lookup(key []byte) Item {
 		return Item{}
 	}
 	s.hits.Add(1)
-	db.tx.touch(e)
+	db.tx.touchUnchanged(e)
 	return Item{e}
 }
 

@@ -209,3 +209,6 @@ func (s *Set) Pop(dst []byte) []byte {
 	s.Delete(dst[start:])
 	return dst
 }
+
+// IsIntegers reports whether the set is in its sorted form for integers.
+func (s *Set) IsIntegers() bool { return s.Large == nil && isIntegers(s.Packed) }

@@ -16,6 +16,8 @@ func init() {
 			Syntax: "parameter [parameter ...]", Summary: "Returns the settings whose names match the patterns.", Run: configGet},
 		{Name: "set", Arity: -4, Flags: flags, Since: "2.0.0",
 			Syntax: "parameter value [parameter value ...]", Summary: "Changes settings: all of them, or none.", Run: configSet},
+		{Name: "resetstat", Arity: 2, Flags: flags, Since: "2.0.0",
+			Summary: "Clears the counters that INFO reports.", Run: configResetStat},
 	}})
 }
 
@@ -56,6 +58,13 @@ func configSet(c *Call) error {
 	}
 	if i, err := c.engine.config.Update(changes...); err != nil {
 		return failed(i, err)
+	}
+	return c.replyOK()
+}
+
+func configResetStat(c *Call) error {
+	for _, reset := range statResets {
+		reset(c.engine)
 	}
 	return c.replyOK()
 }

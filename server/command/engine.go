@@ -68,6 +68,8 @@ func Open(options Options) (*Engine, error) {
 		Now:       e.clock.Now,
 		Journal:   e.openJournal(),
 	})
+	e.openMemory()
+	e.openStats()
 	e.openScripts()
 	if err := e.openModules(); err != nil {
 		return nil, err
@@ -76,7 +78,8 @@ func Open(options Options) (*Engine, error) {
 		return nil, errors.Join(err, e.modules.manager.Close())
 	}
 
-	e.openMemory()
+	e.startEviction()
+	e.startStats()
 	sweeper := e.keyspace.NewTx()
 	e.every(sweepInterval, func() {
 		for sweeper.Sweep() && !e.stopping.Load() {

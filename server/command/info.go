@@ -8,18 +8,6 @@ import (
 func init() {
 	register("server", &Command{Name: "info", Arity: -1, Flags: Loading | Stale, Categories: "dangerous", Since: "1.0.0",
 		Syntax: "[section [section ...]]", Summary: "Reports on the server.", Run: infoCommand})
-
-	registerInfo("Server", func(e *Engine, r *report) {
-		r.field("redis_version", RedisVersion)
-		r.field("moonbase_version", Version)
-	})
-	registerInfo("Clients", func(e *Engine, r *report) {
-		r.field("connected_clients", len(e.allSessions()))
-		r.field("blocked_clients", e.stats.blockedClients.Load())
-	})
-	registerInfo("Stats", func(e *Engine, r *report) {
-		r.field("script_restarts", e.stats.restarts.Load())
-	})
 }
 
 // infoSections lists INFO's sections in order.

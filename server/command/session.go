@@ -61,6 +61,7 @@ type Session struct {
 	closing  bool
 	// outOfMemory says that the server was over maxmemory when the request began.
 	outOfMemory bool
+	stats       sessionStats
 
 	// replyStart is where the reply to the present request begins in Out.
 	replyStart int

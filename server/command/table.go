@@ -1,7 +1,9 @@
 package command
 
 import (
+	"bytes"
 	"fmt"
+	"iter"
 	"math/bits"
 	"slices"
 	"strings"
@@ -68,4 +70,25 @@ func (t *table) resolve(args [][]byte) (*Command, error) {
 		return cmd, errArity(cmd)
 	}
 	return cmd, nil
+}
+
+// lookupFullName is lookup that also finds "parent|subcommand".
+func (t *table) lookupFullName(name []byte) *Command {
+	parent, sub, isSub := bytes.Cut(name, []byte("|"))
+	cmd := t.lookup(parent)
+	if cmd != nil && isSub {
+		return cmd.subcommand(sub)
+	}
+	return cmd
+}
+
+// all yields each command, followed by its subcommands.
+func (t *table) all() iter.Seq[*Command] {
+	return func(yield func(*Command) bool) {
+		for _, cmd := range t.commands {
+			if !yield(cmd) || slices.ContainsFunc(cmd.Subcommands, func(sub *Command) bool { return !yield(sub) }) {
+				return
+			}
+		}
+	}
 }

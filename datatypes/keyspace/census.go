@@ -1,0 +1,112 @@
+package keyspace
+
+import (
+	"math/rand/v2"
+	"slices"
+)
+
+// census is how the keys that may be evicted were lately spread over the stripes.
+// Picking a stripe by its share keeps a sample fair when one {tag} has most of
+// the keys, and quick when only a few stripes have any. Writers pay nothing for it.
+type census struct {
+	// upTo[i] is the weight of stripe i and those before it.
+	upTo [Stripes]int64
+	// databases are those that had such keys.
+	databases []int
+
+	keys      int64 // When it was taken.
+	taken     uint32
+	evictions int64 // Since then.
+}
+
+// isStale reports whether an eighth of the keys may have come or gone.
+func (c *census) isStale(keys int64, now uint32) bool {
+	return now != c.taken || 8*max(c.evictions, keys-c.keys, c.keys-keys) >= c.keys
+}
+
+func (c *census) total() int64 { return c.upTo[Stripes-1] }
+
+func (c *census) pick() int {
+	stripe, _ := slices.BinarySearch(c.upTo[:], 1+rand.Int64N(c.total()))
+	return stripe
+}
+
+func (c *census) weight(stripe int) int64 {
+	if stripe == 0 {
+		return c.upTo[0]
+	}
+	return c.upTo[stripe] - c.upTo[stripe-1]
+}
+
+// drop forgets a stripe that has turned out to have no such keys.
+func (c *census) drop(stripe int) {
+	weight := c.weight(stripe)
+	for i := stripe; i < Stripes; i++ {
+		c.upTo[i] -= weight
+	}
+}
+
+// takeCensus counts again. A locked stripe keeps its weight, or has an even share.
+func (ev *Evictor) takeCensus(keys int64) {
+	ks, old := ev.tx.ks, ev.census
+	c := &ev.census
+	*c = census{databases: c.databases[:0], keys: keys, taken: ks.access.clock.Load()}
+	for i, d := range *ks.committed.Load() {
+		if ev.evictableIn(d) > 0 {
+			c.databases = append(c.databases, i)
+		}
+	}
+	var total int64
+	for i := range Stripes {
+		switch {
+		case ev.policy.VolatileOnly && ks.stripes[i].nextDue.Load() == NoDeadline:
+		case !ks.exclusive.Load() && ev.lock(i):
+			total += int64(ev.weight(i))
+			ev.tx.release()
+		default:
+			total += max(old.weight(i), keys/Stripes, 1)
+		}
+		c.upTo[i] = total
+	}
+}
+
+// weight is the size of a locked stripe, over the databases of the census.
+func (ev *Evictor) weight(stripe int) (total int) {
+	for _, db := range ev.census.databases {
+		total += ev.size(&ev.tx.ks.databases[db].shards[stripe])
+	}
+	return total
+}
+
+func (ev *Evictor) size(s *shard) int {
+	if ev.policy.VolatileOnly {
+		return len(s.alarms)
+	}
+	return s.table.Len()
+}
+
+// AverageTTL estimates the milliseconds that a database's keys with a deadline
+// have left, from one key in each of some stripes that are not in use.
+func (ks *Keyspace) AverageTTL(db int) int64 {
+	const enough = 64
+	if _, volatile := ks.Size(db); volatile == 0 {
+		return 0
+	}
+	tx, first := ks.NewTx(), rand.IntN(Stripes)
+	var sum, weights float64
+	for i, found := 0, 0; i < Stripes && found < enough; i++ {
+		stripe := (first + i) % Stripes
+		if ks.stripes[stripe].nextDue.Load() == NoDeadline || !tx.tryLock(stripe) {
+			continue
+		}
+		if alarms := ks.databases[db].shards[stripe].alarms; len(alarms) > 0 {
+			if left := alarms[rand.IntN(len(alarms))].entry.deadline() - tx.Now(); left > 0 {
+				sum += float64(left) * float64(len(alarms))
+				weights += float64(len(alarms))
+				found++
+			}
+		}
+		tx.release()
+	}
+	return int64(min(sum/max(weights, 1), 1<<62))
+}

@@ -1,0 +1,180 @@
+package command
+
+import (
+	"crypto/rand"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"moonbase/server/config"
+)
+
+func init() {
+	register("server", &Command{Name: "latency", Arity: -2, Since: "2.8.13", Summary: "Reports on how long commands take.", Subcommands: []*Command{
+		{Name: "histogram", Arity: -2, Flags: Admin | NoScript | Loading | Stale, Since: "7.0.0",
+			Syntax: "[command [command ...]]", Summary: "Counts each command's calls that took up to 1, 2, 4 and more microseconds.", Run: latencyHistogram},
+	}})
+	registerInfo("Stats", writeStatsInfo)
+	registerInfo("Commandstats", writeCommandStats)
+	registerInfo("Errorstats", writeErrorStats)
+	registerInfo("Latencystats", writeLatencyStats)
+	registerStatReset(func(e *Engine) {
+		for cmd := range e.table.Load().all() {
+			cmd.stats.reset()
+		}
+		e.keyspace.ResetStats()
+		e.stats.errors.reset()
+		e.stats.restarts.Store(0)
+		e.stats.sessionsBefore.Store(e.lastSessionID.Load())
+	})
+}
+
+func (e *Engine) openStats() {
+	var id [20]byte
+	rand.Read(id[:])
+	e.stats.runID = hex.EncodeToString(id[:])
+	e.stats.errors.reset()
+}
+
+// startStats keeps the rate of commands up to date.
+func (e *Engine) startStats() {
+	e.every(rateInterval, func() { e.stats.rate.observe(e.totalCalls(), time.Since(epoch)) })
+}
+
+const rateInterval = 500 * time.Millisecond
+
+// rateMeter gives the growth of a counter over the last two intervals.
+type rateMeter struct {
+	mu     sync.Mutex
+	counts [3]int64
+	times  [3]time.Duration
+}
+
+func (m *rateMeter) observe(count int64, at time.Duration) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.counts = [3]int64{m.counts[1], m.counts[2], count}
+	m.times = [3]time.Duration{m.times[1], m.times[2], at}
+}
+
+func (m *rateMeter) perSecond() int64 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.counts[2] <= m.counts[0] { // Nothing has run, or the counter was reset.
+		return 0
+	}
+	return int64(float64(m.counts[2]-m.counts[0]) / (m.times[2] - m.times[0]).Seconds())
+}
+
+func (e *Engine) totalCalls() int64 {
+	var totals callTotals
+	for cmd := range e.table.Load().all() {
+		cmd.stats.sum(&totals)
+	}
+	return totals.calls
+}
+
+func writeStatsInfo(e *Engine, r *report) {
+	stats := e.keyspace.Stats()
+	r.field("total_connections_received", e.lastSessionID.Load()-e.stats.sessionsBefore.Load())
+	r.field("total_commands_processed", e.totalCalls())
+	r.field("instantaneous_ops_per_sec", e.stats.rate.perSecond())
+	r.field("expired_keys", stats.Expired)
+	r.field("keyspace_hits", stats.Hits)
+	r.field("keyspace_misses", stats.Misses)
+	r.field("script_restarts", e.stats.restarts.Load())
+	e.stats.errors.mu.Lock()
+	defer e.stats.errors.mu.Unlock()
+	r.field("total_error_replies", e.stats.errors.total)
+}
+
+func microseconds(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
+
+func writeCommandStats(e *Engine, r *report) {
+	for cmd := range e.table.Load().all() {
+		var t callTotals
+		cmd.stats.sum(&t)
+		if rejected, failed := cmd.stats.rejected.Load(), cmd.stats.failed.Load(); t.calls+rejected+failed > 0 {
+			r.field("cmdstat_"+infoName(cmd.Name), fmt.Sprintf("calls=%d,usec=%d,usec_per_call=%.2f,rejected_calls=%d,failed_calls=%d",
+				t.calls, t.time.Microseconds(), microseconds(t.time)/float64(max(t.calls, 1)), rejected, failed))
+		}
+	}
+}
+
+func writeErrorStats(e *Engine, r *report) {
+	stats := &e.stats.errors
+	stats.mu.Lock()
+	defer stats.mu.Unlock()
+	for _, code := range slices.Sorted(maps.Keys(stats.byCode)) {
+		r.field("errorstat_"+infoName(code), fmt.Sprint("count=", *stats.byCode[code]))
+	}
+}
+
+// infoName makes a user's text fit to be part of a field's name.
+func infoName(text string) string {
+	return strings.Map(func(c rune) rune {
+		if c <= ' ' || c > '~' || strings.ContainsRune("#:,=", c) {
+			return '_'
+		}
+		return c
+	}, text)
+}
+
+func writeLatencyStats(e *Engine, r *report) {
+	percentiles := config.LatencyPercentiles.In(e.config)
+	if !config.LatencyTracking.In(e.config) || len(percentiles) == 0 {
+		return
+	}
+	for cmd := range e.table.Load().all() {
+		var t callTotals
+		if cmd.stats.sum(&t); t.latencies.Count == 0 {
+			continue
+		}
+		parts := make([]string, len(percentiles))
+		for i, p := range percentiles {
+			parts[i] = fmt.Sprintf("p%g=%.3f", p, microseconds(t.latencies.Percentile(p)))
+		}
+		r.field("latency_percentiles_usec_"+infoName(cmd.Name), strings.Join(parts, ","))
+	}
+}
+
+func latencyHistogram(c *Call) error {
+	table := c.engine.table.Load()
+	asked := map[*Command]bool{}
+	for _, name := range c.args[2:] {
+		if cmd := table.lookupFullName(name); cmd != nil {
+			asked[cmd] = true
+			for _, sub := range cmd.Subcommands {
+				asked[sub] = true
+			}
+		}
+	}
+	commands := beginMap(c.reply)
+	for cmd := range table.all() {
+		var t callTotals
+		if cmd.stats.sum(&t); t.latencies.Count == 0 || len(c.args) > 2 && !asked[cmd] {
+			continue
+		}
+		commands.key(cmd.Name).Map(2)
+		c.reply.BulkString("calls")
+		c.reply.Int(t.latencies.Count)
+		c.reply.BulkString("histogram_usec")
+		steps := beginMap(c.reply)
+		// As in Redis, the bounds are 1024 nanoseconds and its doublings, rounded down.
+		for bound, shown := 1024*time.Nanosecond, int64(0); shown < t.latencies.Count; bound *= 2 {
+			if below := t.latencies.Below(bound); below > shown {
+				c.reply.Int(bound.Microseconds())
+				c.reply.Int(below)
+				shown = below
+				steps.pairs++
+			}
+		}
+		steps.end()
+	}
+	commands.end()
+	return nil
+}

@@ -1,0 +1,19 @@
+package config
+
+import "math"
+
+// Settings of eviction.
+var (
+	MaxMemory = size(Row{Name: "maxmemory", Default: "0",
+		Doc: "The most memory that the data may take, or 0 for no limit. Leave the process half as much again."}, 0, math.MaxInt64)
+	MaxMemoryPolicy = choice(Row{Name: "maxmemory-policy", Default: "noeviction",
+		Doc: "Which keys are evicted at `maxmemory`. When none can be, commands that add data are refused."},
+		"volatile-lru", "volatile-lfu", "volatile-random", "volatile-ttl", "volatile-lrm",
+		"allkeys-lru", "allkeys-lfu", "allkeys-random", "allkeys-lrm", "noeviction")
+	MaxMemorySamples = integer(Row{Name: "maxmemory-samples", Default: "5",
+		Doc: "How many keys are looked at for each one evicted. More is slower and more exact."}, 1, 64)
+	LFULogFactor = integer(Row{Name: "lfu-log-factor", Default: "10",
+		Doc: "How slowly a key's count of uses grows under the `lfu` policies."}, 0, math.MaxInt32)
+	LFUDecayTime = integer(Row{Name: "lfu-decay-time", Default: "1",
+		Doc: "The minutes that a key lies unused for its count of uses to drop by one, or 0 for never."}, 0, math.MaxInt32)
+)
