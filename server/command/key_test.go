@@ -1,0 +1,62 @@
+package command_test
+
+import (
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"moonbase/server/servertest"
+)
+
+func TestRestoreAndCopyKeepEveryType(t *testing.T) {
+	c := servertest.Start(t).Dial()
+	for _, kind := range []struct{ add, read string }{
+		{"'append', KEYS[1], 'a long enough piece of text, number ' .. i", "GET %"},
+		{"'rpush', KEYS[1], i", "LRANGE % 0 -1"},
+		{"'sadd', KEYS[1], 'member' .. i", "SORT % ALPHA"},
+		{"'zadd', KEYS[1], i / 3, i", "ZRANGE % 0 -1 WITHSCORES"},
+		{"'hsetex', KEYS[1], 'ex', 100 + i, 'fields', 1, i, i", "HPEXPIRETIME % FIELDS 3 1 3 1000"},
+	} {
+		for _, size := range []string{"3", "1000"} {
+			read := func(key string) string { return c.Do(strings.Fields(strings.Replace(kind.read, "%", key, 1))...) }
+			c.Do("FLUSHALL")
+			require.Equal(t, "$-1\r\n", c.Do("EVAL", "for i = 1, "+size+" do redis.call("+kind.add+") end", "1", "original"))
+			want := read("original")
+			_, payload, _ := strings.Cut(strings.TrimSuffix(c.Do("DUMP", "original"), "\r\n"), "\r\n")
+			require.Equal(t, "+OK\r\n", c.Do("RESTORE", "restored", "0", payload))
+			require.Equal(t, ":1\r\n", c.Do("COPY", "original", "copied"))
+			require.Equal(t, "$-1\r\n", c.Do("EVAL", "local i = 1001 redis.call("+kind.add+")", "1", "original"))
+			assert.Equal(t, want, read("restored"), kind.read)
+			assert.Equal(t, want, read("copied"), kind.read)
+		}
+	}
+}
+
+func TestScanFindsEveryKeyThatStays(t *testing.T) {
+	client, ctx := servertest.Start(t).Client(), t.Context()
+	addKeys := func(prefix string, n int) (keys []string) {
+		var pairs []any
+		for i := range n {
+			keys = append(keys, prefix+strconv.Itoa(i))
+			pairs = append(pairs, keys[i], "")
+		}
+		require.NoError(t, client.MSet(ctx, pairs...).Err())
+		return keys
+	}
+	want := append(addKeys("stay", 300), addKeys("stay{tag}", 300)...)
+
+	var got []string
+	for cursor, step := uint64(0), 0; cursor != 0 || step == 0; step++ {
+		keys, next, err := client.Scan(ctx, cursor, "stay*", 30).Result()
+		require.NoError(t, err)
+		got, cursor = append(got, keys...), next
+		if passing := addKeys("{tag}"+strconv.Itoa(step)+":", 20); step%2 == 0 {
+			require.NoError(t, client.Del(ctx, passing...).Err())
+		}
+	}
+	assert.ElementsMatch(t, want, got)
+	assert.ElementsMatch(t, want, client.Keys(ctx, "stay*").Val())
+}
