@@ -14,3 +14,11 @@ func (db DB) Inspect(key []byte) Item {
 	}
 	return Item{e}
 }
+
+// Touch marks a key that Peek has found as just used. It is for a write that the
+// key has refused, so that a busy lock or a full limiter is not evicted as idle.
+func (db DB) Touch(it Item) {
+	if it.Exists() {
+		db.tx.touch(it.entry)
+	}
+}

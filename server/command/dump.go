@@ -105,6 +105,11 @@ func restoreCommand(c *Call) error {
 		return c.replyOK()
 	}
 	c.db.Put(key, t, v, deadline, "restore")
+	if options.idle >= 0 {
+		c.db.SetIdle(key, milliseconds(1000*min(options.idle, math.MaxInt32)))
+	} else if options.frequency >= 0 {
+		c.db.SetFrequency(key, int(options.frequency))
+	}
 	if c.db.Journaling() { // Encoded again, since the payload may be of a version that few servers read.
 		c.record([]byte("RESTORE"), key, decimal(deadline), c.dumpValue(t, v), []byte("REPLACE"), []byte("ABSTTL"))
 	}

@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -59,4 +60,30 @@ func TestScanFindsEveryKeyThatStays(t *testing.T) {
 	}
 	assert.ElementsMatch(t, want, got)
 	assert.ElementsMatch(t, want, client.Keys(ctx, "stay*").Val())
+}
+
+func TestRestoreSetsUsage(t *testing.T) {
+	client, ctx := servertest.Start(t).Client(), t.Context()
+	require.NoError(t, client.Set(ctx, "k", "1", 0).Err())
+	payload := client.Dump(ctx, "k").Val()
+	for _, c := range []struct {
+		request []any
+		idle    time.Duration
+	}{
+		{[]any{"EXISTS", "k"}, 1000 * time.Second},
+		{[]any{"TTL", "k"}, 1000 * time.Second},
+		{[]any{"TOUCH", "k"}, 0},
+		{[]any{"SETNX", "k", "2"}, 0},
+		{[]any{"SET", "k", "2", "IFEQ", "3"}, 0},
+		{[]any{"INCREX", "k", "UBOUND", "1"}, 0},
+	} {
+		require.NoError(t, client.Do(ctx, "RESTORE", "k", 0, payload, "REPLACE", "IDLETIME", 1000).Err())
+		client.Do(ctx, c.request...)
+		idle, err := client.ObjectIdleTime(ctx, "k").Result()
+		require.NoError(t, err)
+		assert.Equal(t, c.idle, idle, c.request)
+	}
+	require.NoError(t, client.ConfigSet(ctx, "maxmemory-policy", "allkeys-lfu").Err())
+	require.NoError(t, client.Do(ctx, "RESTORE", "k", 0, payload, "REPLACE", "FREQ", 100).Err())
+	assert.EqualValues(t, 100, client.ObjectFreq(ctx, "k").Val())
 }

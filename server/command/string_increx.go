@@ -133,6 +133,7 @@ func increxCommand(c *Call) error {
 	sum := current.Add(r.increment)
 	if low := sum.Compare(r.least) < 0; low || sum.Compare(r.most) > 0 {
 		if !r.saturate {
+			c.db.Touch(it)
 			return c.replyIncrex(r.byFloat, current, number.Extended{})
 		}
 		if sum = r.most; low {

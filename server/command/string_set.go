@@ -56,7 +56,14 @@ func (o *storeOptions) take(rest [][]byte) int {
 
 // allows reports whether NX or XX lets key be written.
 func (o *storeOptions) allows(db keyspace.DB, key []byte) bool {
-	return !o.nx && !o.xx || db.Peek(key).Exists() == o.xx
+	if !o.nx && !o.xx {
+		return true
+	}
+	it := db.Peek(key)
+	if o.nx {
+		db.Touch(it)
+	}
+	return it.Exists() == o.xx
 }
 
 // storeString writes a string, announces it as event and journals it as a plain
@@ -109,7 +116,9 @@ func setCommand(c *Call) error {
 	if test.given {
 		old, it, err := c.peekString(key)
 		if err == nil && allowed {
-			allowed, err = test.holds(old, it.Exists())
+			if allowed, err = test.holds(old, it.Exists()); !allowed {
+				c.db.Touch(it)
+			}
 		}
 		if err != nil {
 			return err
