@@ -239,14 +239,6 @@ func (c *Call) memberShape(withScores bool) memberShape {
 	return pairedScores
 }
 
-// replyMemberCount starts an array of n members, each to be written by replyMember.
-func (c *Call) replyMemberCount(shape memberShape, n int) {
-	if shape == flatScores {
-		n *= 2
-	}
-	c.reply.Array(n)
-}
-
 func (c *Call) replyMember(shape memberShape, member []byte, score float64) {
 	if shape == pairedScores {
 		c.reply.Array(2)
@@ -258,12 +250,15 @@ func (c *Call) replyMember(shape memberShape, member []byte, score float64) {
 }
 
 // replyRanks lists the members in a range of ranks, which must all exist.
-func (c *Call) replyRanks(shape memberShape, z *zset.ZSet, from, to int, reverse bool) error {
-	c.replyMemberCount(shape, to-from)
+func (c *Call) replyRanks(shape memberShape, z *zset.ZSet, from, to int, reverse bool) {
+	if shape == flatScores {
+		c.reply.Array(2 * (to - from))
+	} else {
+		c.reply.Array(to - from)
+	}
 	for member, score := range z.Range(from, to, reverse) {
 		c.replyMember(shape, member, score)
 	}
-	return nil
 }
 
 // storeZSet replaces a key with a result, or deletes it if that is empty, and

@@ -82,13 +82,16 @@ func (b *zrangeBounds) parse(by zrangeKind, low, high []byte) (err error) {
 	return err
 }
 
+// cSpace is what C skips before a number.
+const cSpace = " \t\n\v\f\r"
+
 // parseScoreBound is laxer than parseFloat, as Redis is: it skips leading space,
 // takes nothing at all for zero, and rounds what a float64 cannot hold.
 func parseScoreBound(arg []byte) (b zset.ScoreBound, ok bool) {
 	if arg, b.Open = bytes.CutPrefix(arg, []byte("(")); len(arg) == 0 {
 		return b, true
 	}
-	arg = bytes.TrimLeft(arg, " \t\n\v\f\r")
+	arg = bytes.TrimLeft(arg, cSpace)
 	if b.Score, ok = number.ParseFloat(arg); ok {
 		return b, true
 	}
@@ -230,7 +233,8 @@ func (q zrangeQuery) list(c *Call) error {
 	if err != nil {
 		return err
 	}
-	return c.replyRanks(c.memberShape(q.withScores), &z, from, to, q.reverse)
+	c.replyRanks(c.memberShape(q.withScores), &z, from, to, q.reverse)
+	return nil
 }
 
 func zrangestoreCommand(c *Call) error {
@@ -239,9 +243,5 @@ func zrangestoreCommand(c *Call) error {
 	if err != nil {
 		return err
 	}
-	var result zset.Builder
-	for member, score := range z.Range(from, to, false) {
-		result.Add(member, score, nil)
-	}
-	return c.storeZSet(c.args[1], result.Build(), "zrangestore")
+	return c.storeZSet(c.args[1], zset.Collect(z.Range(from, to, false)), "zrangestore")
 }

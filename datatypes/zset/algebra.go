@@ -1,0 +1,135 @@
+package zset
+
+import (
+	"cmp"
+	"iter"
+	"math"
+	"slices"
+)
+
+// Source is an input of a union, intersection or difference. A *ZSet is one.
+type Source interface {
+	Len() int
+	Score(member []byte) (score float64, found bool)
+	All() iter.Seq2[[]byte, float64]
+}
+
+// All yields every member, from the lowest.
+func (z *ZSet) All() iter.Seq2[[]byte, float64] { return z.Range(0, z.Len(), false) }
+
+// Input is a source whose scores count Weight times.
+type Input struct {
+	Source
+	Weight float64
+}
+
+// Aggregate says how the scores that a member has in several inputs become one.
+type Aggregate int
+
+// The aggregates. Count is a Sum that takes every score to be 1.
+const (
+	Sum Aggregate = iota
+	Min
+	Max
+	Count
+)
+
+// weigh returns what a score contributes, which is NaN for zero times infinity.
+func (a Aggregate) weigh(in Input, score float64) float64 {
+	if a == Count {
+		return in.Weight
+	}
+	return float64(in.Weight * score)
+}
+
+// combine never returns NaN, unless total is NaN.
+func (a Aggregate) combine(total, score float64) float64 {
+	switch {
+	case a == Sum || a == Count:
+		return orZero(total + score)
+	case a == Min && score < total, a == Max && score > total:
+		return score
+	}
+	return total
+}
+
+func orZero(score float64) float64 {
+	if math.IsNaN(score) {
+		return 0
+	}
+	return score
+}
+
+// sortBySize puts the smallest input first. That is also the order in which Redis
+// adds scores up, which decides how they round.
+func sortBySize(inputs []Input) {
+	slices.SortStableFunc(inputs, func(a, b Input) int { return cmp.Compare(a.Len(), b.Len()) })
+}
+
+// Union returns the members of any input. It reorders inputs.
+func Union(inputs []Input, how Aggregate) ZSet {
+	sortBySize(inputs)
+	var result Builder
+	for _, in := range inputs {
+		for member, score := range in.All() {
+			result.Add(member, orZero(how.weigh(in, score)), how.combine)
+		}
+	}
+	return result.Build()
+}
+
+// Intersection yields the members of every input, in no order. It reorders inputs.
+func Intersection(inputs []Input, how Aggregate) iter.Seq2[[]byte, float64] {
+	sortBySize(inputs)
+	return func(yield func([]byte, float64) bool) {
+	members:
+		for member, score := range inputs[0].All() {
+			total := orZero(how.weigh(inputs[0], score))
+			for _, in := range inputs[1:] {
+				score, found := in.Score(member)
+				if !found {
+					continue members
+				}
+				total = how.combine(total, how.weigh(in, score))
+			}
+			if !yield(member, total) {
+				return
+			}
+		}
+	}
+}
+
+// Difference yields the members of the first input that no other has. Weights do not count.
+func Difference(inputs []Input) iter.Seq2[[]byte, float64] {
+	first, others := inputs[0], inputs[1:]
+	rest := 0
+	for _, in := range others {
+		rest += in.Len()
+	}
+	// Merging many small inputs is cheaper than looking each member up in them all.
+	const mergeCost = 4
+	if first.Len()*(len(others)-1) > mergeCost*rest {
+		merged := Union(others, Min)
+		others = []Input{{Source: &merged}}
+	}
+	return func(yield func([]byte, float64) bool) {
+		for member, score := range first.All() {
+			excluded := slices.ContainsFunc(others, func(in Input) bool {
+				_, found := in.Score(member)
+				return found
+			})
+			if !excluded && !yield(member, score) {
+				return
+			}
+		}
+	}
+}
+
+// Collect makes a sorted set of distinct members.
+func Collect(members iter.Seq2[[]byte, float64]) ZSet {
+	var result Builder
+	for member, score := range members {
+		result.Add(member, score, nil)
+	}
+	return result.Build()
+}

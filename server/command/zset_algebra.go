@@ -1,0 +1,183 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+	"math"
+
+	"moonbase/datatypes/keyspace"
+	"moonbase/datatypes/number"
+	"moonbase/datatypes/set"
+	"moonbase/datatypes/value"
+	"moonbase/datatypes/zset"
+)
+
+func init() {
+	const sources, weighing = "numkeys key [key ...]", " [WEIGHTS weight [weight ...]] [AGGREGATE <SUM|MIN|MAX|COUNT>]"
+	read, store := keys(countedKeys(1, RO|Access)), keys(keyAt(1, OW|Update), countedKeys(2, RO|Access))
+	register("sorted-set",
+		&Command{Name: "zunion", Arity: -3, Flags: ReadOnly, Keys: read, Since: "6.2.0",
+			Syntax: sources + weighing + " [WITHSCORES]", Summary: "Returns the members of any of the sets.", Run: zsetUnion.list},
+		&Command{Name: "zinter", Arity: -3, Flags: ReadOnly, Keys: read, Since: "6.2.0",
+			Syntax: sources + weighing + " [WITHSCORES]", Summary: "Returns the members of all the sets.", Run: zsetIntersection.list},
+		&Command{Name: "zdiff", Arity: -3, Flags: ReadOnly, Keys: read, Since: "6.2.0",
+			Syntax: sources + " [WITHSCORES]", Summary: "Returns the members that only the first set has.", Run: zsetDifference.list},
+		&Command{Name: "zunionstore", Arity: -4, Flags: Write | DenyOOM, Keys: store, Since: "2.0.0",
+			Syntax: "destination " + sources + weighing, Summary: "Stores the members of any of the sets.", Run: zsetUnion.store},
+		&Command{Name: "zinterstore", Arity: -4, Flags: Write | DenyOOM, Keys: store, Since: "2.0.0",
+			Syntax: "destination " + sources + weighing, Summary: "Stores the members of all the sets.", Run: zsetIntersection.store},
+		&Command{Name: "zdiffstore", Arity: -4, Flags: Write | DenyOOM, Keys: store, Since: "6.2.0",
+			Syntax: "destination " + sources, Summary: "Stores the members that only the first set has.", Run: zsetDifference.store},
+		&Command{Name: "zintercard", Arity: -3, Flags: ReadOnly, Keys: read, Since: "7.0.0",
+			Syntax: sources + " [LIMIT limit]", Summary: "Counts the members of all the sets.", Run: zintercardCommand},
+	)
+}
+
+// unscoredSet is a plain set as an input, in which every score is 1.
+type unscoredSet struct{ set.Set }
+
+func (s *unscoredSet) Score(member []byte) (float64, bool) { return 1, s.Has(member) }
+
+func (s *unscoredSet) All() iter.Seq2[[]byte, float64] {
+	return func(yield func([]byte, float64) bool) {
+		s.Set.All()(func(member []byte) bool { return yield(member, 1) })
+	}
+}
+
+// zsetInputs reads "numkeys key [key ...]" and those keys, and returns the words after them.
+func (c *Call) zsetInputs(args [][]byte) (inputs []zset.Input, options [][]byte, err error) {
+	n, err := parseInt(args[0])
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case n < 1:
+		return nil, nil, fmt.Errorf("ERR at least 1 input key is needed for '%s' command", c.cmd.Name)
+	case n >= int64(len(args)):
+		return nil, nil, errSyntax
+	}
+	inputs = make([]zset.Input, n)
+	for i, key := range args[1 : 1+n] {
+		inputs[i].Weight = 1
+		switch it := c.db.Lookup(key); it.Type() {
+		case value.None:
+			inputs[i].Source = new(zset.ZSet)
+		case value.ZSet:
+			inputs[i].Source = new(zset.ZSet(it.Value()))
+		case value.Set:
+			inputs[i].Source = &unscoredSet{set.Set(it.Value())}
+		default:
+			return nil, nil, keyspace.ErrWrongType
+		}
+	}
+	return inputs, args[1+n:], nil
+}
+
+// zsetOperation is a way to make one sorted set of several.
+type zsetOperation int
+
+const (
+	zsetUnion zsetOperation = iota
+	zsetIntersection
+	zsetDifference
+)
+
+// compute reads "numkeys key [key ...] [options]". WITHSCORES is allowed if withScores is not nil.
+func (op zsetOperation) compute(c *Call, args [][]byte, withScores *bool) (zset.ZSet, error) {
+	inputs, rest, err := c.zsetInputs(args)
+	how, weighs := zset.Sum, op != zsetDifference
+	for len(rest) > 0 && err == nil {
+		switch {
+		case is(rest[0], "weights") && weighs && len(rest) > len(inputs):
+			err = parseWeights(inputs, rest[1:])
+			rest = rest[1+len(inputs):]
+		case is(rest[0], "aggregate") && weighs && len(rest) > 1:
+			how, err = parseAggregate(rest[1])
+			rest = rest[2:]
+		case is(rest[0], "withscores") && withScores != nil:
+			*withScores, rest = true, rest[1:]
+		default:
+			err = errSyntax
+		}
+	}
+	switch {
+	case err != nil:
+		return zset.ZSet{}, err
+	case op == zsetUnion:
+		return zset.Union(inputs, how), nil
+	case op == zsetIntersection:
+		return zset.Collect(zset.Intersection(inputs, how)), nil
+	}
+	return zset.Collect(zset.Difference(inputs)), nil
+}
+
+func parseWeights(inputs []zset.Input, args [][]byte) error {
+	for i := range inputs {
+		var ok bool
+		if inputs[i].Weight, ok = number.ParseFloat(args[i]); !ok {
+			return errors.New("ERR weight value is not a float")
+		}
+	}
+	return nil
+}
+
+func parseAggregate(arg []byte) (zset.Aggregate, error) {
+	for how, name := range [...]string{zset.Sum: "sum", zset.Min: "min", zset.Max: "max", zset.Count: "count"} {
+		if is(arg, name) {
+			return zset.Aggregate(how), nil
+		}
+	}
+	return 0, errSyntax
+}
+
+func (op zsetOperation) list(c *Call) error {
+	withScores := false
+	result, err := op.compute(c, c.args[1:], &withScores)
+	if err == nil {
+		c.replyRanks(c.memberShape(withScores), &result, 0, result.Len(), false)
+	}
+	return err
+}
+
+func (op zsetOperation) store(c *Call) error {
+	result, err := op.compute(c, c.args[2:], nil)
+	if err != nil {
+		return err
+	}
+	return c.storeZSet(c.args[1], result, c.cmd.Name)
+}
+
+func zintercardCommand(c *Call) error {
+	inputs, options, err := c.zsetInputs(c.args[1:])
+	if err != nil {
+		return err
+	}
+	limit, err := parseCardinalityLimit(options)
+	if err != nil {
+		return err
+	}
+	n := 0
+	for range zset.Intersection(inputs, zset.Sum) {
+		if n++; n == limit {
+			break
+		}
+	}
+	return c.replyInt(n)
+}
+
+// parseCardinalityLimit reads "[LIMIT limit]", where zero is no limit.
+func parseCardinalityLimit(options [][]byte) (int, error) {
+	var limit int64
+	for ; len(options) > 0; options = options[2:] {
+		if len(options) < 2 || !is(options[0], "limit") {
+			return 0, errSyntax
+		}
+		var err error
+		if limit, err = parseIntIn(options[1], 0, math.MaxInt64, errNegativeLimit); err != nil {
+			return 0, err
+		}
+	}
+	return int(limit), nil
+}
+
+var errNegativeLimit = errors.New("ERR LIMIT can't be negative")
