@@ -1,0 +1,178 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+
+	"moonbase/datatypes/geo"
+	"moonbase/datatypes/number"
+	"moonbase/datatypes/zset"
+)
+
+// geoQuery is a request of the GEOSEARCH or GEORADIUS family.
+type geoQuery struct {
+	// options says which words the command takes beyond the common ones.
+	options geoOptions
+	places  zset.ZSet
+
+	area geo.Area
+	unit float64
+	// These say which of GEOSEARCH's options have been given.
+	fromMember, fromPoint, byRadius bool
+
+	withDistance, withHash, withPoint bool
+	// order is +1 for the nearest first, -1 for the farthest, or 0.
+	order int
+	// count is 0 for all. With any, the first found will do.
+	count int64
+	any   bool
+
+	stores, storesDistance bool
+	destination            []byte
+}
+
+type geoOptions int
+
+const (
+	geoStoreKey      geoOptions = 1 << iota // STORE key and STOREDIST key.
+	geoStoreDistance                        // STOREDIST by itself.
+	geoShape                                // FROM... and BY...
+)
+
+// centerOn puts the center at a member. In a missing key, any member will do.
+func (q *geoQuery) centerOn(member []byte) error {
+	score, found := q.places.Score(member)
+	if !found && q.places.Len() > 0 {
+		return errors.New("ERR could not decode requested zset member")
+	}
+	q.area.Center = geo.FromScore(score)
+	return nil
+}
+
+// parseRadius reads a length and its unit.
+func (q *geoQuery) parseRadius(args [][]byte) (err error) {
+	radius, ok := number.ParseFloat(args[0])
+	switch {
+	case !ok:
+		return errors.New("ERR need numeric radius")
+	case radius < 0:
+		return errors.New("ERR radius cannot be negative")
+	}
+	q.unit, err = parseLengthUnit(args[1])
+	q.byRadius, q.area.Radius = true, radius*q.unit
+	return err
+}
+
+// parseBox reads a width, a height and their unit.
+func (q *geoQuery) parseBox(args [][]byte) (err error) {
+	width, hasWidth := number.ParseFloat(args[0])
+	height, hasHeight := number.ParseFloat(args[1])
+	switch {
+	case !hasWidth:
+		return errors.New("ERR need numeric width")
+	case !hasHeight:
+		return errors.New("ERR need numeric height")
+	case width < 0 || height < 0:
+		return errors.New("ERR height or width cannot be negative")
+	}
+	q.unit, err = parseLengthUnit(args[2])
+	q.area.Box, q.area.Width, q.area.Height = true, width*q.unit, height*q.unit
+	return err
+}
+
+func (q *geoQuery) parseOptions(c *Call, rest [][]byte) error {
+	for len(rest) > 0 {
+		taken, err := q.parseOption(rest[0], rest[1:])
+		if err != nil {
+			return err
+		}
+		rest = rest[1+taken:]
+	}
+	switch {
+	case q.stores && (q.withDistance || q.withHash || q.withPoint):
+		culprit := "STORE option in GEORADIUS"
+		if q.options&geoShape != 0 {
+			culprit = "GEOSEARCHSTORE"
+		}
+		return fmt.Errorf("ERR %s is not compatible with WITHDIST, WITHHASH and WITHCOORD options", culprit)
+	case q.options&geoShape != 0 && !q.fromMember && !q.fromPoint:
+		return fmt.Errorf("ERR exactly one of FROMMEMBER or FROMLONLAT can be specified for %s", c.args[0])
+	case q.options&geoShape != 0 && !q.byRadius && !q.area.Box:
+		return fmt.Errorf("ERR exactly one of BYRADIUS and BYBOX can be specified for %s", c.args[0])
+	case q.any && q.count == 0:
+		return errors.New("ERR the ANY argument requires COUNT argument")
+	case q.count > 0 && q.order == 0 && !q.any:
+		q.order = +1
+	}
+	return nil
+}
+
+// parseOption returns how many of args the option took.
+func (q *geoQuery) parseOption(word []byte, args [][]byte) (taken int, err error) {
+	switch {
+	case is(word, "withdist"):
+		q.withDistance = true
+	case is(word, "withhash"):
+		q.withHash = true
+	case is(word, "withcoord"):
+		q.withPoint = true
+	case is(word, "any"):
+		q.any = true
+	case is(word, "asc"):
+		q.order = +1
+	case is(word, "desc"):
+		q.order = -1
+	case is(word, "count") && len(args) > 0:
+		if q.count, err = parseInt(args[0]); err == nil && q.count <= 0 {
+			err = errors.New("ERR COUNT must be > 0")
+		}
+		return 1, err
+	case isGeoStore(word) && len(args) > 0 && q.options&geoStoreKey != 0:
+		q.stores, q.storesDistance, q.destination = true, is(word, "storedist"), args[0]
+		return 1, nil
+	case is(word, "storedist") && q.options&geoStoreDistance != 0:
+		q.storesDistance = true
+	case q.options&geoShape != 0:
+		return q.parseShapeOption(word, args)
+	default:
+		return 0, errSyntax
+	}
+	return 0, nil
+}
+
+func (q *geoQuery) parseShapeOption(word []byte, args [][]byte) (taken int, err error) {
+	switch {
+	case is(word, "frommember") && len(args) >= 1 && !q.fromPoint:
+		q.fromMember = true
+		return 1, q.centerOn(args[0])
+	case is(word, "fromlonlat") && len(args) >= 2 && !q.fromMember:
+		q.fromPoint = true
+		q.area.Center, err = parsePoint(args)
+		return 2, err
+	case is(word, "byradius") && len(args) >= 2 && !q.area.Box:
+		return 2, q.parseRadius(args)
+	case is(word, "bybox") && len(args) >= 3 && !q.byRadius:
+		return 3, q.parseBox(args)
+	}
+	return 0, errSyntax
+}
+
+func isGeoStore(word []byte) bool { return is(word, "store") || is(word, "storedist") }
+
+// geoStoreSpec finds the key after the last STORE or STOREDIST among the options,
+// which start at first.
+func geoStoreSpec(first int) KeySpec {
+	return KeySpec{Flags: OW | Update, Find: func(indexes []int, args [][]byte) []int {
+		key := 0
+		for i := first; i+1 < len(args); i++ {
+			if isGeoStore(args[i]) {
+				i++
+				key = i
+			}
+		}
+		if key == 0 {
+			return indexes
+		}
+		return append(indexes, key)
+	}}
+}
