@@ -25,7 +25,7 @@ const (
 // Delete removes one entry. As in Redis, the policy applies even to an ID that
 // has no entry: DelRef clears its dangling references and Acked reports them.
 func (s *Stream) Delete(id ID, refs RefPolicy) Outcome {
-	if !s.release(id, refs) {
+	if !s.release(id, refs, nil) {
 		return StillReferenced
 	}
 	n, at, ok := s.log().find(id)
@@ -43,13 +43,15 @@ func (s *Stream) Delete(id ID, refs RefPolicy) Outcome {
 }
 
 // release applies the policy to id, and reports whether its entry may go.
-func (s *Stream) release(id ID, refs RefPolicy) bool {
+func (s *Stream) release(id ID, refs RefPolicy, trace *Trace) bool {
 	if refs == KeepRef {
 		return true
 	}
 	for g := range s.Groups() {
 		if refs == DelRef {
-			s.Ack(g, id)
+			if s.Ack(g, id) && trace != nil {
+				trace.Dropped = append(trace.Dropped, Ref{g, id})
+			}
 		} else if _, pending := g.Pending(id); pending || g.position.LastID.Less(id) {
 			return false
 		}
@@ -93,6 +95,22 @@ type Trim struct {
 	// Limit, unless 0, stops before a node that would take the count past it.
 	Limit int64
 	Refs  RefPolicy
+	// Trace, unless nil, is filled in. KeepRef has no use for it.
+	Trace *Trace
+}
+
+// Trace is what a trim did beyond removing a number of the oldest entries.
+type Trace struct {
+	// Last is the greatest ID removed.
+	Last ID
+	// Dropped lists the pending entries that went too.
+	Dropped []Ref
+}
+
+// Ref names an entry of a group's pending list.
+type Ref struct {
+	Group *Group
+	ID    ID
 }
 
 // Trim removes entries from the start, and returns how many.
@@ -134,8 +152,11 @@ func (s *Stream) trimWithin(n *node, t Trim) {
 		if t.ByID && !id.Less(t.MinID) || !t.ByID && int64(l.length) <= t.MaxLen {
 			return
 		}
-		if n.isLive(at) && s.release(id, t.Refs) {
+		if n.isLive(at) && s.release(id, t.Refs, t.Trace) {
 			s.removeEntry(n, at)
+			if t.Trace != nil {
+				t.Trace.Last = id
+			}
 		}
 	}
 }

@@ -184,14 +184,14 @@ func (s *Stream) DeleteConsumer(g *Group, c *Consumer) int {
 	return len(ids)
 }
 
-// SetActivity sets a consumer's times. It counts as a change, because a
-// snapshot holds them, although Redis does not log it.
+// SetActivity sets a consumer's times. It can be undone but counts as no change,
+// so that an idle consumer's polling neither fills the journal nor wakes anyone.
 func (s *Stream) SetActivity(c *Consumer, a Activity) {
 	old := c.activity
 	if old == a {
 		return
 	}
-	if s.change(1) {
+	if s.change(0) {
 		s.Edit.Undo.Record(stepSize, func() { c.activity = old })
 	}
 	c.activity = a

@@ -1,0 +1,232 @@
+package command
+
+import (
+	"bytes"
+	"errors"
+	"math"
+
+	"moonbase/datatypes/stream"
+	"moonbase/server/config"
+)
+
+func init() {
+	register("stream",
+		&Command{Name: "xadd", Arity: -5, Flags: Write | DenyOOM | Fast, Keys: firstKey(RW | Update), Since: "5.0.0",
+			Syntax: "key [NOMKSTREAM] [KEEPREF|DELREF|ACKED] [<MAXLEN|MINID> [=|~] threshold [LIMIT count]] " +
+				"<*|id> field value [field value ...]",
+			Summary: "Appends an entry to a stream, and may trim it.", Run: xaddCommand},
+		&Command{Name: "xlen", Arity: 2, Flags: ReadOnly | Fast, Keys: firstKey(RO), Since: "5.0.0",
+			Syntax: "key", Summary: "Counts the entries of a stream.", Run: xlenCommand},
+		&Command{Name: "xrange", Arity: -4, Flags: ReadOnly, Keys: firstKey(RO | Access), Since: "5.0.0",
+			Syntax: "key start end [COUNT count]", Summary: "Returns the entries in a range of IDs.",
+			Run: func(c *Call) error { return c.streamRange(c.args[2], c.args[3], false) }},
+		&Command{Name: "xrevrange", Arity: -4, Flags: ReadOnly, Keys: firstKey(RO | Access), Since: "5.0.0",
+			Syntax: "key end start [COUNT count]", Summary: "Returns the entries in a range of IDs, newest first.",
+			Run: func(c *Call) error { return c.streamRange(c.args[3], c.args[2], true) }},
+		&Command{Name: "xsetid", Arity: -3, Flags: Write | DenyOOM | Fast, Keys: firstKey(RW | Update), Since: "5.0.0",
+			Syntax:  "key last-id [ENTRIESADDED entries-added] [MAXDELETEDID max-deleted-id]",
+			Summary: "Sets a stream's last ID and counters.", Run: xsetidCommand},
+	)
+}
+
+// streamExists tells a missing key from a stream without entries.
+func streamExists(s *stream.Stream) bool { return s.Large != nil }
+
+// newEntryID is the ID that XADD asks for: "*", "ms-*" or a whole one.
+type newEntryID struct {
+	stream.ID
+	anyMs, anySeq bool
+}
+
+func parseNewEntryID(arg []byte) (id newEntryID, err error) {
+	if string(arg) == "*" {
+		return newEntryID{anyMs: true, anySeq: true}, nil
+	}
+	if ms, found := bytes.CutSuffix(arg, []byte("-*")); found && !bytes.ContainsRune(ms, '-') {
+		arg, id.anySeq = ms, true
+	}
+	id.ID, err = parseStreamID(arg, 0)
+	return id, err
+}
+
+// in returns the ID that the next entry of s gets.
+func (want newEntryID) in(s *stream.Stream, now int64) (stream.ID, error) {
+	next, ok := s.NextID(now)
+	if !ok {
+		return next, errors.New("ERR The stream has exhausted the last possible ID, unable to add more items")
+	}
+	if want.anyMs {
+		return next, nil
+	}
+	id, last := want.ID, s.History().LastID
+	if want.anySeq && id.Ms == last.Ms {
+		id.Seq = last.Seq + 1 // If this wraps, it is refused below.
+	}
+	if !last.Less(id) {
+		return id, errors.New("ERR The ID specified in XADD is equal or smaller than the target stream top item")
+	}
+	return id, nil
+}
+
+func xaddCommand(c *Call) error {
+	var trim streamTrim
+	create, rest := true, c.args[2:]
+	for len(rest) > 0 {
+		taken, err := trim.parseOption(rest)
+		if err != nil {
+			return err
+		}
+		if is(rest[0], "nomkstream") {
+			create, taken = false, 1
+		}
+		if taken == 0 {
+			break
+		}
+		rest = rest[taken:]
+	}
+	var want newEntryID
+	var err error
+	if len(rest) > 0 {
+		want, err = parseNewEntryID(rest[0])
+	}
+	if err == nil {
+		err = trim.check(c, false)
+	}
+	switch {
+	case err != nil:
+		return err
+	case len(rest) < 3 || len(rest)%2 == 0:
+		return errArity(c.cmd)
+	case want == newEntryID{}:
+		return errors.New("ERR The ID specified in XADD must be greater than 0-0")
+	}
+
+	key, fields, trimmed := c.args[1], rest[1:], 0
+	err = c.db.EditStream(key, "xadd", func(s *stream.Stream) error {
+		if !create && !streamExists(s) {
+			c.reply.Null()
+			return nil
+		}
+		id, err := want.in(s, c.tx.Now())
+		if err != nil {
+			return err
+		}
+		s.Add(id, fields, stream.NodeSize{
+			Entries: int(config.StreamNodeMaxEntries.In(c.engine.config)),
+			Bytes:   int(config.StreamNodeMaxBytes.In(c.engine.config)),
+		})
+		trimmed = c.trimAfterAdd(s, &trim, id, fields)
+		c.replyStreamID(id)
+		return nil
+	})
+	if trimmed > 0 {
+		c.notifyStream(key, "xtrim")
+	}
+	return err
+}
+
+// trimAfterAdd trims as XADD asks, and journals both the new entry and the trim.
+func (c *Call) trimAfterAdd(s *stream.Stream, trim *streamTrim, id stream.ID, fields [][]byte) (trimmed int) {
+	if trim.Refs != stream.KeepRef {
+		c.recordStreamEntry(id, fields, 0, false)
+		return c.trimStream(s, trim)
+	}
+	if trim.wanted {
+		trimmed = s.Trim(trim.Trim)
+	}
+	c.recordStreamEntry(id, fields, s.Len(), trimmed > 0)
+	return trimmed
+}
+
+func (c *Call) recordStreamEntry(id stream.ID, fields [][]byte, length int, trimmed bool) {
+	if !c.db.Journaling() {
+		return
+	}
+	args := append(make([][]byte, 0, 32), []byte("XADD"), c.args[1])
+	if trimmed {
+		args = append(args, []byte("MAXLEN"), decimal(int64(length)))
+	}
+	c.record(append(append(args, streamIDText(id)), fields...)...)
+}
+
+func xlenCommand(c *Call) error {
+	s, err := c.db.Stream(c.args[1])
+	if err != nil {
+		return err
+	}
+	return c.replyInt(s.Len())
+}
+
+func (c *Call) streamRange(startArg, endArg []byte, reverse bool) error {
+	start, end, err := parseStreamRange(startArg, endArg)
+	if err != nil {
+		return err
+	}
+	count := int64(math.MaxInt64)
+	for rest := c.args[4:]; len(rest) > 0; rest = rest[2:] {
+		if len(rest) < 2 || !is(rest[0], "count") {
+			return errSyntax
+		}
+		if count, err = parseInt(rest[1]); err != nil {
+			return err
+		}
+	}
+	s, err := c.db.Stream(c.args[1])
+	switch {
+	case err != nil:
+		return err
+	case count <= 0 && streamExists(&s):
+		c.reply.NullArray()
+	default:
+		c.replyStreamEntries(&s, start, end, count, reverse)
+	}
+	return nil
+}
+
+func xsetidCommand(c *Call) error {
+	want, err := parseStreamHistory(c.args[2:])
+	if err != nil {
+		return err
+	}
+	return c.db.EditStream(c.args[1], "xsetid", func(s *stream.Stream) error {
+		old := s.History()
+		switch {
+		case !streamExists(s):
+			return errNoSuchKey
+		case want.LastID.Less(old.MaxDeletedID):
+			return errors.New("ERR The ID specified in XSETID is smaller than current max_deleted_entry_id")
+		case want.LastID.Less(s.TopID()):
+			return errors.New("ERR The ID specified in XSETID is smaller than the target stream top item")
+		case want.EntriesAdded == stream.Unknown:
+			want.EntriesAdded = old.EntriesAdded
+		case want.EntriesAdded < int64(s.Len()):
+			return errors.New("ERR The entries_added specified in XSETID is smaller than the target stream length")
+		}
+		if want.MaxDeletedID == (stream.ID{}) {
+			want.MaxDeletedID = old.MaxDeletedID
+		}
+		s.SetHistory(want)
+		return c.replyOK()
+	})
+}
+
+// parseStreamHistory reads XSETID's arguments. What they omit is Unknown or zero.
+func parseStreamHistory(args [][]byte) (h stream.History, err error) {
+	h.EntriesAdded = stream.Unknown
+	h.LastID, err = parseStreamID(args[0], 0)
+	for rest := args[1:]; len(rest) > 0 && err == nil; rest = rest[2:] {
+		switch {
+		case len(rest) > 1 && is(rest[0], "entriesadded"):
+			if h.EntriesAdded, err = parseInt(rest[1]); err == nil && h.EntriesAdded < 0 {
+				err = errors.New("ERR entries_added must be positive")
+			}
+		case len(rest) > 1 && is(rest[0], "maxdeletedid"):
+			if h.MaxDeletedID, err = parseStreamID(rest[1], 0); err == nil && h.LastID.Less(h.MaxDeletedID) {
+				err = errors.New("ERR The ID specified in XSETID is smaller than the provided max_deleted_entry_id")
+			}
+		default:
+			return h, errSyntax
+		}
+	}
+	return h, err
+}

@@ -1,0 +1,128 @@
+package command
+
+import (
+	"errors"
+	"math"
+
+	"moonbase/datatypes/stream"
+)
+
+func init() {
+	register("stream",
+		&Command{Name: "xdel", Arity: -3, Flags: Write | Fast, Keys: firstKey(RW | Delete), Since: "5.0.0",
+			Syntax: "key id [id ...]", Summary: "Removes entries from a stream.", Run: xdelCommand},
+		&Command{Name: "xdelex", Arity: -5, Flags: Write | Fast, Keys: firstKey(RW | Delete), Since: "8.2.0",
+			Syntax:  "key [KEEPREF|DELREF|ACKED] IDS numids id [id ...]",
+			Summary: "Removes entries, with a choice about the groups that refer to them.",
+			Run:     func(c *Call) error { return c.deleteStreamEntries(c.args[2:], false) }},
+		&Command{Name: "xackdel", Arity: -6, Flags: Write | Fast, Keys: firstKey(RW | Update | Delete), Since: "8.2.0",
+			Syntax:  "key group [KEEPREF|DELREF|ACKED] IDS numids id [id ...]",
+			Summary: "Acknowledges entries for a group, and removes them.",
+			Run:     func(c *Call) error { return c.deleteStreamEntries(c.args[3:], true) }},
+	)
+}
+
+func xdelCommand(c *Call) error {
+	return c.db.EditStream(c.args[1], "xdel", func(s *stream.Stream) error {
+		if !streamExists(s) {
+			return c.replyInt(0)
+		}
+		ids, err := appendStreamIDs(make([]stream.ID, 0, usualStreamIDs), c.args[2:])
+		if err != nil {
+			return err
+		}
+		before := s.Len()
+		for _, id := range ids {
+			s.Delete(id, stream.KeepRef)
+		}
+		return c.replyInt(before - s.Len())
+	})
+}
+
+var errStreamIDCount = errors.New("ERR Number of IDs must be a positive integer")
+
+// parseStreamDeletion reads a policy and a counted list of IDs, in either order.
+func parseStreamDeletion(args [][]byte) (policy stream.RefPolicy, idArgs [][]byte, err error) {
+	var refs streamRefs
+	for len(args) > 0 {
+		if refs.parse(args[0], &policy) {
+			args = args[1:]
+			continue
+		}
+		if len(args) < 2 || !is(args[0], "ids") {
+			return 0, nil, errSyntax
+		}
+		count, err := parseIntIn(args[1], 1, math.MaxInt64, errStreamIDCount)
+		if err != nil {
+			return 0, nil, err
+		}
+		if args = args[2:]; count > int64(len(args)) {
+			return 0, nil, errors.New("ERR The `numids` parameter must match the number of arguments")
+		}
+		idArgs, args = args[:count], args[count:]
+	}
+	if idArgs == nil {
+		err = errors.New("ERR IDS option is required")
+	}
+	return policy, idArgs, err
+}
+
+// deleteStreamEntries serves XDELEX and, with ack, XACKDEL.
+func (c *Call) deleteStreamEntries(options [][]byte, ack bool) error {
+	key, deleted := c.args[1], false
+	err := c.db.EditStream(key, "", func(s *stream.Stream) error {
+		policy, idArgs, err := parseStreamDeletion(options)
+		if err != nil {
+			return err
+		}
+		var group *stream.Group
+		if ack {
+			group = s.Group(c.args[2])
+		}
+		if !streamExists(s) || ack && group == nil {
+			c.reply.Array(len(idArgs))
+			for range idArgs {
+				c.reply.Int(int64(stream.NotFound))
+			}
+			return nil
+		}
+		ids, err := appendStreamIDs(make([]stream.ID, 0, usualStreamIDs), idArgs)
+		if err != nil {
+			return err
+		}
+		before := s.Len()
+		c.reply.Array(len(ids))
+		for _, id := range ids {
+			outcome := stream.NotFound
+			if !ack {
+				outcome = c.deleteStreamEntry(s, id, policy)
+			} else if c.ackStreamEntry(s, key, group, id) {
+				// An entry that was only left in the pending list counts as deleted.
+				outcome = max(c.deleteStreamEntry(s, id, policy), stream.Deleted)
+			}
+			c.reply.Int(int64(outcome))
+		}
+		deleted = s.Len() < before
+		return nil
+	})
+	if deleted {
+		c.notifyStream(key, "xdel")
+	}
+	return err
+}
+
+// deleteStreamEntry is Delete, journaled as XACK and XDEL.
+func (c *Call) deleteStreamEntry(s *stream.Stream, id stream.ID, policy stream.RefPolicy) stream.Outcome {
+	key := c.args[1]
+	if policy == stream.DelRef {
+		for group := range s.Groups() {
+			c.ackStreamEntry(s, key, group, id)
+		}
+		policy = stream.KeepRef
+	}
+	outcome := s.Delete(id, policy)
+	if outcome == stream.Deleted {
+		c.record([]byte("XDEL"), key, streamIDText(id))
+	}
+	return outcome
+}

@@ -1,0 +1,105 @@
+package command
+
+import "moonbase/datatypes/stream"
+
+// What groups do depends on the clock, so the journal gets outcomes: XCLAIM with
+// a time and a count for each delivery, XGROUP SETID for each move, and XACK for
+// each entry that leaves a pending list. As in Redis, it does not get the times
+// at which consumers were seen or active.
+
+func (c *Call) recordGroupPosition(key []byte, group *stream.Group) {
+	p := group.Position()
+	c.record([]byte("XGROUP"), []byte("SETID"), key, []byte(group.Name()), streamIDText(p.LastID),
+		[]byte("ENTRIESREAD"), decimal(p.EntriesRead))
+}
+
+func (c *Call) recordStreamAck(key []byte, group *stream.Group, id stream.ID) {
+	c.record([]byte("XACK"), key, []byte(group.Name()), streamIDText(id))
+}
+
+// ackStreamEntry is Ack with its record.
+func (c *Call) ackStreamEntry(s *stream.Stream, key []byte, group *stream.Group, id stream.ID) bool {
+	acked := s.Ack(group, id)
+	if acked {
+		c.recordStreamAck(key, group, id)
+	}
+	return acked
+}
+
+// streamConsumer is a consumer at work in one command. Its methods change the
+// group and journal what they did; the last records wait for flush.
+type streamConsumer struct {
+	*Call
+	key      []byte
+	stream   *stream.Stream
+	group    *stream.Group
+	consumer *stream.Consumer
+
+	// Deliveries in a row that have the same time and count share a record.
+	batch   [32]stream.ID
+	batched int
+	last    stream.Pending
+}
+
+// consume finds or creates a consumer, and marks it as seen.
+func (c *Call) consume(key []byte, s *stream.Stream, group *stream.Group, name []byte) streamConsumer {
+	consumer := group.Consumer(name)
+	if consumer == nil {
+		consumer = s.CreateConsumer(group, name, c.tx.Now())
+		c.notifyStream(key, "xgroup-createconsumer")
+		c.record([]byte("XGROUP"), []byte("CREATECONSUMER"), key, []byte(group.Name()), name)
+	}
+	s.SetActivity(consumer, stream.Activity{Seen: c.tx.Now(), Active: consumer.Activity().Active})
+	return streamConsumer{Call: c, key: key, stream: s, group: group, consumer: consumer}
+}
+
+// deliver hands over the next entry that the group has not read.
+func (w *streamConsumer) deliver(id stream.ID, noAck bool) {
+	now := w.tx.Now()
+	w.stream.Deliver(w.group, w.consumer, id, now, noAck)
+	if !noAck {
+		w.recordDelivery(stream.Pending{ID: id, DeliveredAt: now, Deliveries: 1})
+	}
+}
+
+// own makes an entry pending for this consumer.
+func (w *streamConsumer) own(id stream.ID, deliveredAt, deliveries int64) {
+	p := stream.Pending{ID: id, Consumer: w.consumer, DeliveredAt: deliveredAt, Deliveries: deliveries}
+	w.stream.SetPending(w.group, p)
+	w.recordDelivery(p)
+}
+
+// claim is own that also counts as activity.
+func (w *streamConsumer) claim(id stream.ID, deliveredAt, deliveries int64) {
+	w.own(id, deliveredAt, deliveries)
+	w.stream.SetActivity(w.consumer, stream.Activity{Seen: w.tx.Now(), Active: w.tx.Now()})
+}
+
+func (w *streamConsumer) recordDelivery(p stream.Pending) {
+	if !w.db.Journaling() {
+		return
+	}
+	if w.batched == len(w.batch) || p.DeliveredAt != w.last.DeliveredAt || p.Deliveries != w.last.Deliveries {
+		w.flush()
+	}
+	w.batch[w.batched], w.last = p.ID, p
+	w.batched++
+}
+
+func (w *streamConsumer) flush() {
+	if w.batched == 0 {
+		return
+	}
+	const otherWords = 11
+	text := make([]byte, 0, len(w.batch)*maxStreamIDText)
+	args := append(make([][]byte, 0, len(w.batch)+otherWords),
+		[]byte("XCLAIM"), w.key, []byte(w.group.Name()), []byte(w.consumer.Name()), []byte("0"))
+	for _, id := range w.batch[:w.batched] {
+		start := len(text)
+		text = id.Append(text)
+		args = append(args, text[start:])
+	}
+	w.record(append(args, []byte("TIME"), decimal(w.last.DeliveredAt), []byte("RETRYCOUNT"), decimal(w.last.Deliveries),
+		[]byte("FORCE"), []byte("JUSTID"))...)
+	w.batched = 0
+}

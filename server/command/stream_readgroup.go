@@ -1,0 +1,168 @@
+package command
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"moonbase/datatypes/resp"
+	"moonbase/datatypes/stream"
+)
+
+// unreadEntries stands for ">" among the IDs after which XREADGROUP reads.
+var unreadEntries = stream.MaxID
+
+func xreadgroupCommand(c *Call) error {
+	var r streamRead
+	if err := r.parse(c, true); err != nil {
+		return err
+	}
+	afters := make([]stream.ID, 0, usualStreamIDs)
+	for i, key := range r.keys {
+		s, err := c.db.Stream(key)
+		if err != nil {
+			return err
+		}
+		if s.Group(r.group) == nil {
+			return fmt.Errorf("%w in XREADGROUP with GROUP option", errNoStreamGroup(key, r.group))
+		}
+		after, err := parseXreadgroupID(r.ids[i])
+		if err != nil {
+			return err
+		}
+		afters = append(afters, after)
+	}
+
+	// Whatever is delivered from now on takes minIdle to become claimable.
+	claimableIn := max(r.minIdle, 1)
+	for i, key := range r.keys {
+		err := c.db.EditStreamGroups(key, func(s *stream.Stream) error {
+			w := c.consume(key, s, s.Group(r.group), r.consumer)
+			if afters[i] == unreadEntries {
+				claimableIn = min(claimableIn, w.readNew(&r))
+			} else {
+				w.readHistory(&r, afters[i])
+			}
+			w.flush()
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	switch {
+	case r.finish(c.reply):
+		return nil
+	case r.claims && r.minIdle > 0:
+		return c.blockSharedFor(r.wait(), milliseconds(claimableIn))
+	}
+	return c.block(r.wait())
+}
+
+func parseXreadgroupID(arg []byte) (stream.ID, error) {
+	switch string(arg) {
+	case ">":
+		return unreadEntries, nil
+	case "$", "+":
+		return stream.ID{}, fmt.Errorf("ERR The %[1]s ID is meaningless in the context of XREADGROUP: you want to read the history "+
+			"of this consumer by specifying a proper ID, or use the > ID to get new messages. "+
+			"The %[1]s ID would just return an empty result set.", arg)
+	}
+	return parseStreamID(arg, 0)
+}
+
+// readNew answers with the entries to claim and then the unread ones, if there
+// are any. It returns the milliseconds until another can be claimed.
+func (w *streamConsumer) readNew(r *streamRead) (claimableIn int64) {
+	var idle []stream.Pending
+	more := 0 // With CLAIM, each entry has its idle time and count of deliveries.
+	if claimableIn = math.MaxInt64; r.claims {
+		idle, claimableIn = w.claimable(r)
+		more = 2
+	}
+	last := w.group.Position().LastID
+	hasUnread := last.Less(w.stream.TopID())
+	if len(idle) == 0 && !hasUnread {
+		return claimableIn
+	}
+
+	r.answer(w.reply, w.key)
+	w.reply.Begin(resp.Array)
+	n, now := len(idle), w.tx.Now()
+	for _, p := range idle {
+		entry, _ := w.stream.Get(p.ID)
+		w.replyStreamEntry(entry, more)
+		w.reply.Int(now - p.DeliveredAt)
+		w.reply.Int(p.Deliveries)
+		w.claim(p.ID, now, oneMoreDelivery(p))
+	}
+	if hasUnread && int64(n) < r.count {
+		start, _ := last.Next()
+		for entry := range w.stream.Range(start, stream.MaxID, false) {
+			w.replyStreamEntry(entry, more)
+			for range more {
+				w.reply.Int(0)
+			}
+			w.deliver(entry.ID, r.noAck)
+			if n++; int64(n) == r.count {
+				break
+			}
+		}
+		w.flush()
+		w.recordGroupPosition(w.key, w.group)
+	}
+	w.reply.End(n)
+	return claimableIn
+}
+
+// claimable returns what CLAIM takes now, and the milliseconds until it would take more.
+func (w *streamConsumer) claimable(r *streamRead) (idle []stream.Pending, moreIn int64) {
+	for p := range w.group.PendingByIdle() {
+		if !w.hasIdled(p, r.minIdle) {
+			return idle, r.minIdle - max(w.tx.Now()-p.DeliveredAt, 0)
+		}
+		if _, exists := w.stream.Get(p.ID); exists {
+			if idle = append(idle, p); int64(len(idle)) == r.count {
+				break
+			}
+		}
+	}
+	return idle, math.MaxInt64
+}
+
+// readHistory answers with the consumer's own pending entries, and delivers them again.
+func (w *streamConsumer) readHistory(r *streamRead, after stream.ID) {
+	start, _ := after.Next()
+	pending := make([]stream.Pending, 0, usualStreamIDs)
+	for p := range w.group.PendingRange(start, stream.MaxID, w.consumer) {
+		if pending = append(pending, p); int64(len(pending)) == r.count {
+			break
+		}
+	}
+	r.answer(w.reply, w.key)
+	w.reply.Array(len(pending))
+	for _, p := range pending {
+		if entry, exists := w.stream.Get(p.ID); exists {
+			w.replyStreamEntry(entry, 0)
+			w.own(p.ID, w.tx.Now(), oneMoreDelivery(p))
+		} else {
+			w.reply.Array(2)
+			w.replyStreamID(p.ID)
+			w.reply.NullArray()
+		}
+	}
+}
+
+// blockSharedFor is block with another run after retry at the latest. blockOn's
+// own retry would serve only the first in line.
+func (c *Call) blockSharedFor(on blockOn, retry time.Duration) error {
+	err := c.block(on)
+	if w := c.Blocked(); w != nil {
+		stopOthers, stop := w.stopRetry, c.engine.clock.AfterFunc(retry, w.waiter.NudgeAll)
+		w.stopRetry = func() {
+			stopOthers()
+			stop()
+		}
+	}
+	return err
+}
