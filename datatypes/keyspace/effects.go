@@ -8,12 +8,12 @@ import (
 
 // Journal is the ordered log of what transactions did.
 type Journal interface {
-	// Enabled says whether effects are wanted. It changes only while
+	// Enabled says whether effects are wanted. It turns true only while
 	// everything is locked.
 	Enabled() bool
-	// Append adds one transaction and returns the offset of its end.
+	// Append adds one transaction and returns End.
 	Append(effects *Effects) int64
-	// End returns the offset after the last transaction.
+	// End returns the offset after the last transaction that a reply must wait for.
 	End() int64
 }
 
@@ -24,6 +24,14 @@ type Effects struct {
 	Commands int
 	// FirstDB must be selected before Data, and LastDB is selected after it.
 	FirstDB, LastDB int
+
+	tx *Tx
+}
+
+// OnlyExpiry reports whether the transaction did nothing but remove what had
+// expired. A change that is to no key, as to a function library, holds every lock.
+func (e *Effects) OnlyExpiry() bool {
+	return e.tx.writes == 0 && (!e.tx.holdsAll || e.tx.expired == e.Commands)
 }
 
 // Journaling reports whether Record has any effect, so that a caller can save
@@ -33,12 +41,15 @@ func (db DB) Journaling() bool { return db.tx.ks.options.Journal.Enabled() && !d
 // Record adds a command to the transaction's effects. It must give the same
 // result whenever it is replayed: no relative time and no random choice.
 func (db DB) Record(args ...[]byte) {
+	if db.tx.holdsAll && db.tx.writes == 0 { // A change to no key, which a snapshot holds too.
+		db.tx.ks.stripes[0].changes.Add(1)
+	}
 	if !db.Journaling() {
 		return
 	}
 	e := &db.tx.effects
 	if e.Commands == 0 {
-		e.FirstDB = db.index
+		e.FirstDB, e.tx = db.index, db.tx
 	} else if e.LastDB != db.index {
 		e.Data = AppendSelect(e.Data, db.index)
 	}

@@ -45,7 +45,9 @@ const (
 	// flagSaved means that the running transaction can already restore this
 	// entry to how it stood at the last savepoint.
 	flagSaved = 1 << 26
-	typeShift = 29
+	// flagCaptured means that the running snapshot must pass over this entry.
+	flagCaptured = 1 << 27
+	typeShift    = 29
 
 	headerSize = int(unsafe.Sizeof(entry{}))
 	timerSize  = int(unsafe.Sizeof(timer{}))

@@ -9,8 +9,8 @@
 //	tx.DB(0).PutString(key, value, NoDeadline, "set")
 //	tx.Commit()
 //
-// Every write passes through mutate.go, which does undo, expiry bookkeeping and
-// memory accounting, and notes the change. What others can see of a change
+// Every write passes through mutate.go, which does undo, expiry bookkeeping,
+// snapshot copies and memory accounting, and notes the change. What others can see of a change
 // (journal records, WATCH, wake-ups, notifications) happens in Commit.
 package keyspace
 
@@ -68,6 +68,7 @@ type stripe struct {
 	// nextDue is no later than any deadline here, or 0 if there is none.
 	nextDue      atomic.Int64
 	hits, misses atomic.Int64
+	changes      atomic.Int64
 
 	// followedKeys is len(followers), for a check that takes no lock.
 	followedKeys atomic.Int32
@@ -88,6 +89,9 @@ type stripe struct {
 type database struct {
 	shards                 [Stripes]shard
 	keys, volatile, memory atomic.Int64
+	_                      cpu.CacheLinePad
+	// capture is set while a snapshot reads this database.
+	capture atomic.Pointer[capture]
 }
 
 // New returns an empty Keyspace.
@@ -127,6 +131,14 @@ func (ks *Keyspace) Memory() int64 {
 	var total int64
 	for _, d := range *ks.committed.Load() {
 		total += d.memory.Load()
+	}
+	return total
+}
+
+// Changes counts the writes since the start, those that were undone included.
+func (ks *Keyspace) Changes() (total int64) {
+	for i := range ks.stripes {
+		total += ks.stripes[i].changes.Load()
 	}
 	return total
 }

@@ -81,7 +81,7 @@ func (tx *Tx) openEdit(at place, e *entry) *value.Value {
 	}
 	if v.Large == nil {
 		v.Packed = append(tx.scratch[:0], v.Packed...)
-	} else if tx.undo.enabled {
+	} else if at.preserve(e); tx.undo.enabled {
 		tx.save(at, e)
 		tx.edit.Undo = &tx.undo
 	}
@@ -123,6 +123,7 @@ func (db DB) closeEdit(at place, e *entry, key []byte, t value.Type, event strin
 // store makes the key hold v, in old's allocation if that fits.
 func (db DB) store(at place, old *entry, key []byte, t value.Type, v value.Value, deadline int64) *entry {
 	tx := db.tx
+	at.preserve(old)
 	if old != nil && old.canHold(t, v, deadline) {
 		tx.save(at, old)
 		tx.overwrite(at, old, v, deadline)
@@ -132,6 +133,9 @@ func (db DB) store(at place, old *entry, key []byte, t value.Type, v value.Value
 
 	e := newEntry(key, t, v, deadline != NoDeadline)
 	e.setDeadline(deadline)
+	if at.awaiting() != nil {
+		e.meta |= flagCaptured
+	}
 	if old != nil {
 		e.setAccess(old.meta)
 	} else {
@@ -146,6 +150,7 @@ func (db DB) store(at place, old *entry, key []byte, t value.Type, v value.Value
 }
 
 func (db DB) remove(at place, e *entry) {
+	at.preserve(e)
 	db.tx.replace(at, e, nil)
 	if db.tx.undo.enabled {
 		db.tx.undo.add(0, undoStep{place: at, old: e})
@@ -155,6 +160,7 @@ func (db DB) remove(at place, e *entry) {
 // written counts a write by a command, and notes it.
 func (db DB) written(at place, e *entry, event string) {
 	db.tx.writes++
+	db.tx.ks.stripes[at.stripe].changes.Add(1)
 	db.note(at, e, event)
 }
 
@@ -196,6 +202,7 @@ func (db DB) install(d *database, event string) {
 		tx.undo.Record(databaseSize, func() { *slot = old })
 	}
 	tx.writes++
+	tx.ks.stripes[0].changes.Add(old.keys.Load())
 	tx.reshaped = true
 	tx.pending = append(tx.pending, pending{Change: Change{DB: db.index, Event: event}, replaced: old})
 }

@@ -2,19 +2,36 @@
 package journal
 
 import (
+	"cmp"
+	"runtime"
 	"sync"
 	"sync/atomic"
 
 	"moonbase/datatypes/keyspace"
 )
 
-// Sink stores the journal's bytes. One goroutine at a time calls it.
+// Sink stores a stretch of the journal. One goroutine at a time calls it, except
+// that Sync may come at any moment.
 type Sink interface {
-	// Store makes a batch of whole transactions durable.
-	Store(batch []byte) error
+	// Write adds a batch of whole transactions. After an error it has added
+	// nothing, and may be given the same batch again.
+	Write(batch []byte) error
+	// Sync makes what was written outlast a power cut. Once it has failed, every
+	// method fails: the data may be gone although a second sync would succeed.
+	Sync() error
+	// Reserve makes room for the batches to come.
+	Reserve() error
+	// Finish syncs and closes. After an error it may be called again.
+	Finish() error
+	// Discard closes a sink whose content is no longer needed.
+	Discard()
 }
 
-const noDB = -1
+const (
+	noDB = -1
+	// keptBuffer is the largest batch whose memory is used again.
+	keptBuffer = 4 << 20
+)
 
 // Journal turns the effects of transactions into one stream of Redis commands.
 // An offset counts the stream's bytes.
@@ -22,47 +39,121 @@ const noDB = -1
 // Append only copies, so it is safe under key locks. The first client to wait
 // then stores all that has gathered, for itself and for everyone else.
 type Journal struct {
-	sink         Sink
-	end, durable atomic.Int64
+	enabled, syncAlways atomic.Bool
+	// Replies wait until durable reaches what they saw, which is at most awaited.
+	awaited, durable, synced atomic.Int64
+	refusal                  atomic.Pointer[error]
 
-	mu             sync.Mutex
-	stored         sync.Cond // Signalled when storing turns false.
-	storing        bool
-	pending, spare []byte
-	db             int // The database that the stream has selected.
-	err            error
+	mu      sync.Mutex
+	stored  sync.Cond // Signalled when storing turns false.
+	storing bool
+	// parts is never empty. Append adds to the last, and the first is stored first.
+	parts   []*part
+	spare   []byte
+	db      int // The database that the stream has selected.
+	written int64
+	err     error
 }
 
-// New returns a journal that writes to sink, or a disabled one if that is nil.
-func New(sink Sink) *Journal {
-	j := &Journal{sink: sink, db: noDB}
+// part is the stretch of the stream that goes to one sink.
+type part struct {
+	sink    Sink // Nil while the journal is off.
+	pending []byte
+	end     int64
+	// batch was taken from pending, and stays here until it is written.
+	batch    []byte
+	batchEnd int64
+}
+
+// New returns a journal that is off.
+func New() *Journal {
+	j := &Journal{parts: []*part{{}}, db: noDB}
 	j.stored.L = &j.mu
 	return j
 }
 
+func (j *Journal) last() *part { return j.parts[len(j.parts)-1] }
+
+// Switch sends all later transactions to sink. What came before is stored and
+// synced first. Nil turns the journal off; any other sink must be given while
+// every key is locked.
+func (j *Journal) Switch(sink Sink) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	end := j.last().end
+	j.parts, j.db = append(j.parts, &part{sink: sink, end: end, batchEnd: end}), noDB
+	j.enabled.Store(sink != nil)
+}
+
+// Supersede gives up on all that came before the switch to sink and is still not
+// stored, because a snapshot holds it now or because the journal is off.
+func (j *Journal) Supersede(sink Sink) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.awaitTurn()
+	for i := len(j.parts) - 1; i > 0; i-- {
+		if j.parts[i].sink != sink {
+			continue
+		}
+		for _, p := range j.parts[:i] {
+			if p.sink != nil {
+				p.sink.Discard()
+			}
+		}
+		j.advance(j.parts[i-1].end, true)
+		j.parts = j.parts[i:]
+		j.report(nil, nil)
+		return
+	}
+}
+
+// SetSyncAlways says whether a reply waits for a sync, or only for a write.
+func (j *Journal) SetSyncAlways(on bool) { j.syncAlways.Store(on) }
+
 // Enabled implements keyspace.Journal.
-func (j *Journal) Enabled() bool { return j.sink != nil }
+func (j *Journal) Enabled() bool { return j.enabled.Load() }
 
 // End implements keyspace.Journal.
-func (j *Journal) End() int64 { return j.end.Load() }
+func (j *Journal) End() int64 { return j.awaited.Load() }
+
+// Synced is the offset up to which the stream would outlast a power cut.
+func (j *Journal) Synced() int64 { return j.synced.Load() }
+
+// Refusal returns the reason why no more writes should be accepted, or nil.
+func (j *Journal) Refusal() error {
+	if err := j.refusal.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
 
 // Append implements keyspace.Journal.
 func (j *Journal) Append(effects *keyspace.Effects) int64 {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	before := len(j.pending)
+	p := j.last()
+	if p.sink == nil {
+		return j.End()
+	}
+	before := len(p.pending)
 	if j.db != effects.FirstDB {
-		j.pending = keyspace.AppendSelect(j.pending, effects.FirstDB)
+		p.pending = keyspace.AppendSelect(p.pending, effects.FirstDB)
 	}
 	j.db = effects.LastDB
 	if effects.Commands == 1 {
-		j.pending = append(j.pending, effects.Data...)
+		p.pending = append(p.pending, effects.Data...)
 	} else {
-		j.pending = append(j.pending, "*1\r\n$5\r\nMULTI\r\n"...)
-		j.pending = append(j.pending, effects.Data...)
-		j.pending = append(j.pending, "*1\r\n$4\r\nEXEC\r\n"...)
+		p.pending = append(p.pending, "*1\r\n$5\r\nMULTI\r\n"...)
+		p.pending = append(p.pending, effects.Data...)
+		p.pending = append(p.pending, "*1\r\n$4\r\nEXEC\r\n"...)
 	}
-	return j.end.Add(int64(len(j.pending) - before))
+	p.end += int64(len(p.pending) - before)
+	// What has expired would expire again after a crash, so nobody waits for
+	// that record. Reads then go on while the disk is full.
+	if !effects.OnlyExpiry() {
+		j.awaited.Store(p.end)
+	}
+	return j.End()
 }
 
 // WaitDurable returns once the stream is stored up to offset. After an error,
@@ -86,16 +177,116 @@ func (j *Journal) WaitDurable(offset int64) error {
 	return nil
 }
 
-// store is called with mu held, and lets go of it meanwhile.
-func (j *Journal) store() {
-	batch, end := j.pending, j.end.Load()
-	j.pending, j.storing = j.spare[:0], true
-	j.mu.Unlock()
-	err := j.sink.Store(batch)
+// Flush stores all that has been appended, whether or not anyone waits for it.
+// It is also what tries again after an error.
+func (j *Journal) Flush() error {
 	j.mu.Lock()
-	j.spare, j.storing, j.err = batch, false, err
-	if err == nil {
-		j.durable.Store(end)
+	defer j.mu.Unlock()
+	for end := j.last().end; j.written < end || len(j.parts) > 1 || j.Refusal() != nil; {
+		j.awaitTurn()
+		if j.store(); j.err != nil || j.written >= end && len(j.parts) == 1 {
+			break
+		}
 	}
+	return j.err
+}
+
+// Sync syncs what has been written, and makes no client wait.
+func (j *Journal) Sync() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	p, written := j.parts[0], j.written
+	if p.sink == nil || j.Synced() >= written {
+		return
+	}
+	j.mu.Unlock()
+	err := p.sink.Sync()
+	j.mu.Lock()
+	if err == nil {
+		j.synced.Store(max(j.Synced(), written))
+	} else if p == j.parts[0] {
+		j.report(err, nil)
+	}
+}
+
+func (j *Journal) awaitTurn() {
+	for j.storing {
+		j.stored.Wait()
+	}
+}
+
+// store writes one batch. It is called with mu held, and lets go of it meanwhile.
+func (j *Journal) store() {
+	j.storing = true
+	j.gather()
+	p := j.parts[0]
+	if len(p.batch) == 0 {
+		p.batch, p.batchEnd, p.pending, j.spare = p.pending, p.end, j.spare[:0], nil
+	}
+	final := len(j.parts) > 1 && len(p.pending) == 0
+	sync := j.syncAlways.Load()
+	j.mu.Unlock()
+	shortage, err := p.store(sync, final)
+	j.mu.Lock()
+
+	if err == nil {
+		j.advance(p.batchEnd, sync || final)
+		if final {
+			j.parts = j.parts[1:]
+		}
+	}
+	if len(p.batch) == 0 {
+		if cap(p.batch) <= keptBuffer {
+			j.spare = p.batch
+		}
+		p.batch = nil
+	}
+	j.report(err, shortage)
+	j.storing = false
 	j.stored.Broadcast()
+}
+
+// gather lets clients that are ready to run add their writes to the batch.
+func (j *Journal) gather() {
+	j.mu.Unlock()
+	runtime.Gosched()
+	j.mu.Lock()
+}
+
+// store empties the batch into the sink. A shortage of room is no error yet.
+func (p *part) store(sync, final bool) (shortage, err error) {
+	if p.sink == nil {
+		return nil, nil
+	}
+	if len(p.batch) > 0 {
+		if err := p.sink.Write(p.batch); err != nil {
+			return nil, err
+		}
+		p.batch = p.batch[:0]
+	}
+	if final {
+		return nil, p.sink.Finish()
+	}
+	if sync {
+		err = p.sink.Sync()
+	}
+	return p.sink.Reserve(), err
+}
+
+func (j *Journal) advance(offset int64, synced bool) {
+	j.written = offset
+	j.durable.Store(offset)
+	if synced {
+		j.synced.Store(offset)
+	}
+}
+
+// report notes how storing went. After a shortage, writes are refused while the
+// room that is left takes those already under way.
+func (j *Journal) report(err, shortage error) {
+	if j.err = err; err == nil && shortage == nil {
+		j.refusal.Store(nil)
+	} else {
+		j.refusal.Store(new(cmp.Or(err, shortage)))
+	}
 }

@@ -1,0 +1,145 @@
+package aof
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"moonbase/persistence/vfs"
+)
+
+// ErrBroken is wrapped by the errors of a file that can never be trusted again.
+var ErrBroken = errors.New("the log must be rewritten")
+
+const (
+	// Headroom is the reserved space below which writes are refused. It follows
+	// the size of recent batches, so that those under way still fit.
+	minHeadroom, maxHeadroom = 16 << 10, 16 << 20
+	reserveStep              = 4 << 20
+	// joinedBatch is the largest batch that is copied behind its header, to
+	// save a system call.
+	joinedBatch = 256 << 10
+)
+
+// Appender adds batches to an increment. It is a journal.Sink.
+type Appender struct {
+	file               vfs.File
+	size               atomic.Int64
+	reserved, headroom int64
+	buffer             []byte
+	// sealed says that the last batch is an empty one.
+	sealed bool
+	broken atomic.Pointer[error]
+
+	mu     sync.Mutex // Keeps a sync apart from another, and from closing.
+	synced int64
+	closed bool
+}
+
+func newAppender(file vfs.File, size int64, sealed bool) *Appender {
+	a := &Appender{file: file, reserved: size, headroom: minHeadroom, sealed: sealed}
+	a.size.Store(size)
+	return a
+}
+
+// Size is the file's length.
+func (a *Appender) Size() int64 { return a.size.Load() }
+
+func (a *Appender) failure() error {
+	if err := a.broken.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+func (a *Appender) fail(cause error) error {
+	a.broken.CompareAndSwap(nil, new(fmt.Errorf("%w; %w", cause, ErrBroken)))
+	return a.failure()
+}
+
+// Write implements journal.Sink.
+func (a *Appender) Write(batch []byte) error {
+	if err := a.failure(); err != nil {
+		return err
+	}
+	start, rest := a.Size(), batch
+	if a.buffer = appendHeader(a.buffer[:0], batch); len(batch) <= joinedBatch {
+		a.buffer, rest = append(a.buffer, batch...), nil
+	}
+	_, err := a.file.WriteAt(a.buffer, start)
+	if err == nil && rest != nil {
+		_, err = a.file.WriteAt(rest, start+int64(headerSize))
+	}
+	if err != nil {
+		a.reserved = start
+		if cutErr := a.file.Truncate(start); cutErr != nil {
+			return a.fail(cutErr)
+		}
+		return err
+	}
+	a.size.Add(int64(headerSize + len(batch)))
+	a.sealed = len(batch) == 0
+	a.headroom = min(max(minHeadroom, 4*int64(len(batch)), a.headroom-a.headroom/16), maxHeadroom)
+	return nil
+}
+
+// Reserve implements journal.Sink.
+func (a *Appender) Reserve() (err error) {
+	size := a.Size()
+	if err = a.failure(); err != nil || a.reserved-size >= a.headroom {
+		return err
+	}
+	for _, room := range []int64{a.headroom + reserveStep, a.headroom} {
+		if err = a.file.Reserve(size, room); err == nil {
+			a.reserved = size + room
+			break
+		}
+	}
+	return err
+}
+
+// Sync implements journal.Sink.
+func (a *Appender) Sync() error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	size := a.Size()
+	if err := a.failure(); err != nil || a.closed || size == a.synced {
+		return err
+	}
+	if err := a.file.Sync(); err != nil {
+		return a.fail(err)
+	}
+	a.synced = size
+	return nil
+}
+
+// seal adds an empty batch after syncing. Damage before it then cannot be taken
+// for a write that a crash interrupted.
+func (a *Appender) seal() error {
+	if err := a.Sync(); err != nil {
+		return err
+	}
+	if !a.sealed {
+		_ = a.Write(nil) // The data is whole without it, as on a full disk.
+	}
+	return a.Sync()
+}
+
+// Finish implements journal.Sink.
+func (a *Appender) Finish() error {
+	err := a.seal()
+	if err == nil {
+		_ = a.file.Truncate(a.Size()) // Only gives back the reserved space.
+		a.Discard()
+	}
+	return err
+}
+
+// Discard implements journal.Sink.
+func (a *Appender) Discard() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.closed = true
+	a.file.Close()
+}

@@ -1,0 +1,220 @@
+package persistence
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"runtime"
+	"strconv"
+	"sync"
+	"time"
+
+	"moonbase/datatypes/keyspace"
+	"moonbase/persistence/rdb"
+)
+
+const (
+	// cutRetry is how long a cut waits before it tries a busy script's keys again.
+	cutRetry = 50 * time.Millisecond
+	// timeSlice is how long a snapshot runs before it lets clients run. The
+	// scheduler would wait ten times as long, and might stop it under a lock.
+	timeSlice = time.Millisecond
+)
+
+// writeSnapshot writes every key and library as of one moment, while writes go
+// on. atCut runs at that moment, under every lock.
+func (s *Store) writeSnapshot(j *job, dst io.Writer, atCut func()) error {
+	tx := s.options.Keyspace.NewTx()
+	if err := j.lockAll(tx); err != nil {
+		return err
+	}
+	compress := s.settings.Load().Compress
+	overtaken := newOvertaken(compress)
+	snapshot, libraries := tx.Snapshot(overtaken.add), s.options.Libraries()
+	atCut()
+	tx.Commit()
+
+	w := rdb.NewWriter(dst, rdb.VersionBase)
+	for _, fact := range s.options.Facts {
+		w.Aux(fact[0], fact[1])
+	}
+	w.Aux("ctime", strconv.FormatInt(s.options.Now().Unix(), 10))
+	w.Aux("used-mem", strconv.FormatInt(s.options.Keyspace.Memory(), 10))
+	for _, source := range libraries {
+		w.Function([]byte(source))
+	}
+	for _, size := range snapshot.Sizes() {
+		w.Size(size.DB, size.Keys, size.Volatile)
+	}
+
+	walked, encoder := new(records), &rdb.Encoder{Compress: compress}
+	visit := func(db int, it keyspace.Item) { walked.add(encoder, db, it) }
+	for more, yielded := true, time.Now(); more; {
+		more = snapshot.Step(visit)
+		err := s.dawdle(j, walked.keys)
+		if err == nil {
+			err = walked.drain(w)
+		}
+		if err == nil {
+			err = overtaken.drain(w)
+		}
+		if err != nil {
+			snapshot.Abandon()
+			return err
+		}
+		if time.Since(yielded) > timeSlice {
+			runtime.Gosched()
+			yielded = time.Now()
+		}
+	}
+	_, err := w.Finish()
+	return err
+}
+
+// lockAll makes nobody wait for a slow script but the job itself.
+func (j *job) lockAll(tx *keyspace.Tx) error {
+	for j.ctx.Err() == nil {
+		tx.WantAll()
+		if err := tx.Lock(); err == nil || !j.background {
+			return err
+		}
+		time.Sleep(cutRetry)
+	}
+	return j.ctx.Err()
+}
+
+// dawdle waits as long as KeyDelay asks, and returns an error if the job must end.
+func (s *Store) dawdle(j *job, keys int) error {
+	if delay := s.settings.Load().KeyDelay * time.Duration(keys); delay > 0 {
+		select {
+		case <-time.After(delay):
+		case <-j.ctx.Done():
+		}
+	}
+	return j.ctx.Err()
+}
+
+// records are encoded keys that have yet to be written.
+type records struct {
+	data  []byte
+	runs  []run
+	keys  int
+	needs rdb.Version
+}
+
+// run is the records of one database, up to an offset in data.
+type run struct{ db, end int }
+
+// keptRecords is the largest buffer of records that is used again.
+const keptRecords = 1 << 20
+
+func (r *records) add(encoder *rdb.Encoder, db int, it keyspace.Item) {
+	var needs rdb.Version
+	r.data, needs = encoder.AppendKey(r.data, &rdb.Record{Key: it.Key(), Type: it.Type(), Value: it.Value(), ExpireAt: it.Deadline()})
+	r.needs = max(r.needs, needs)
+	r.keys++
+	if last := len(r.runs) - 1; last >= 0 && r.runs[last].db == db {
+		r.runs[last].end = len(r.data)
+	} else {
+		r.runs = append(r.runs, run{db, len(r.data)})
+	}
+}
+
+func (r *records) drain(w *rdb.Writer) (err error) {
+	start := 0
+	for _, run := range r.runs {
+		err, start = w.Keys(run.db, r.data[start:run.end], r.needs), run.end
+	}
+	if cap(r.data) > keptRecords {
+		r.data = nil
+	}
+	*r = records{data: r.data[:0], runs: r.runs[:0]}
+	return err
+}
+
+// overtaken gathers the keys that writers reach before the walk does. They are
+// written out at its next step, so they take little memory.
+type overtaken struct {
+	mu      sync.Mutex
+	encoder rdb.Encoder
+	small   *records
+	large   []*records
+	spare   *records // Belongs to drain.
+}
+
+// largeValue is the size from which encoding a value would hold up other writers.
+const largeValue = 64 << 10
+
+func newOvertaken(compress bool) *overtaken {
+	return &overtaken{encoder: rdb.Encoder{Compress: compress}, small: new(records), spare: new(records)}
+}
+
+func (o *overtaken) add(db int, it keyspace.Item) {
+	var own *records
+	if it.Memory() >= largeValue {
+		own = new(records)
+		own.add(&rdb.Encoder{Compress: o.encoder.Compress}, db, it)
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if own != nil {
+		o.large = append(o.large, own)
+	} else {
+		o.small.add(&o.encoder, db, it)
+	}
+}
+
+func (o *overtaken) drain(w *rdb.Writer) error {
+	o.mu.Lock()
+	large := o.large
+	o.small, o.spare, o.large = o.spare, o.small, nil
+	o.mu.Unlock()
+	for _, r := range large {
+		if err := r.drain(w); err != nil {
+			return err
+		}
+	}
+	return o.spare.drain(w)
+}
+
+// loadSnapshot replaces every key and library with the RDB data that src starts
+// with, and returns its length. Unless that is whole, nothing changes. Keys that
+// have expired are loaded too, since a log may go on to change them.
+func (s *Store) loadSnapshot(src *bufio.Reader, size int64) (int64, error) {
+	ks := s.options.Keyspace
+	reader := rdb.NewReader(src, rdb.Options{Size: size, Warn: func(message string) {
+		s.options.Log.Warn("snapshot has data that Moonbase does not keep", "what", message)
+	}})
+	loader := ks.NewLoader()
+	var libraries []string
+	err := reader.Each(func(batch []rdb.Record) error {
+		for i := range batch {
+			switch r := &batch[i]; r.Kind {
+			case rdb.KindKey:
+				if err := loader.Add(r.DB, r.Key, r.Type, r.Value, r.ExpireAt); err != nil {
+					return fmt.Errorf("RDB offset %d, key %.200q: %w", r.Offset, r.Key, err)
+				}
+			case rdb.KindSize:
+				loader.Expect(r.DB, r.Keys)
+			case rdb.KindFunction:
+				libraries = append(libraries, string(r.Text))
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return 0, err
+	}
+
+	tx := ks.NewTx()
+	tx.WantAll()
+	if err := tx.Lock(); err != nil {
+		return 0, err
+	}
+	defer tx.Commit()
+	if err := s.options.SetLibraries(libraries); err != nil {
+		return 0, fmt.Errorf("cannot load a function library: %w", err)
+	}
+	tx.Install(loader)
+	return reader.Offset(), nil
+}

@@ -1,0 +1,162 @@
+package persistence
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"moonbase/persistence/aof"
+	"moonbase/persistence/vfs"
+)
+
+func (s *Store) start() error {
+	settings, ks, began := s.settings.Load(), s.options.Keyspace, time.Now()
+	if settings.persistent() {
+		if err := s.lockFolder(); err != nil {
+			return err
+		}
+	}
+	load := s.startWithoutLog
+	if settings.AppendOnly {
+		load = s.startWithLog
+	}
+	if err := s.loadIDs(); err != nil {
+		return err
+	}
+	if err := load(); err != nil {
+		return err
+	}
+	if settings.persistent() {
+		_ = s.options.FS.Remove(vfs.TempPath(s.options.snapshot())) // A crash may have left it.
+	}
+
+	// Now that the journal hears of it, whatever has expired meanwhile can go.
+	for sweeper := ks.NewTx(); sweeper.Sweep(); {
+		continue
+	}
+	if s.current {
+		s.savedChanges = ks.Changes()
+	}
+	for db := range ks.Databases() {
+		keys, _ := ks.Size(db)
+		s.keysLoaded += keys
+	}
+	ks.ResetStats()
+	s.options.Log.Info("data loaded", "keys", s.keysLoaded, "took", time.Since(began))
+	return nil
+}
+
+func (s *Store) startWithoutLog() error {
+	for _, path := range []string{s.options.logDir(), s.options.singleLog()} {
+		if _, exists, _ := vfs.Exists(s.options.FS, path); exists {
+			s.options.Log.Warn("appendonly is off, so this log is not loaded", "path", path)
+		}
+	}
+	return s.loadSnapshotFile()
+}
+
+// loadSnapshotFile loads the snapshot, if there is one.
+func (s *Store) loadSnapshotFile() (err error) {
+	fsys, path := s.options.FS, s.options.snapshot()
+	if _, s.current, err = vfs.Exists(fsys, path); !s.current {
+		return err
+	}
+	err = vfs.Read(fsys, path, func(file *io.SectionReader) error {
+		size, err := s.loadSnapshot(aof.Buffer(file), file.Size())
+		if err == nil && size < file.Size() {
+			err = fmt.Errorf("offset %d: more data follows the snapshot's end", size)
+		}
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
+
+func (s *Store) startWithLog() error {
+	if err := s.openFolder(); err != nil {
+		return err
+	}
+	fsys, single := s.options.FS, s.options.singleLog()
+	_, hasSingle, err := vfs.Exists(fsys, single)
+	if err != nil {
+		return err
+	}
+	var next *aof.Increment
+	switch files := s.folder.Files(); {
+	case len(files) > 0:
+		if hasSingle {
+			s.options.Log.Warn("this file is not loaded, as there is a newer kind of log", "path", single, "log", s.options.logDir())
+		}
+		if err = s.loadLog(s.options.logDir(), files); err == nil {
+			next, err = s.folder.Resume()
+		}
+	case hasSingle:
+		if err = s.loadLog(single, []string{single}); err == nil {
+			next, err = s.beginLog("aof", vfs.CopyOf(fsys, single, 0))
+		}
+		if err == nil {
+			s.options.Log.Info("moved the log into a folder", "from", single, "to", s.options.logDir())
+			_ = fsys.Remove(single) // If it stays, each start says so.
+		}
+	default:
+		next, err = s.beginLogFromSnapshot()
+	}
+	if err != nil {
+		return err
+	}
+	s.options.Journal.Switch(next)
+	s.adopt(context.Background(), next)
+	_ = s.options.Journal.Flush() // On a full disk, the server starts and refuses writes.
+	return s.vouch(s.options.snapshot())
+}
+
+// beginLogFromSnapshot copies the snapshot as the base, which is faster than
+// taking another. A link would let a restored backup overwrite the base.
+func (s *Store) beginLogFromSnapshot() (*aof.Increment, error) {
+	if err := s.loadSnapshotFile(); err != nil {
+		return nil, err
+	}
+	if s.current {
+		return s.beginLog("rdb", vfs.CopyOf(s.options.FS, s.options.snapshot(), 0))
+	}
+	return s.beginLog("rdb", func(out *vfs.Output) error {
+		return s.writeSnapshot(&job{ctx: context.Background()}, out, func() {})
+	})
+}
+
+func (s *Store) beginLog(extension string, writeBase func(*vfs.Output) error) (*aof.Increment, error) {
+	next, err := s.folder.Begin()
+	if err != nil {
+		return nil, err
+	}
+	if err := s.folder.Rebase(next, extension, writeBase); err != nil {
+		next.Discard()
+		return nil, err
+	}
+	return next, nil
+}
+
+// loadLog replays the files of the log at path, and cuts off a torn tail.
+func (s *Store) loadLog(path string, files []string) error {
+	if err := s.checkSnapshotBeside(path, files); err != nil {
+		return err
+	}
+	err := aof.Read(s.options.FS, files, aof.Loader{Snapshot: s.loadSnapshot, Command: s.options.Replay})
+	fault, ok := errors.AsType[*aof.Fault](err)
+	if !ok {
+		return err
+	}
+	if !fault.Torn || s.options.KeepTornTail {
+		return fmt.Errorf("%w. Nothing was changed. Restore a backup, or see what a repair would lose with: moonbase check-data %s", fault, s.options.Dir)
+	}
+	kept, err := aof.Cut(s.options.FS, files, fault)
+	if err != nil {
+		return fmt.Errorf("%w, and cutting it off failed: %w", fault, err)
+	}
+	s.options.Log.Warn("cut an unfinished write off the log", "path", fault.Path, "offset", fault.Offset, "cause", fault.Reason, "kept", kept[0])
+	return nil
+}
