@@ -55,6 +55,12 @@ func (r *Registry) List() []*Library {
 	})
 }
 
+// Count returns how many libraries and functions there are.
+func (r *Registry) Count() (libraries, functions int) {
+	c := r.current.Load()
+	return len(c.libraries), len(c.functions)
+}
+
 // Add registers libraries, for FUNCTION LOAD and FUNCTION RESTORE.
 func (r *Registry) Add(policy Policy, libraries ...*Library) error {
 	return r.change(func(c *catalog) error {

@@ -3,6 +3,7 @@ package command
 import (
 	"moonbase/datatypes/keyspace"
 	"moonbase/datatypes/resp"
+	"moonbase/scripting"
 )
 
 // Call is one command as its handler sees it. The keys that its row declares
@@ -22,6 +23,8 @@ type Call struct {
 	failed bool
 	// run is the script or module command that this call runs, if it does.
 	run run
+	// compiled keeps the work of FUNCTION LOAD or RESTORE across a restart.
+	compiled []*scripting.Library
 }
 
 // record journals args in place of the request. A handler calls it, once or

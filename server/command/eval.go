@@ -23,6 +23,10 @@ func init() {
 			Syntax: "sha1 " + withKeys, Summary: "Runs a cached script by its SHA-1.", Run: evalshaCommand},
 		&Command{Name: "evalsha_ro", Arity: -3, Flags: script | ReadOnly, Keys: reading, Since: "7.0.0",
 			Syntax: "sha1 " + withKeys, Summary: "Runs a cached script that may not write.", Run: evalshaCommand},
+		&Command{Name: "fcall", Arity: -3, Flags: script | MayReplicate, Keys: anyUse, Since: "7.0.0",
+			Syntax: "function " + withKeys, Summary: "Calls a library's function atomically.", Run: fcallCommand},
+		&Command{Name: "fcall_ro", Arity: -3, Flags: script | ReadOnly, Keys: reading, Since: "7.0.0",
+			Syntax: "function " + withKeys, Summary: "Calls a function that may not write.", Run: fcallCommand},
 		&Command{Name: "script", Arity: -2, Since: "2.6.0", Summary: "Manages the script cache.", Subcommands: []*Command{
 			{Name: "load", Arity: 3, Flags: NoScript | Stale, Since: "2.6.0",
 				Syntax: "script", Summary: "Caches a script and returns its SHA-1.", Run: scriptLoad},
@@ -115,6 +119,32 @@ func (c *Call) runScript(script *scripting.Script, keys, args [][]byte) error {
 	}
 	_, err := c.runLua(flags, func(host scripting.Host) (scripting.Outcome, error) {
 		return script.Run(host, keys, args, c.reply)
+	})
+	return err
+}
+
+func fcallCommand(c *Call) error {
+	function := c.engine.scripts.runtime.Functions.Function(c.args[1])
+	if function == nil {
+		return errors.New("ERR Function not found")
+	}
+	keys, args, err := c.scriptArgs()
+	if errors.Is(err, errNotInteger) {
+		return errors.New("ERR Bad number of keys provided")
+	} else if err != nil {
+		return err
+	}
+	if c.cmd.is(ReadOnly) && !function.Flags.Has(scripting.NoWrites) {
+		return errors.New("ERR Can not execute a script with write flag using *_ro command.")
+	}
+	if function.Library.KeepsState { // With every lock, nothing can make it run again.
+		if err := c.tx.ExtendAll(); err != nil {
+			return err
+		}
+	}
+	_, err = c.runLua(function.Flags, func(host scripting.Host) (scripting.Outcome, error) {
+		c.run.function = function
+		return function.Run(host, keys, args, c.reply)
 	})
 	return err
 }

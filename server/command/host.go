@@ -27,6 +27,8 @@ type run struct {
 	call   *Call
 	parent *run
 	flags  scripting.Flags
+	// function is set for FCALL.
+	function *scripting.Function
 
 	savepoint keyspace.Savepoint
 	undoBase  int
