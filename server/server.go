@@ -141,3 +141,6 @@ func (s *Server) accept(listener net.Listener, serving *sync.WaitGroup) {
 		})
 	}
 }
+
+// UsedMemory returns the bytes that the data takes.
+func (s *Server) UsedMemory() int64 { return s.engine.UsedMemory() }

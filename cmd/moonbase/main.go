@@ -13,6 +13,7 @@ import (
 	"moonbase/server/clock"
 	"moonbase/server/command"
 	"moonbase/server/config"
+	"moonbase/server/process"
 )
 
 // subcommands are the tools that share the server's binary, by their first argument.
@@ -39,9 +40,11 @@ func serve(args []string) error {
 
 	log := slog.New(slog.NewTextHandler(os.Stdout, nil))
 	log.Info("starting", "version", command.Version, "pid", os.Getpid())
+	go process.PaceCollector(ctx)
 	s, err := server.Open(server.Options{Config: cfg, Clock: clock.System{}, Log: log})
 	if err != nil {
 		return err
 	}
+	go process.ReleaseWhenIdle(ctx, s.UsedMemory)
 	return s.Serve(ctx)
 }

@@ -21,7 +21,8 @@ type Command struct {
 	Flags Flags
 	// Keys says where the keys are, and so which locks the handler runs under.
 	Keys []KeySpec
-	// Categories are the ACL categories that Group and Flags do not imply.
+	// Categories are the ACL categories that Group and Flags do not imply and,
+	// each after a minus sign, those that they imply wrongly.
 	Categories string
 	// Since is the version of Redis that introduced the command.
 	Since string
@@ -108,7 +109,8 @@ func register(group string, commands ...*Command) {
 func helpFor(parent *Command) *Command {
 	return &Command{
 		Name: parent.Name + "|help", Arity: 2, Flags: Loading | Stale, Group: parent.Group, Since: parent.Since,
-		Summary: "Lists the subcommands.",
+		Categories: parent.Categories,
+		Summary:    "Lists the subcommands.",
 		Run: func(c *Call) error {
 			c.reply.Array(1 + 2*len(parent.Subcommands))
 			c.reply.Status(strings.ToUpper(parent.Name) + " <subcommand> [<arg> [value] [opt] ...]. Subcommands are:")

@@ -16,6 +16,8 @@ const (
 	Update // Changes existing data.
 	Insert // Only adds data.
 	Delete // Removes data.
+
+	NotKey // Stands alone, for a word that clients route by and that takes no lock.
 )
 
 // KeySpec locates one run of keys among a command's words.
@@ -32,6 +34,8 @@ type KeySpec struct {
 	// Find, if set, takes the place of the above for keys that follow a keyword.
 	// It appends their indexes, and must cope with any words.
 	Find func(indexes []int, args [][]byte) []int
+	// Vary, if set, narrows Flags to what one request does. It must cope with any words.
+	Vary func(args [][]byte) KeyFlags
 }
 
 // keyAt is a single key.
@@ -60,6 +64,9 @@ func firstKey(flags KeyFlags) []KeySpec { return keys(keyAt(1, flags)) }
 func (spec *KeySpec) appendIndexes(indexes []int, args [][]byte) []int {
 	if spec.Find != nil {
 		return spec.Find(indexes, args)
+	}
+	if spec.Flags == NotKey {
+		return indexes
 	}
 	first, last := spec.First, spec.Last
 	if spec.Counted {

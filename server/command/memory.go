@@ -75,12 +75,12 @@ func (e *Engine) applyEvictionPolicy() {
 	e.memory.evicts.Store(evicts)
 }
 
-// usedMemory is what maxmemory limits. It is counted as keys change, and does
+// UsedMemory is what maxmemory limits. It is counted as keys change, and does
 // not depend on when the collector runs.
-func (e *Engine) usedMemory() int64 { return e.keyspace.Overhead() + e.keyspace.Memory() }
+func (e *Engine) UsedMemory() int64 { return e.keyspace.Overhead() + e.keyspace.Memory() }
 
 func (e *Engine) peakMemory() int64 {
-	for used := e.usedMemory(); ; {
+	for used := e.UsedMemory(); ; {
 		if peak := e.memory.peak.Load(); peak >= used || e.memory.peak.CompareAndSwap(peak, used) {
 			return max(peak, used)
 		}
@@ -91,7 +91,7 @@ func (e *Engine) peakMemory() int64 {
 // it cannot. It runs before a command takes its locks.
 func (e *Engine) makeRoom() bool {
 	limit := config.MaxMemory.In(e.config)
-	if limit == 0 || e.usedMemory() <= limit {
+	if limit == 0 || e.UsedMemory() <= limit {
 		return true
 	}
 	if !e.memory.evicts.Load() {
@@ -101,7 +101,7 @@ func (e *Engine) makeRoom() bool {
 		if outcome := e.evict(limit); outcome != keyspace.Contended {
 			return outcome == keyspace.Evicted
 		}
-		if e.usedMemory()-limit <= limit/contendedSlack {
+		if e.UsedMemory()-limit <= limit/contendedSlack {
 			return true
 		}
 		time.Sleep(time.Millisecond)
@@ -115,7 +115,7 @@ func (e *Engine) evict(limit int64) keyspace.Eviction {
 	m.mu.Lock()
 	outcome, backlog := keyspace.Evicted, int64(0)
 	for n := 0; ; n++ {
-		used := e.usedMemory()
+		used := e.UsedMemory()
 		if used <= limit {
 			break
 		}

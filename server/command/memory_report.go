@@ -25,7 +25,7 @@ func init() {
 }
 
 func writeMemoryInfo(e *Engine, r *report) {
-	used, peak, heap := e.usedMemory(), e.peakMemory(), process.ReadHeap()
+	used, peak, heap := e.UsedMemory(), e.peakMemory(), process.ReadHeap()
 	resident, overhead := process.Resident(), e.keyspace.Overhead()
 	r.bytes("used_memory", used)
 	r.bytes("used_memory_rss", resident)
@@ -85,7 +85,7 @@ func memoryUsage(c *Call) error {
 
 func memoryStats(c *Call) error {
 	e, heap := c.engine, process.ReadHeap()
-	used, peak, resident, overhead := e.usedMemory(), e.peakMemory(), process.Resident(), e.keyspace.Overhead()
+	used, peak, resident, overhead := e.UsedMemory(), e.peakMemory(), process.Resident(), e.keyspace.Overhead()
 	var count int64
 	for db := range e.keyspace.Databases() {
 		keys, _ := e.keyspace.Size(db)
@@ -113,7 +113,7 @@ func memoryStats(c *Call) error {
 func memoryDoctor(c *Call) error {
 	const ordinary = 64 << 20 // What the program, its stacks and its buffers may well take.
 	e := c.engine
-	used, resident, limit := e.usedMemory(), process.Resident(), config.MaxMemory.In(e.config)
+	used, resident, limit := e.UsedMemory(), process.Resident(), config.MaxMemory.In(e.config)
 	var advice strings.Builder
 	fmt.Fprintf(&advice, "The data takes %s, and the process %s.\n", humanSize(used), humanSize(resident))
 	healthy := advice.Len()

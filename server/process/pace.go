@@ -1,0 +1,94 @@
+package process
+
+import (
+	"context"
+	"os"
+	"runtime/debug"
+	"time"
+)
+
+const (
+	// Between collections the heap may grow by headroomPercent, or by leastHeadroom
+	// if that is more. A fixed share makes collection cost the same for each byte
+	// allocated, however large the heap.
+	headroomPercent = 20
+	leastHeadroom   = 32 << 20
+	// The runtime lets any heap reach 4 MB times the percentage, which makes this one leastHeadroom.
+	mostPercent = 100 * leastHeadroom / (4 << 20)
+
+	paceInterval = 100 * time.Millisecond
+)
+
+// PaceCollector sizes the collector's headroom to the heap until ctx ends. It
+// leaves that to GOGC if it is set. GOMEMLIMIT applies either way.
+func PaceCollector(ctx context.Context) {
+	if os.Getenv("GOGC") != "" {
+		return
+	}
+	current := 0
+	repeat(ctx, paceInterval, func() {
+		if percent := percentFor(ReadHeap().Live); percent != current {
+			debug.SetGCPercent(percent)
+			current = percent
+		}
+	})
+}
+
+func percentFor(live int64) int {
+	return int(min(max(100*leastHeadroom/max(live, 1), headroomPercent), mostPercent))
+}
+
+// ReleaseWhenIdle gives memory back to the operating system when a spell of
+// writing or deleting is over, until ctx ends. Left alone, the runtime would take
+// minutes. dataSize tells how much of the heap is keys and values.
+func ReleaseWhenIdle(ctx context.Context, dataSize func() int64) {
+	var r releaser
+	repeat(ctx, time.Second, func() {
+		if r.isDue(ReadHeap().Allocated, dataSize()) {
+			debug.FreeOSMemory()
+		}
+	})
+}
+
+const (
+	// A server is idle after idleSeconds in which it allocated less than idleRate each.
+	idleSeconds = 2
+	idleRate    = 1 << 20
+	// A release costs a whole collection, so it must stand to gain leastGain, and
+	// one part in gainShare of the data.
+	leastGain = 8 << 20
+	gainShare = 32
+)
+
+// releaser decides when to release, from one reading a second.
+type releaser struct {
+	allocated, data int64
+	quietSeconds    int
+	// garbage is at least what has become garbage since the last release.
+	garbage int64
+}
+
+func (r *releaser) isDue(allocated, data int64) bool {
+	churn := allocated - r.allocated + max(r.data-data, 0)
+	r.allocated, r.data, r.garbage = allocated, data, r.garbage+churn
+	if r.quietSeconds++; churn >= idleRate {
+		r.quietSeconds = 0
+	}
+	if r.quietSeconds < idleSeconds || r.garbage < max(leastGain, data/gainShare) {
+		return false
+	}
+	r.garbage = 0
+	return true
+}
+
+// repeat calls work now and at each interval, until ctx ends.
+func repeat(ctx context.Context, interval time.Duration, work func()) {
+	for tick := time.Tick(interval); ; {
+		work()
+		select {
+		case <-tick:
+		case <-ctx.Done():
+			return
+		}
+	}
+}

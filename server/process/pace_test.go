@@ -1,0 +1,30 @@
+package process
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestHeadroomIsAFloorThenAShare(t *testing.T) {
+	assert.Equal(t, 800, percentFor(0))
+	assert.Equal(t, 100, percentFor(32<<20))
+	assert.Equal(t, 20, percentFor(200<<20))
+	assert.Equal(t, 20, percentFor(1<<40))
+}
+
+func TestReleaseComesOnceAfterEachBusySpell(t *testing.T) {
+	const mb = 1 << 20
+	var r releaser
+	var due []int
+	for second, reading := range [][2]int64{
+		{1, 0}, {1, 0}, {1, 0}, // Idle from the start.
+		{100, 80}, {200, 160}, {200, 160}, {200, 160}, {200, 160}, // A load.
+		{200, 0}, {200, 0}, {200, 0}, {200, 0}, // A flush.
+	} {
+		if r.isDue(reading[0]*mb, reading[1]*mb) {
+			due = append(due, second)
+		}
+	}
+	assert.Equal(t, []int{6, 10}, due)
+}
