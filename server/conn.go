@@ -17,8 +17,6 @@ const (
 	flushSize = 64 << 10
 	// keptReplies is the largest reply buffer that outlives its use.
 	keptReplies = 256 << 10
-	// maxOutput is the most that may wait for a client to read it.
-	maxOutput = 2 << 30
 )
 
 // conn is one client. Its goroutine reads, runs every request that has arrived,
@@ -36,9 +34,9 @@ type conn struct {
 
 func newConn(s *Server, netConn net.Conn) *conn {
 	c := &conn{server: s, socket: newSocket(netConn)}
-	c.outbox.socket, c.outbox.waitDurable, c.outbox.log = c.socket, s.engine.WaitDurable, s.log
+	c.outbox.socket, c.outbox.server = c.socket, s
+	c.outbox.limit = func() config.OutputLimit { return c.session.OutputLimit() }
 	c.session = s.engine.NewSession(c)
-	c.session.Out.Limit = maxOutput
 	return c
 }
 
@@ -77,14 +75,11 @@ func (c *conn) runRequests() error {
 		if args == nil {
 			return err
 		}
-		s.Execute(args)
-		if wait := s.Blocked(); wait != nil {
-			if err := c.park(wait); err != nil {
-				return err
-			}
+		if err := c.run(args); err != nil {
+			return err
 		}
 		c.CollectPushes()
-		if len(s.Out.Buf) >= flushSize {
+		if len(s.Out.Buf) >= flushSize || s.Out.Overflowed() {
 			s.Show()
 			c.flush()
 		}
@@ -92,8 +87,34 @@ func (c *conn) runRequests() error {
 	return nil
 }
 
-// park waits for a blocked command. It goes on reading, to notice a hang-up.
-func (c *conn) park(wait *command.Wait) error {
+// run sees one request through to its reply.
+func (c *conn) run(args [][]byte) error {
+	s := c.session
+	s.Out.Limit = int(s.OutputLimit().Hard)
+	s.Execute(args)
+	for request := s.Postponed(); request != nil; request = s.Postponed() {
+		if err := c.park(request); err != nil {
+			return err
+		}
+		s.Execute(request.Args)
+	}
+	wait := s.Blocked()
+	if wait == nil {
+		return nil
+	}
+	err := c.park(wait)
+	s.Resume()
+	return err
+}
+
+// waiting is a request that is blocked or postponed.
+type waiting interface {
+	Start()
+	End() (unanswered bool)
+}
+
+// park waits until the connection is woken. It goes on reading, to notice a hang-up.
+func (c *conn) park(wait waiting) error {
 	s := c.session
 	s.Show()
 	c.outbox.queueReplies(s.Out.Buf, max(s.Seen(), c.pushed))
@@ -107,7 +128,6 @@ func (c *conn) park(wait *command.Wait) error {
 	}
 	c.outbox.hold()
 	unanswered := wait.End()
-	s.Resume()
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		err = c.socket.SetReadDeadline(time.Time{})
 	}
@@ -171,6 +191,9 @@ func (c *conn) CollectPushes() {
 		c.session.Out.Buf, c.pushed = c.outbox.collect(c.session.Out.Buf)
 	}
 }
+
+// HoldPushes implements command.Conn.
+func (c *conn) HoldPushes() { c.outbox.hold() }
 
 // Gone implements command.Conn.
 func (c *conn) Gone() bool { return c.socket.hungUp() }

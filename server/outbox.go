@@ -1,16 +1,21 @@
 package server
 
 import (
-	"log/slog"
 	"net"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"moonbase/server/command"
+	"moonbase/server/config"
 )
 
-// chunkSize is the size up to which queued output is gathered into one buffer.
-const chunkSize = 64 << 10
+const (
+	// chunkSize is the size up to which queued output is gathered into one buffer.
+	chunkSize = 64 << 10
+	// chunksPerWrite keeps a write small, as it counts against the limit until it ends.
+	chunksPerWrite = 16
+)
 
 // outbox puts a connection's replies and pushes in one order, and sends them
 // without making anyone wait for the client.
@@ -19,12 +24,12 @@ const chunkSize = 64 << 10
 // goroutine drains the queue for as long as there is one. While the connection
 // runs requests, pushes are held back so that none overtakes an earlier reply.
 type outbox struct {
-	socket      *socket
-	waitDurable func(offset int64) error
-	log         *slog.Logger
-	drained     sync.WaitGroup
-	broken      atomic.Bool
-	hasHeld     atomic.Bool
+	socket  *socket
+	server  *Server
+	limit   func() config.OutputLimit
+	drained sync.WaitGroup
+	broken  atomic.Bool
+	hasHeld atomic.Bool
 	// draining changes under mu. While pushes are on hold, only the connection's
 	// own goroutine sets it.
 	draining atomic.Bool
@@ -39,6 +44,13 @@ type outbox struct {
 	holding bool
 	held    []byte
 	closed  bool
+	// grace is set while more than the soft limit is waiting.
+	grace *grace
+}
+
+// grace is the time that a client has to get back under its soft limit.
+type grace struct {
+	stop func()
 }
 
 // hold keeps pushes back until collect or release.
@@ -106,10 +118,38 @@ func (o *outbox) queueReplies(replies []byte, offset int64) {
 
 // admits reports whether b can be added, and drops a client that is too far behind.
 func (o *outbox) admits(b []byte) bool {
-	if o.size+len(o.held)+len(b) > maxOutput {
-		o.overflow()
+	if o.closed || o.broken.Load() {
+		return false
 	}
-	return !o.closed && !o.broken.Load()
+	o.enforceLimit(len(b))
+	return !o.broken.Load()
+}
+
+// enforceLimit is called with mu held, when more bytes are to wait, or fewer do.
+func (o *outbox) enforceLimit(more int) {
+	limit, size := o.limit(), int64(o.size+len(o.held)+more)
+	switch {
+	case limit.Hard > 0 && size > limit.Hard:
+		o.overflow()
+	case limit.Soft == 0 || size <= limit.Soft:
+		o.endGrace()
+	case o.grace == nil:
+		g := new(grace)
+		o.grace, g.stop = g, o.server.clock.AfterFunc(time.Duration(max(limit.SoftSeconds, 1))*time.Second, func() {
+			o.mu.Lock()
+			defer o.mu.Unlock()
+			if o.enforceLimit(0); o.grace == g {
+				o.overflow()
+			}
+		})
+	}
+}
+
+func (o *outbox) endGrace() {
+	if o.grace != nil {
+		o.grace.stop()
+		o.grace = nil
+	}
 }
 
 // enqueue copies b to the queue. It is called with mu held.
@@ -132,11 +172,12 @@ func (o *outbox) drain() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for len(o.queue) > 0 && !o.broken.Load() {
-		batch, offset := o.queue, o.offset
-		o.queue = nil
+		n := min(len(o.queue), chunksPerWrite)
+		batch, offset := o.queue[:n:n], o.offset
+		o.queue = o.queue[n:]
 		o.mu.Unlock()
 		var sent int64
-		err := o.waitDurable(offset)
+		err := o.server.engine.WaitDurable(offset)
 		if err == nil {
 			sent, err = batch.WriteTo(o.socket.Conn)
 		}
@@ -145,7 +186,9 @@ func (o *outbox) drain() {
 		}
 		o.mu.Lock()
 		o.size, o.sent = o.size-int(sent), o.sent+sent
+		o.enforceLimit(0)
 	}
+	o.endGrace()
 	o.queue = nil
 	o.draining.Store(false)
 }
@@ -158,7 +201,8 @@ func (o *outbox) backlog() command.Backlog {
 
 func (o *outbox) overflow() {
 	if !o.broken.Load() {
-		o.log.Warn("closing a client that has passed its output limit", "client", o.socket.RemoteAddr().String())
+		o.server.engine.CountOverflow()
+		o.server.log.Warn("closing a client that has passed its output limit", "client", o.socket.RemoteAddr().String())
 		o.abandon()
 	}
 }

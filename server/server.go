@@ -29,6 +29,7 @@ type Options struct {
 // Server is one running Moonbase.
 type Server struct {
 	config    *config.Config
+	clock     clock.Clock
 	log       *slog.Logger
 	engine    *command.Engine
 	listeners []net.Listener
@@ -42,7 +43,7 @@ const farewell = 2 * time.Second
 
 // Open binds the listeners and loads the modules and the data.
 func Open(options Options) (*Server, error) {
-	s := &Server{config: options.Config, log: options.Log, listeners: options.Listeners, conns: map[*conn]struct{}{}}
+	s := &Server{config: options.Config, clock: options.Clock, log: options.Log, listeners: options.Listeners, conns: map[*conn]struct{}{}}
 	var err error
 	if s.listeners == nil {
 		err = s.listen()

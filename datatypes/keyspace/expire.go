@@ -38,11 +38,16 @@ func (tx *Tx) schedule(at place, e *entry) {
 // expire removes a key that is due, or all the fields of it that are, and returns
 // what is left. This is journaled, but is no write by the running command.
 func (db DB) expire(at place, e *entry) *entry {
+	if db.tx.keepsExpired() && db.tx.hasPassed(e.deadline()) {
+		return nil
+	}
 	for e != nil && db.tx.hasPassed(e.due()) {
 		e, _ = db.expireSome(at, e, sweepBatch)
 	}
 	return e
 }
+
+func (tx *Tx) keepsExpired() bool { return tx.Reading && tx.ks.expiryPaused.Load() }
 
 // expireSome is expire for at most limit fields. It also returns the work done,
 // counted in removals.
@@ -101,6 +106,9 @@ func (tx *Tx) Sweep() (more bool) {
 }
 
 func (tx *Tx) sweepStripe(stripe int) (more bool) {
+	if tx.ks.expiryPaused.Load() {
+		return false
+	}
 	budget, next := sweepBatch, NoDeadline
 	for index, d := range tx.ks.databases {
 		s := &d.shards[stripe]

@@ -54,6 +54,7 @@ type Keyspace struct {
 	// committed is databases as of the last commit, for readers with no lock.
 	committed atomic.Pointer[[]*database]
 
+	expiryPaused           atomic.Bool
 	observed               atomic.Bool
 	access                 accessState
 	expired, expiredFields atomic.Int64
@@ -116,6 +117,9 @@ func (ks *Keyspace) Databases() int { return ks.options.Databases }
 
 // SetObserved says whether Options.Observer wants to hear of changes.
 func (ks *Keyspace) SetObserved(on bool) { ks.observed.Store(on) }
+
+// PauseExpiry keeps sweeps and readers from removing the keys that have expired.
+func (ks *Keyspace) PauseExpiry(on bool) { ks.expiryPaused.Store(on) }
 
 // Stalled reports whether a slow script holds every lock.
 func (ks *Keyspace) Stalled() bool { return ks.exclusive.Load() && ks.gate.isBusy() }

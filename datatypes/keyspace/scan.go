@@ -54,14 +54,19 @@ func (db DB) Scan(cursor uint64, count int, visit func(Item)) (uint64, error) {
 // RandomKey picks a key, each as likely as any other. The transaction must hold
 // every lock.
 func (db DB) RandomKey() Item {
-	for size := db.Size(); size > 0; size = db.Size() {
+	const enough = 100 // For expired keys that stay, and so could be picked for ever.
+	for tries, size := 0, db.Size(); size > 0; tries, size = tries+1, db.Size() {
 		n := int(rand.Int64N(size))
 		var table *dict.Table[*entry]
 		for i := 0; n >= 0; i++ {
 			table = &db.tx.ks.databases[db.index].shards[i].table
 			n -= table.Len()
 		}
-		if it := db.Peek(table.Random().Key()); it.Exists() {
+		e := table.Random()
+		if tries >= enough && db.tx.keepsExpired() {
+			return Item{e}
+		}
+		if it := db.Peek(e.Key()); it.Exists() {
 			return it
 		}
 	}

@@ -17,6 +17,9 @@ type Tx struct {
 	Replaying bool
 	// NoTouch keeps this Tx from counting as a use of the keys that exist.
 	NoTouch bool
+	// Reading promises that no key will be written, so that under PauseExpiry a
+	// key that has expired can be hidden and left in place.
+	Reading bool
 
 	ks *Keyspace
 

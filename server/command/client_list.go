@@ -8,6 +8,9 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"moonbase/server/config"
+	"moonbase/server/pubsub"
 )
 
 // defaultUser is the user of every connection.
@@ -25,6 +28,8 @@ type profile struct {
 	queued, watched  int
 	queuedSize       int64
 	noEvict, noTouch bool
+	tracker          *tracker
+	broadcast        bool
 }
 
 // Show lets CLIENT LIST see the session as it is now. The connection calls it
@@ -40,6 +45,7 @@ func (s *Session) Show() {
 	p.lastCommand, p.requests = s.lastCommand, s.requests
 	p.selected, p.protocol = s.selected, s.Out.Protocol()
 	p.noEvict, p.noTouch = s.noEvict, s.tx.NoTouch
+	p.tracker, p.broadcast = s.tracker, s.tracker != nil && s.tracker.broadcast
 	p.queued, p.queuedSize, p.watched = -1, 0, s.watcher.Len()
 	if m := s.multi; m != nil {
 		p.queued, p.queuedSize = len(m.queue), m.size
@@ -51,9 +57,6 @@ func (s *Session) profile() profile {
 	defer s.shared.Unlock()
 	return s.shared.profile
 }
-
-// clientType is the class of a session, as TYPE filters name it.
-func (s *Session) clientType() string { return "normal" }
 
 // describe writes the session's line of CLIENT LIST.
 func (s *Session) describe(line *strings.Builder, now time.Time) {
@@ -69,12 +72,12 @@ func (s *Session) describe(line *strings.Builder, now time.Time) {
 	fmt.Fprintf(line, "id=%d addr=%s laddr=%s fd=%d name=%s age=%d idle=%d flags=%s db=%d ",
 		s.id, remote, local, s.conn.Descriptor(), p.name, secondsBetween(s.created, now), secondsBetween(p.lastActive, now), s.flagLetters(&p), p.selected)
 	fmt.Fprintf(line, "sub=%d psub=%d ssub=%d multi=%d watch=%d ",
-		0, 0, 0, p.queued, p.watched)
+		s.subscriber.Count(pubsub.Channel), s.subscriber.Count(pubsub.Pattern), s.subscriber.Count(pubsub.Shard), p.queued, p.watched)
 	// The fields that are always 0 measure buffers that only Redis has.
 	fmt.Fprintf(line, "qbuf=%d qbuf-free=0 argv-mem=0 multi-mem=%d rbs=0 rbp=0 obl=0 oll=%d omem=%d tot-mem=%d events=%s ",
 		p.Unparsed, p.queuedSize, backlog.Chunks, backlog.Bytes, int64(p.Unparsed+backlog.Bytes)+p.queuedSize, events)
 	fmt.Fprintf(line, "cmd=%s user=%s redir=%d resp=%d lib-name=%s lib-ver=%s io-thread=0 tot-net-in=%d tot-net-out=%d tot-cmds=%d\n",
-		command, defaultUser, -1, p.protocol, p.libraryName, p.libraryVersion, p.Received, backlog.Sent, p.requests)
+		command, defaultUser, p.tracker.redirectID(), p.protocol, p.libraryName, p.libraryVersion, p.Received, backlog.Sent, p.requests)
 }
 
 func secondsBetween(from, to time.Time) int64 { return max(int64(to.Sub(from)/time.Second), 0) }
@@ -86,8 +89,12 @@ func (s *Session) flagLetters(p *profile) []byte {
 			letters = append(letters, letter)
 		}
 	}
+	add('P', s.subscriber.Active())
 	add('x', p.queued >= 0)
-	add('b', s.Blocked() != nil)
+	add('b', s.Blocked() != nil || s.Postponed() != nil)
+	add('t', p.tracker != nil)
+	add('R', p.tracker != nil && p.tracker.brokenRedirect.Load())
+	add('B', p.broadcast)
 	add('d', s.watcher.Touched())
 	add('e', p.noEvict)
 	add('T', p.noTouch)
@@ -154,14 +161,11 @@ func (c *Call) parseClientFilter(name, arg []byte) (clientFilter, error) {
 		id, err := parseIntIn(arg, 1, math.MaxInt64, errors.New("ERR client-id should be greater than 0"))
 		return func(s *Session) bool { return s.id == id }, err
 	case is(name, "type"):
-		wanted := strings.ToLower(string(arg))
-		if wanted == "slave" {
-			wanted = "replica"
-		}
-		if !slices.Contains([]string{"normal", "pubsub", "replica", "master"}, wanted) {
+		class, known := config.ClientClassNamed(string(arg))
+		if !known && !is(arg, "master") {
 			return nil, fmt.Errorf("ERR Unknown client type '%s'", clip(arg, maxQuoted))
 		}
-		return func(s *Session) bool { return s.clientType() == wanted }, nil
+		return func(s *Session) bool { return known && s.class() == class }, nil
 	case is(name, "addr"):
 		return func(s *Session) bool { remote, _ := s.conn.Addresses(); return remote == string(arg) }, nil
 	case is(name, "laddr"):
@@ -215,7 +219,7 @@ func clientKill(c *Call) error {
 func (c *Call) killClients(filters ...clientFilter) int {
 	victims := c.engine.sessionsPassing(filters...)
 	for _, s := range victims {
-		c.engine.unlist(s)
+		s.end()
 		if s == c.Session {
 			c.closing = true
 		} else {

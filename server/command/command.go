@@ -80,6 +80,8 @@ const (
 	// Repeatable marks a command that, like those that read or write keys, leaves
 	// no trace when its transaction is undone.
 	Repeatable
+	// WhileSubscribed commands are those that a RESP2 subscriber may send.
+	WhileSubscribed
 )
 
 func (cmd *Command) is(anyOf Flags) bool { return cmd.Flags&anyOf != 0 }

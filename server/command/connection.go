@@ -1,6 +1,7 @@
 package command
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 
@@ -11,7 +12,7 @@ import (
 func init() {
 	const always = NoScript | Loading | Stale | Fast | NoAuth | AllowBusy
 	register("connection",
-		&Command{Name: "ping", Arity: -1, Flags: Fast | Repeatable, Since: "1.0.0",
+		&Command{Name: "ping", Arity: -1, Flags: Fast | Repeatable | WhileSubscribed, Since: "1.0.0",
 			Syntax: "[message]", Summary: "Replies PONG, or the message.", Run: pingCommand},
 		&Command{Name: "echo", Arity: 2, Flags: Loading | Stale | Fast | Repeatable, Since: "1.0.0",
 			Syntax: "message", Summary: "Replies with the message.", Run: echoCommand},
@@ -20,9 +21,9 @@ func init() {
 		&Command{Name: "hello", Arity: -1, Flags: always, Since: "6.0.0",
 			Syntax:  "[protover [AUTH username password] [SETNAME clientname]]",
 			Summary: "Chooses the protocol, and describes the server.", Run: helloCommand},
-		&Command{Name: "quit", Arity: -1, Flags: always | Unqueued, Since: "1.0.0",
+		&Command{Name: "quit", Arity: -1, Flags: always | Unqueued | WhileSubscribed, Since: "1.0.0",
 			Summary: "Closes the connection.", Run: quitCommand},
-		&Command{Name: "reset", Arity: 1, Flags: always | Unqueued, Since: "6.2.0",
+		&Command{Name: "reset", Arity: 1, Flags: always | Unqueued | WhileSubscribed, Since: "6.2.0",
 			Summary: "Returns the connection to its first state.", Run: resetCommand},
 	)
 }
@@ -33,6 +34,11 @@ func pingCommand(c *Call) error {
 		return errArity(c.cmd)
 	case !c.nested && c.engine.keyspace.Stalled():
 		return keyspace.ErrBusy
+	case c.script == nil && c.listensOnly():
+		c.reply.Array(2)
+		c.reply.BulkString("pong")
+		c.reply.Bulk(bytes.Join(c.args[1:], nil))
+		return nil
 	case len(c.args) == 2:
 		return echoCommand(c)
 	}
@@ -82,7 +88,8 @@ func helloCommand(c *Call) error {
 			return fmt.Errorf("ERR Syntax error in HELLO option '%s'", clip(option, maxQuoted))
 		}
 	}
-	c.Out.RESP3, c.name = protocol == 3, name
+	c.name = name
+	c.setProtocol(protocol == 3)
 
 	r := c.reply
 	r.Map(7)
@@ -122,6 +129,7 @@ func quitCommand(c *Call) error {
 
 func resetCommand(c *Call) error {
 	c.reset()
+	c.setProtocol(false)
 	c.reply.Status("RESET")
 	return nil
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // Execute runs one request and appends its reply to Out, unless it blocks or is
-// queued. It keeps none of args.
+// postponed. It keeps none of args.
 func (s *Session) Execute(args [][]byte) {
 	cmd, err := s.engine.table.Load().resolve(args)
 	s.lastCommand, s.replyStart = cmd, len(s.Out.Buf)
@@ -20,11 +20,17 @@ func (s *Session) Execute(args [][]byte) {
 	switch {
 	case err != nil:
 		s.reject(cmd, err)
+	case s.heldBack(cmd, args):
+		s.postpone(args)
+		return
 	case s.multi != nil && !cmd.is(Unqueued):
 		s.enqueue(cmd, args)
 	default:
+		if s.tracker != nil { // What eviction has just invalidated comes first.
+			s.insertPushes(s.replyStart)
+		}
 		s.transact(cmd, args)
-		if s.Blocked() != nil {
+		if s.Blocked() != nil || s.Postponed() != nil {
 			return
 		}
 		s.tx.ServeWaiters()
@@ -44,11 +50,17 @@ func (s *Session) endRequest() {
 	if s.replies != repliesOn {
 		s.silenceReply()
 	}
+	if s.tracker != nil {
+		s.endException()
+	}
 }
 
 // admit returns the reason why a client may not run cmd now, or nil. A blocked
 // command passes it again before each later run, so it must neither wait nor lock keys.
 func (s *Session) admit(cmd *Command) error {
+	if s.listensOnly() && !cmd.is(WhileSubscribed) {
+		return errSubscribed(cmd)
+	}
 	flags := cmd.Flags
 	if s.multi != nil {
 		if cmd.is(NoMulti) {
@@ -92,6 +104,12 @@ func (s *Session) transact(cmd *Command, args [][]byte) {
 			s.reject(cmd, err)
 			return
 		}
+		if s.heldBack(cmd, args) { // The pause began while this waited for its locks.
+			s.tx.Commit()
+			s.postpone(args)
+			return
+		}
+		s.heldMessages = 0
 		if !s.attempt(cmd, args, start) {
 			s.tx.Commit()
 			return
@@ -117,8 +135,17 @@ func (s *Session) want(cmd *Command, args [][]byte) {
 	}
 }
 
-// extend locks the keys of a command that a script has called.
+// extend locks the keys of a command that a script has called. If a pause has
+// begun while the script held no lock, it restarts the script, to wait its turn.
 func (s *Session) extend(cmd *Command, args [][]byte) error {
+	err := s.lockMore(cmd, args)
+	if err == nil && s.heldBack(cmd, args) && cmd.is(Write) {
+		return keyspace.ErrRestart
+	}
+	return err
+}
+
+func (s *Session) lockMore(cmd *Command, args [][]byte) error {
 	if cmd.is(LocksAll | Walks) {
 		return s.tx.ExtendAll()
 	}
@@ -159,9 +186,14 @@ func (s *Session) invoke(cmd *Command, args [][]byte, reply resp.Reply) error {
 
 	writes, started := s.tx.Writes(), s.startTiming()
 	s.depth++
+	s.tx.Reading = cmd.is(ReadOnly)
 	err := cmd.Run(c)
+	s.tx.Reading = false
 	s.depth--
 	c.args = nil
+	if s.tracker != nil {
+		s.trackReads(cmd, args)
+	}
 	if err != nil {
 		if errors.Is(err, keyspace.ErrRestart) || s.script != nil && s.script.interrupted(err) {
 			return err

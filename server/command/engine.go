@@ -13,6 +13,8 @@ import (
 	"moonbase/datatypes/keyspace"
 	"moonbase/server/clock"
 	"moonbase/server/config"
+	"moonbase/server/pubsub"
+	"moonbase/server/tracking"
 )
 
 // RedisVersion is the version whose commands Moonbase serves. Clients choose
@@ -45,9 +47,15 @@ type Engine struct {
 	scripts scripts
 	modules moduleSet
 
-	sessionsMu    sync.Mutex
-	sessions      map[int64]*Session
-	lastSessionID atomic.Int64
+	hub       pubsub.Hub
+	tracking  tracking.Table
+	observers observers
+	pause     pause
+
+	outputOverflows atomic.Int64
+	sessionsMu      sync.Mutex
+	sessions        map[int64]*Session
+	lastSessionID   atomic.Int64
 
 	stopping   atomic.Bool
 	stop       chan struct{}
@@ -67,6 +75,7 @@ func Open(options Options) (*Engine, error) {
 		Databases: int(config.Databases.In(e.config)),
 		Now:       e.clock.Now,
 		Journal:   e.openJournal(),
+		Observer:  e.observe,
 	})
 	e.openMemory()
 	e.openStats()
@@ -78,6 +87,7 @@ func Open(options Options) (*Engine, error) {
 		return nil, errors.Join(err, e.modules.manager.Close())
 	}
 
+	e.openObservers()
 	e.startEviction()
 	e.startStats()
 	sweeper := e.keyspace.NewTx()
@@ -134,11 +144,4 @@ func (e *Engine) session(id int64) *Session {
 	e.sessionsMu.Lock()
 	defer e.sessionsMu.Unlock()
 	return e.sessions[id]
-}
-
-// unlist takes a client whose connection is ending off the list.
-func (e *Engine) unlist(s *Session) {
-	e.sessionsMu.Lock()
-	defer e.sessionsMu.Unlock()
-	delete(e.sessions, s.id)
 }

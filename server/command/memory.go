@@ -91,7 +91,7 @@ func (e *Engine) peakMemory() int64 {
 // it cannot. It runs before a command takes its locks.
 func (e *Engine) makeRoom() bool {
 	limit := config.MaxMemory.In(e.config)
-	if limit == 0 || e.UsedMemory() <= limit {
+	if limit == 0 || e.UsedMemory() <= limit || e.paused() {
 		return true
 	}
 	if !e.memory.evicts.Load() {
@@ -116,7 +116,7 @@ func (e *Engine) evict(limit int64) keyspace.Eviction {
 	outcome, backlog := keyspace.Evicted, int64(0)
 	for n := 0; ; n++ {
 		used := e.UsedMemory()
-		if used <= limit {
+		if used <= limit || e.paused() {
 			break
 		}
 		if n >= evictionBatch && (m.backlog == 0 || used <= m.backlog) {

@@ -7,6 +7,8 @@ import (
 
 	"moonbase/datatypes/keyspace"
 	"moonbase/datatypes/resp"
+	"moonbase/server/pubsub"
+	"moonbase/server/tracking"
 )
 
 // Conn is a session's connection. Any goroutine may call it, except where noted.
@@ -25,6 +27,9 @@ type Conn interface {
 	// CollectPushes moves queued messages ahead of the next reply. Only the
 	// session's own goroutine calls it.
 	CollectPushes()
+	// HoldPushes keeps later messages behind the reply that a blocked command has
+	// just been given.
+	HoldPushes()
 	// Gone reports whether the client has hung up.
 	Gone() bool
 	// Wake ends the connection's wait for a blocked command.
@@ -76,7 +81,16 @@ type Session struct {
 	shared struct {
 		sync.Mutex
 		profile profile
+		resp3   bool // The protocol of pushes.
 	}
+	ended atomic.Bool
+
+	subscriber pubsub.Subscriber
+	// heldMessages is the size of what scripts have published in this transaction.
+	heldMessages int64
+	tracker      *tracker
+	broadcasts   tracking.Batch
+	postponed    atomic.Pointer[Postponed]
 
 	multi   *multi
 	watcher keyspace.Watcher
@@ -94,7 +108,7 @@ type Session struct {
 // server's own: no client list shows it, and its commands never block.
 func (e *Engine) NewSession(conn Conn) *Session {
 	s := &Session{engine: e, conn: conn, tx: e.keyspace.NewTx()}
-	s.tx.Owner = s
+	s.tx.Owner, s.subscriber.Receiver = s, s
 	if conn != nil {
 		s.id, s.created = e.lastSessionID.Add(1), e.clock.Now()
 		s.Show()
@@ -114,12 +128,22 @@ func (s *Session) Closing() bool { return s.closing }
 // Close forgets the session, which must not be blocked.
 func (s *Session) Close() {
 	s.reset()
-	s.engine.unlist(s)
+	s.end()
+}
+
+// end takes a client whose connection is closing off the list.
+func (s *Session) end() {
+	s.ended.Store(true)
+	s.engine.sessionsMu.Lock()
+	defer s.engine.sessionsMu.Unlock()
+	delete(s.engine.sessions, s.id)
 }
 
 // reset returns to the state of a new connection.
 func (s *Session) reset() {
 	s.endMulti()
-	s.selected, s.name, s.Out.RESP3 = 0, "", false
+	s.stopTracking()
+	s.engine.hub.Leave(&s.subscriber)
+	s.selected, s.name = 0, ""
 	s.replies, s.noEvict, s.tx.NoTouch = repliesOn, false, false
 }

@@ -30,6 +30,8 @@ type Row struct {
 	index  int
 	parse  func(text string) (any, error)
 	format func(value any) string
+	// merge, if set, completes a given value that names only some of its parts.
+	merge func(old, given any) any
 }
 
 // Setting is a row whose values have type T.
@@ -119,9 +121,16 @@ func (c *Config) Set(name, text string) error {
 	if err != nil {
 		return err
 	}
-	c.slots[row.index].value.Store(value)
+	c.slots[row.index].value.Store(c.completed(row, value))
 	c.slots[row.index].explicit.Store(true)
 	return nil
+}
+
+func (c *Config) completed(row *Row, value any) any {
+	if row.merge == nil {
+		return value
+	}
+	return row.merge(c.slots[row.index].value.Load(), value)
 }
 
 // Change is a new value for one setting.
@@ -146,6 +155,9 @@ func (c *Config) Update(changes ...Change) (int, error) {
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	for i, change := range changes {
+		values[i] = c.completed(change.Row, values[i])
+	}
 	exchange := func() (int, error) {
 		for i, change := range changes {
 			values[i] = c.slots[change.Row.index].value.Swap(values[i])

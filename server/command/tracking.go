@@ -1,0 +1,173 @@
+package command
+
+import (
+	"bytes"
+	"sync/atomic"
+
+	"moonbase/datatypes/keyspace"
+	"moonbase/datatypes/resp"
+	"moonbase/server/config"
+	"moonbase/server/tracking"
+)
+
+// No cache goes stale, because of three rules:
+//
+//   - A read enters the table at its commit, under the key's lock, so every later
+//     change finds it there.
+//   - A change sends its invalidations at its commit too, so they are queued
+//     before the writer has its reply.
+//   - A connection holds pushes back from before it reads a key until the reply
+//     is queued, so no invalidation overtakes the value that it is about.
+
+func init() {
+	registerInfo("Clients", func(e *Engine, r *report) { r.field("tracking_clients", e.tracking.Clients()) })
+	registerInfo("Stats", func(e *Engine, r *report) {
+		keys, items, prefixes := e.tracking.Size()
+		r.field("tracking_total_keys", keys)
+		r.field("tracking_total_items", items)
+		r.field("tracking_total_prefixes", prefixes)
+	})
+}
+
+// tracker is a session's state while CLIENT TRACKING is on.
+type tracker struct {
+	session *Session
+	client  *tracking.Client
+	trackingMode
+	// excepted is CLIENT CACHING: the next command does the opposite of the mode.
+	excepted bool
+
+	redirect       atomic.Pointer[Session]
+	brokenRedirect atomic.Bool
+}
+
+type trackingMode struct {
+	broadcast, optIn, optOut bool
+}
+
+// redirectID is 0 if the tracker has no redirection, and -1 if there is no tracker.
+func (t *tracker) redirectID() int64 {
+	if t == nil {
+		return -1
+	}
+	if target := t.redirect.Load(); target != nil {
+		return target.id
+	}
+	return 0
+}
+
+func (s *Session) startTracking() {
+	s.tracker = &tracker{session: s}
+	s.tracker.client = s.engine.tracking.Open(s.tracker.send)
+	s.engine.reviewObservers()
+}
+
+func (s *Session) stopTracking() {
+	if s.tracker != nil {
+		s.engine.tracking.Close(s.tracker.client)
+		s.tracker = nil
+		s.engine.reviewObservers()
+	}
+}
+
+// trackReads notes the keys of a command that has only read. A script counts by
+// the commands that it calls.
+func (s *Session) trackReads(cmd *Command, args [][]byte) {
+	t, e := s.tracker, s.engine
+	if !cmd.is(ReadOnly) || cmd.Group == "scripting" || t.broadcast || t.optIn != t.excepted && (t.optIn || t.optOut) {
+		return
+	}
+	for _, i := range s.keyIndexes(cmd, args) {
+		key := bytes.Clone(args[i])
+		s.tx.OnCommit(func() {
+			if w := s.Blocked(); w != nil {
+				if w.parked {
+					return
+				}
+				s.conn.HoldPushes() // The reply has yet to reach the connection's goroutine.
+			}
+			e.tracking.Read(t.client, key)
+			e.tracking.Trim(config.TrackingTableMaxKeys.In(e.config))
+		})
+	}
+}
+
+// invalidate passes a committed change on to those who track its key.
+func (e *Engine) invalidate(tx *keyspace.Tx, change keyspace.Change) {
+	s, _ := tx.Owner.(*Session)
+	if s == nil {
+		var batch tracking.Batch
+		e.addInvalidation(&batch, change, nil, tx.Seen())
+		batch.Send(tx.Seen())
+		return
+	}
+
+	var author *tracking.Client
+	if s.tracker != nil && change.Event != "expired" && change.Event != "hexpired" && change.Event != "evicted" {
+		author = s.tracker.client
+	}
+	batch := &s.broadcasts
+	wasEmpty := batch.Empty()
+	if e.addInvalidation(batch, change, author, tx.Seen()); wasEmpty && !batch.Empty() {
+		tx.OnCommit(func() { batch.Send(tx.Seen()) }) // It follows the rest of this commit.
+	}
+}
+
+func (e *Engine) addInvalidation(batch *tracking.Batch, change keyspace.Change, author *tracking.Client, offset int64) {
+	if change.Key == nil {
+		e.tracking.Flushed(batch)
+	} else {
+		e.tracking.Changed(change.Key, author, offset, batch)
+	}
+}
+
+// send implements tracking.Notify.
+func (t *tracker) send(keys [][]byte, offset int64) {
+	target := t.redirect.Load()
+	switch {
+	case target == nil:
+		t.session.pushInvalidation(keys, offset, false)
+	case !target.ended.Load():
+		target.pushInvalidation(keys, offset, true)
+	default:
+		t.brokenRedirect.Store(true)
+		t.session.pushBrokenRedirect(target.id)
+	}
+}
+
+// pushInvalidation sends nothing in RESP2, except to a subscriber that another
+// connection has redirected to.
+func (s *Session) pushInvalidation(keys [][]byte, offset int64, redirected bool) {
+	s.shared.Lock()
+	defer s.shared.Unlock()
+	w := resp.Writer{Buf: make([]byte, 0, 128), RESP3: s.shared.resp3}
+	switch {
+	case w.RESP3:
+		w.Push(2)
+		w.BulkString("invalidate")
+	case redirected && s.subscriber.Active():
+		w.Push(3)
+		w.BulkString("message")
+		w.BulkString("__redis__:invalidate")
+	default:
+		return
+	}
+	if keys == nil {
+		w.Null()
+	} else {
+		w.Buf = resp.AppendCommand(w.Buf, keys...)
+	}
+	s.conn.Push(w.Buf, offset)
+}
+
+func (s *Session) pushBrokenRedirect(id int64) {
+	s.shared.Lock()
+	defer s.shared.Unlock()
+	if s.shared.resp3 {
+		w := resp.Writer{RESP3: true}
+		w.Push(2)
+		w.BulkString("tracking-redir-broken")
+		w.Int(id)
+		s.conn.Push(w.Buf, 0)
+	}
+}
