@@ -19,6 +19,6 @@ func (db DB) Inspect(key []byte) Item {
 // key has refused, so that a busy lock or a full limiter is not evicted as idle.
 func (db DB) Touch(it Item) {
 	if it.Exists() {
-		db.tx.touch(it.entry)
+		db.tx.touchUnchanged(it.entry)
 	}
 }
