@@ -7,6 +7,7 @@ import (
 	"moonbase/datatypes/keyspace"
 	"moonbase/datatypes/value"
 	"moonbase/persistence/rdb"
+	"moonbase/server/config"
 )
 
 func init() {
@@ -21,7 +22,7 @@ func init() {
 
 // dumpValue returns the payload that RESTORE takes.
 func (c *Call) dumpValue(t value.Type, v value.Value) []byte {
-	encoder := rdb.Encoder{Compress: true}
+	encoder := rdb.Encoder{Compress: config.RDBCompression.In(c.engine.config)}
 	return encoder.AppendDump(nil, t, v)
 }
 
