@@ -66,16 +66,14 @@ func sortBySize(inputs []Input) {
 	slices.SortStableFunc(inputs, func(a, b Input) int { return cmp.Compare(a.Len(), b.Len()) })
 }
 
-// Union returns the members of any input. It reorders inputs.
-func Union(inputs []Input, how Aggregate) ZSet {
+// AddUnion adds the members of every input. It reorders inputs.
+func (b *Builder) AddUnion(inputs []Input, how Aggregate) {
 	sortBySize(inputs)
-	var result Builder
 	for _, in := range inputs {
 		for member, score := range in.All() {
-			result.Add(member, orZero(how.weigh(in, score)), how.combine)
+			b.Add(member, orZero(how.weigh(in, score)), how.combine)
 		}
 	}
-	return result.Build()
 }
 
 // Intersection yields the members of every input, in no order. It reorders inputs.
@@ -109,8 +107,9 @@ func Difference(inputs []Input) iter.Seq2[[]byte, float64] {
 	// Merging many small inputs is cheaper than looking each member up in them all.
 	const mergeCost = 4
 	if first.Len()*(len(others)-1) > mergeCost*rest {
-		merged := Union(others, Min)
-		others = []Input{{Source: &merged}}
+		var merged Builder
+		merged.AddUnion(others, Min)
+		others = []Input{{Source: new(merged.Build())}}
 	}
 	return func(yield func([]byte, float64) bool) {
 		for member, score := range first.All() {
@@ -123,13 +122,4 @@ func Difference(inputs []Input) iter.Seq2[[]byte, float64] {
 			}
 		}
 	}
-}
-
-// Collect makes a sorted set of distinct members.
-func Collect(members iter.Seq2[[]byte, float64]) ZSet {
-	var result Builder
-	for member, score := range members {
-		result.Add(member, score, nil)
-	}
-	return result.Build()
 }

@@ -2,6 +2,7 @@ package zset
 
 import (
 	"bytes"
+	"iter"
 	"slices"
 
 	"moonbase/datatypes/dict"
@@ -13,6 +14,24 @@ type Builder struct {
 	small small       // the members, for as long as they stay packed
 	large *large      // has no tree until Build
 	items []dict.Item // in order of arrival, which is often sorted already
+}
+
+// Unpack gives the set its large form, whatever its size. That form keeps the
+// sign of a zero score, as Redis does in a result that it does not store.
+func (b *Builder) Unpack() {
+	if b.large == nil {
+		b.large = new(large)
+		for member, score := range b.small.Pairs() {
+			b.Add(member, decodeScore(score), nil)
+		}
+	}
+}
+
+// AddAll adds members that are not there yet.
+func (b *Builder) AddAll(members iter.Seq2[[]byte, float64]) {
+	for member, score := range members {
+		b.Add(member, score, nil)
+	}
 }
 
 // Add adds a member, and reports whether it is new. Otherwise the member's score
@@ -31,10 +50,7 @@ func (b *Builder) Add(member []byte, score float64, combine func(old, score floa
 			b.small.Seq = b.small.add(member, score)
 			return true
 		}
-		b.large = new(large)
-		for member, score := range b.small.Pairs() {
-			b.Add(member, decodeScore(score), nil)
-		}
+		b.Unpack()
 	}
 	hash := dict.Hash(member)
 	item := b.large.table.Get(hash, member)

@@ -100,15 +100,22 @@ func (op zsetOperation) compute(c *Call, args [][]byte, withScores *bool) (zset.
 			err = errSyntax
 		}
 	}
-	switch {
-	case err != nil:
+	if err != nil {
 		return zset.ZSet{}, err
-	case op == zsetUnion:
-		return zset.Union(inputs, how), nil
-	case op == zsetIntersection:
-		return zset.Collect(zset.Intersection(inputs, how)), nil
 	}
-	return zset.Collect(zset.Difference(inputs)), nil
+	var result zset.Builder
+	if withScores != nil && *withScores {
+		result.Unpack()
+	}
+	switch op {
+	case zsetUnion:
+		result.AddUnion(inputs, how)
+	case zsetIntersection:
+		result.AddAll(zset.Intersection(inputs, how))
+	case zsetDifference:
+		result.AddAll(zset.Difference(inputs))
+	}
+	return result.Build(), nil
 }
 
 func parseWeights(inputs []zset.Input, args [][]byte) error {

@@ -243,5 +243,7 @@ func zrangestoreCommand(c *Call) error {
 	if err != nil {
 		return err
 	}
-	return c.storeZSet(c.args[1], zset.Collect(z.Range(from, to, false)), "zrangestore")
+	var result zset.Builder
+	result.AddAll(z.Range(from, to, false))
+	return c.storeZSet(c.args[1], result.Build(), "zrangestore")
 }
