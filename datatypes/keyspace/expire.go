@@ -94,15 +94,32 @@ func (tx *Tx) Sweep() (more bool) {
 	ks.advanceAccessClock()
 	now := ks.options.Now().UnixMilli()
 	for i := range ks.stripes {
-		due := ks.stripes[i].nextDue.Load()
-		if due == NoDeadline || due >= now || !tx.tryLock(i) {
+		s := &ks.stripes[i]
+		if due := s.nextDue.Load(); due == NoDeadline || due >= now || !tx.lockToSweep(i) {
 			continue
 		}
-		more = tx.sweepStripe(i) || more
+		s.sweepBehind = tx.sweepStripe(i)
+		more = more || s.sweepBehind
 		tx.Commit()
 		tx.ServeWaiters()
 	}
 	return more
+}
+
+// lockToSweep waits briefly for a stripe that the last sweep left unfinished.
+// Whoever queued during that batch holds it now, and giving up each time would
+// clear a popular stripe at only one batch per interval.
+func (tx *Tx) lockToSweep(i int) bool {
+	s := &tx.ks.stripes[i]
+	if !s.sweepBehind {
+		return tx.tryLock(i)
+	}
+	s.sweepBehind = false
+	if tx.take(i, false) && !tx.ks.exclusive.Load() {
+		return true
+	}
+	tx.release()
+	return false
 }
 
 func (tx *Tx) sweepStripe(stripe int) (more bool) {

@@ -70,6 +70,8 @@ type stripe struct {
 	nextDue      atomic.Int64
 	hits, misses atomic.Int64
 	changes      atomic.Int64
+	// sweepBehind says that the last sweep left work here. Only Sweep uses it.
+	sweepBehind bool
 
 	// followedKeys is len(followers), for a check that takes no lock.
 	followedKeys atomic.Int32
