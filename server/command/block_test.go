@@ -134,6 +134,23 @@ func TestATimeoutCountsFromTheFirstRun(t *testing.T) {
 	assert.Equal(t, "+PONG\r\n", early.Do("PING"))
 }
 
+func TestAWaiterForAnotherTypeHoldsNobodyUp(t *testing.T) {
+	l := startBlockedLine(t)
+	list := l.park("BLPOP", "k", "0")
+	l.do("XGROUP", "CREATE", "k", "g", "$", "MKSTREAM")
+	reader := l.park("XREADGROUP", "GROUP", "g", "c", "BLOCK", "0", "STREAMS", "k", ">")
+	assert.Contains(t, l.control.Do("INFO", "clients"), "total_blocking_keys_on_nokey:1\r\n")
+	l.do("DEL", "k")
+	assert.Regexp(t, "^-(NOGROUP|UNBLOCKED)", nextReply(reader))
+
+	l.parked = 1
+	sorted := l.park("BZPOPMIN", "k", "0")
+	l.do("ZADD", "k", "1", "m")
+	assert.Equal(t, `*3 "k" "m" "1"`, nextReply(sorted))
+	l.do("RPUSH", "k", "v")
+	assert.Equal(t, `*2 "k" "v"`, nextReply(list))
+}
+
 func TestWaitersSeeOnlyWhatAScriptLeaves(t *testing.T) {
 	l := startBlockedLine(t)
 	waiter := l.park("BLPOP", "q", "0")
