@@ -2,22 +2,33 @@ package scripting
 
 import (
 	"crypto/rand"
+	"fmt"
 	"math"
+	"math/big"
 	"time"
 
 	lua "github.com/yuin/gopher-lua"
+	"github.com/zeebo/xxh3"
 
 	"moonbase/scripting/vm"
 )
 
-const maxRandomBytes = 1 << 20
+const (
+	maxRandomBytes = 1 << 20
+	// exactBits is how many bits of an integer a Lua number holds.
+	exactBits = 53
+)
 
 func (s *state) openModuleAPI() {
 	s.define(s.runAPI, vm.Library{
 		"register_command": s.registerCommand,
 		"now":              func(*vm.State) int { return s.Return(s.Int(int(s.server("now").Now() / 1000))) },
+		"now_micros":       func(*vm.State) int { return s.Return(s.Int(int(s.server("now_micros").Now()))) },
 		"next_id":          s.nextID,
 		"random_bytes":     s.randomBytes,
+		"random_below":     s.randomBelow,
+		"hash":             hash,
+		"client_protocol":  s.clientProtocol,
 		"block":            s.block,
 	})
 	for _, name := range apiNames {
@@ -36,14 +47,43 @@ func (s *state) nextID(*vm.State) int {
 
 func (s *state) randomBytes(*vm.State) int {
 	s.server("random_bytes") // At the top level, each state would get a different secret.
-	n := s.CheckNumber(1)
-	if n < 0 || n > maxRandomBytes || n != math.Trunc(n) {
-		s.ArgError(1, "must be an integer from 0 to 1048576")
-	}
-	s.Charge(int(n))
-	bytes := make([]byte, int(n))
+	n := integerBetween(s.State, 1, 0, maxRandomBytes)
+	s.Charge(n)
+	bytes := make([]byte, n)
 	rand.Read(bytes)
 	return s.Return(s.String(vm.View(bytes)))
+}
+
+func (s *state) randomBelow(*vm.State) int {
+	s.server("random_below")
+	n, err := rand.Int(rand.Reader, big.NewInt(int64(integerBetween(s.State, 1, 1, 1<<exactBits))))
+	if err != nil {
+		s.Abort(err)
+	}
+	return s.Return(s.Int(int(n.Int64())))
+}
+
+// hash is redis.hash. Stored data depends on its values, so they can never change.
+func hash(s *vm.State) int {
+	text, seed := s.CheckString(1), 0
+	if !vm.IsNil(s.Arg(2)) {
+		seed = integerBetween(s, 2, 0, 1<<exactBits)
+	}
+	s.Tick(len(text) / 256)
+	return s.Return(s.Int(int(xxh3.HashStringSeed(text, uint64(seed)) >> (64 - exactBits))))
+}
+
+func (s *state) clientProtocol(*vm.State) int {
+	s.server("client_protocol")
+	return s.Return(s.Int(s.reply.Protocol()))
+}
+
+func integerBetween(s *vm.State, arg, least, most int) int {
+	n := s.CheckNumber(arg)
+	if n < float64(least) || n > float64(most) || n != math.Trunc(n) {
+		s.ArgError(arg, fmt.Sprintf("must be an integer from %d to %d", least, most))
+	}
+	return int(n)
 }
 
 // block is redis.block. Its result does nothing until the callback returns it.

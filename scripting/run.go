@@ -30,6 +30,7 @@ func (e *entry) runPooled(d dialect, host Host, reply resp.Reply, pushArgs func(
 // Unless transient, Lua values may outlive the run.
 func (e *entry) run(s *state, transient bool, host Host, reply resp.Reply, pushArgs func(*state) int) (Outcome, error) {
 	s.begin(host)
+	s.reply = reply
 	var block *Block
 	function, err := s.entryPoint(e)
 	if err == nil {
@@ -59,7 +60,7 @@ func (e *entry) run(s *state, transient bool, host Host, reply resp.Reply, pushA
 	}
 	s.dropLargeBuffers()
 	s.Reset(abort == nil)
-	s.host = nil
+	s.host, s.reply = nil, nil
 	return outcome, abort
 }
 

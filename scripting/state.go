@@ -6,6 +6,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"moonbase/datatypes/resp"
 	"moonbase/scripting/stdlib"
 	"moonbase/scripting/vm"
 )
@@ -26,8 +27,9 @@ type state struct {
 	runtime *Runtime
 	dialect dialect
 
-	host    Host     // Nil between runs.
-	loading *loading // Set while a top level runs.
+	host    Host       // Nil between runs.
+	reply   resp.Reply // Where the run's result will go. Nil between runs.
+	loading *loading   // Set while a top level runs.
 
 	instances instances
 	keys      *lua.LTable // KEYS and ARGV, in the script dialect.

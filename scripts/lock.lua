@@ -2,6 +2,8 @@
 -- A held lock is the string "lock:<token>:<owner>", which expires with the lease.
 -- A free lock has no key.
 
+local common = require("lib.common")
+
 -- Returns the owner and token in a stored value, or nothing if there is no value.
 local function holder(stored)
   if not stored then
@@ -9,22 +11,18 @@ local function holder(stored)
   end
   local token, owner = string.match(stored, "^lock:(%d+):(.*)")
   if not token then
-    error(redis.error_reply("WRONGTYPE the key does not hold a lock"))
+    common.wrong_type("a lock")
   end
   return owner, tonumber(token)
 end
 
-local key_arg = {name = "key", type = "key"}
 local owner_arg = {name = "owner"}
-local ttl_arg = {name = "ttl", type = "integer", min = 1}
+local ttl_arg = common.duration("ttl")
 
 redis.register_command{
   name = "lock.acquire",
   summary = "Take a lock for ttl milliseconds, and get its fencing token",
-  args = {
-    key_arg, owner_arg, ttl_arg,
-    {name = "wait", type = "integer", token = "WAIT", default = 0, min = 0},
-  },
+  args = {common.key, owner_arg, ttl_arg, common.wait},
   callback = function(key, owner, ttl, wait)
     local token = redis.next_id()
     -- A token has 16 digits, and ".." would keep only 14.
@@ -36,7 +34,7 @@ redis.register_command{
       redis.call("PEXPIRE", key, ttl)
       return held_token
     elseif wait > 0 then
-      return redis.block{keys = {key}, timeout = wait, retry = redis.call("PTTL", key) + 1}
+      return redis.block{keys = {key}, timeout = wait} -- Until it is released or expires.
     end
   end,
 }
@@ -44,7 +42,7 @@ redis.register_command{
 redis.register_command{
   name = "lock.release",
   summary = "Free a lock, if this owner holds it",
-  args = {key_arg, owner_arg},
+  args = {common.key, owner_arg},
   flags = {"allow-oom"},
   callback = function(key, owner)
     if holder(redis.call("GET", key)) ~= owner then
@@ -57,7 +55,7 @@ redis.register_command{
 redis.register_command{
   name = "lock.extend",
   summary = "Start a fresh lease of ttl milliseconds, if this owner holds the lock",
-  args = {key_arg, owner_arg, ttl_arg},
+  args = {common.key, owner_arg, ttl_arg},
   flags = {"allow-oom"},
   callback = function(key, owner, ttl)
     if holder(redis.call("GET", key)) ~= owner then
@@ -70,7 +68,7 @@ redis.register_command{
 redis.register_command{
   name = "lock.info",
   summary = "Get a lock's owner, fencing token and milliseconds left",
-  args = {key_arg},
+  args = {common.key},
   flags = {"no-writes"},
   callback = function(key)
     local owner, token = holder(redis.call("GET", key))

@@ -1,24 +1,24 @@
 -- Rate limiters. Each replies [allowed (1 or 0), remaining, retry-after, reset-after].
 -- A refused call writes nothing, and retry-after is -1 if the cost can never fit.
 
+local common = require("lib.common")
+
+local cost_arg = {name = "cost", type = "integer", token = "COST", default = 1, min = 0}
+local window_args = {common.key, common.positive("limit"), common.duration("window"), cost_arg}
+
 -- A fixed window is a counter of the amount used, which expires when the window ends.
 redis.register_command{
   name = "ratelimit.fixed",
   summary = "Allow up to a limit in a window that opens at the first call",
-  args = {
-    {name = "key", type = "key"},
-    {name = "limit", type = "integer", min = 1},
-    {name = "window", type = "integer", min = 1},
-    {name = "cost", type = "integer", token = "COST", default = 1, min = 0},
-  },
+  args = window_args,
   callback = function(key, limit, window, cost)
     local remaining, reset = limit, 0 -- As when no window is open.
     local counter = redis.call("GET", key)
     if counter then
       local used = tonumber(counter)
       reset = redis.call("PTTL", key)
-      if not used or used < 0 or used % 1 ~= 0 or reset < 0 then
-        return redis.error_reply("WRONGTYPE the key does not hold a fixed-window limiter")
+      if not used or used < 0 or used > common.LARGEST or used % 1 ~= 0 or reset < 0 then
+        common.wrong_type("a fixed-window limiter")
       elseif reset > 0 then
         remaining = used < limit and limit - used or 0
       end
@@ -34,5 +34,112 @@ redis.register_command{
     end
     redis.call("SET", key, cost, "PX", window)
     return {1, limit - cost, 0, window}
+  end,
+}
+
+-- A sliding window is a sorted set with an entry for each millisecond in which calls
+-- were allowed. Its score is the time of the last of them, in microseconds. It holds
+-- that time, and the running total of costs before and after, so the amount used
+-- is one subtraction however many entries there are.
+local ENTRY = common.record("a sliding-window limiter", "\0RS", ">ddd")
+local WRAP = 2 ^ 53 -- Running totals wrap around here, and so stay exact for ever.
+
+local function entry_at(key, rank)
+  return ENTRY.unpack(redis.call("ZRANGE", key, rank, rank)[1])
+end
+
+-- Returns the time of the first entry that brings the total to `amount` past `base`.
+local function time_of_reaching(key, base, amount, start)
+  local low, high = redis.call("ZCOUNT", key, "-inf", start - 1), redis.call("ZCARD", key) - 1
+  while low < high do
+    local middle = math.floor((low + high) / 2)
+    local _, _, after = entry_at(key, middle)
+    if (after - base) % WRAP >= amount then
+      high = middle
+    else
+      low = middle + 1
+    end
+  end
+  return (entry_at(key, low))
+end
+
+redis.register_command{
+  name = "ratelimit.sliding",
+  summary = "Allow up to a limit in any span of the window's length",
+  args = window_args,
+  callback = function(key, limit, window, cost)
+    local now = redis.now_micros()
+    local last_time, last_before, total = entry_at(key, -1)
+    now, total = math.max(now, last_time or 0), total or 0 -- The clock may have been set back.
+
+    local start = now - window * 1000 + 1
+    local used, reset, first_time, base, first_after = 0, 0
+    if last_time and last_time >= start then
+      first_time, base, first_after = ENTRY.unpack(redis.call("ZRANGE", key, start, "+inf", "BYSCORE", "LIMIT", 0, 1)[1])
+      used, reset = (total - base) % WRAP, window - math.floor((now - last_time) / 1000)
+    end
+
+    local remaining = math.max(limit - used, 0)
+    if cost > limit then
+      return {0, remaining, -1, reset}
+    elseif cost > remaining then
+      local excess = used - limit + cost
+      local time = (first_after - base) % WRAP >= excess and first_time or time_of_reaching(key, base, excess, start)
+      return {0, remaining, window - math.floor((now - time) / 1000), reset}
+    elseif cost == 0 then
+      return {1, remaining, 0, reset}
+    end
+
+    local before = total
+    if last_time and math.floor(last_time / 1000) == math.floor(now / 1000) then
+      before = last_before -- Take the place of this millisecond's entry.
+      redis.call("ZREMRANGEBYRANK", key, -1, -1)
+    elseif last_time then
+      redis.call("ZREMRANGEBYSCORE", key, "-inf", start - 1)
+    end
+    redis.call("ZADD", key, now, ENTRY.pack(now, before, (total - WRAP + cost) % WRAP))
+    redis.call("PEXPIRE", key, window)
+    return {1, remaining - cost, 0, window}
+  end,
+}
+
+-- A bucket is a string that expires when the bucket is full again. It holds the
+-- whole tokens that are missing, the progress towards the next one, and the time in
+-- microseconds. Progress grows by `count` each microsecond, and a token takes one
+-- period of it, so no fraction is ever rounded away.
+local BUCKET = common.record("a token bucket", "\0RB", ">ddd")
+
+-- Returns the milliseconds until so many more tokens have arrived.
+local function refill_time(tokens, progress, count, per_token)
+  return math.min(math.ceil((tokens * per_token - progress) / (count * 1000)), common.LARGEST)
+end
+
+redis.register_command{
+  name = "ratelimit.bucket",
+  summary = "Allow bursts up to a capacity, which refills by count in each period",
+  args = {common.key, common.positive("capacity"), common.positive("count"), common.duration("period"), cost_arg},
+  callback = function(key, capacity, count, period, cost)
+    local now, per_token = redis.now_micros(), period * 1000
+    local missing, progress, time = BUCKET.unpack(redis.call("GET", key))
+    if missing then
+      -- The last call may have had a longer period, a larger capacity or a later clock.
+      progress = math.min(progress, per_token - 1) + math.max(now - time, 0) * count
+      missing = math.min(missing, capacity) - math.floor(progress / per_token)
+      progress = progress % per_token
+    end
+    if not missing or missing <= 0 then
+      missing, progress = 0, 0
+    end
+
+    local remaining = capacity - missing
+    if cost > remaining then
+      local retry = cost > capacity and -1 or refill_time(cost - remaining, progress, count, per_token)
+      return {0, remaining, retry, refill_time(missing, progress, count, per_token)}
+    end
+    local reset = refill_time(missing + cost, progress, count, per_token)
+    if cost > 0 then
+      redis.call("SET", key, BUCKET.pack(missing + cost, progress, now), "PX", reset)
+    end
+    return {1, remaining - cost, 0, reset}
   end,
 }

@@ -3,7 +3,7 @@ package scripts
 
 import "embed"
 
-// FS holds the modules at its root.
+// FS holds the modules at its root, and what they require in lib.
 //
-//go:embed *.lua
+//go:embed *.lua lib
 var FS embed.FS

@@ -2,6 +2,7 @@ package command
 
 import (
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -25,6 +26,20 @@ type moduleSet struct {
 	manager *modules.Manager
 	// builtins are this engine's own copies of the rows, each with its counters.
 	builtins []*Command
+}
+
+// CheckModules loads the modules at paths as a server would, and returns a
+// "file:line: cause" error for each that fails.
+func CheckModules(paths []string) []error {
+	log := slog.New(slog.DiscardHandler)
+	var failures []error
+	for _, path := range paths { // Each has a runtime of its own, so that libraries in different folders do not clash.
+		runtime := scripting.NewRuntime(scripting.Options{Logger: log, RedisVersion: RedisVersion})
+		failures = append(failures, modules.Check(modules.Options{
+			Runtime: runtime, Embedded: standard.FS, Logger: log, IsBuiltin: IsBuiltin,
+		}, []string{path})...)
+	}
+	return failures
 }
 
 // IsBuiltin reports whether a built-in command has this lower-case name.

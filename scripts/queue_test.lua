@@ -1,0 +1,83 @@
+local call = redis.call
+
+test("highest priority first, then oldest", function(t)
+  for _, job in ipairs{{"d", 0}, {"f", -2 ^ 52}, {"b", 5}, {"e", 0}, {"c", 5}, {"a", 2 ^ 52}} do
+    call("QUEUE.PUSH", "q", job[1], "PRIORITY", job[2])
+  end
+  for payload in ("abcdef"):gmatch(".") do
+    local job = call("QUEUE.POP", "q", 100)
+    t.equal({job[2], job[3], call("QUEUE.ACK", "q", job[1]), call("QUEUE.ACK", "q", job[1])}, {payload, 1, 1, 0})
+  end
+  t.equal(call("QUEUE.POP", "q", 100), false)
+  t.equal(call("DBSIZE"), 0)
+end)
+
+test("a job comes back in its old place, and only its latest delivery holds it", function(t)
+  local id = call("QUEUE.PUSH", "q", "\0\255\n")
+  call("QUEUE.PUSH", "q", "")
+  t.equal(call("QUEUE.EXTEND", "q", id, 0, 100), 0)
+  t.equal(call("QUEUE.POP", "q", 100), {id, "\0\255\n", 1})
+  t.advance(99)
+  t.equal(call("QUEUE.EXTEND", "q", id, 1, 100), 1)
+  t.advance(99)
+  t.equal(call("QUEUE.LEN", "q"), {1, 0, 1, 0})
+  t.advance(1)
+  t.equal(call("QUEUE.LEN", "q"), {2, 0, 0, 0})
+  t.equal(call("QUEUE.EXTEND", "q", id, 1, 100), 0)
+  t.equal(call("QUEUE.POP", "q", 100), {id, "\0\255\n", 2})
+  t.equal(call("QUEUE.NACK", "q", id, 1), 0)
+  t.equal(call("QUEUE.NACK", "q", id, 2, "DELAY", 50), 1)
+  t.equal(call("QUEUE.NACK", "q", id, 2), 0)
+  t.equal(call("QUEUE.LEN", "q"), {1, 1, 0, 0})
+  t.equal(call("QUEUE.POP", "q", 2 ^ 53 - 1)[2], "")
+  t.advance(50)
+  t.equal(call("QUEUE.POP", "q", 100)[3], 3)
+end)
+
+test("after its last attempt a job is dead, and is kept", function(t)
+  local lapsed, refused = call("QUEUE.PUSH", "q", "a", "ATTEMPTS", 1), call("QUEUE.PUSH", "q", "b", "ATTEMPTS", 2)
+  call("QUEUE.POP", "q", 100)
+  for deliveries = 1, 2 do
+    call("QUEUE.POP", "q", 100)
+    t.equal(call("QUEUE.NACK", "q", refused, deliveries), 1)
+  end
+  t.equal(call("QUEUE.LEN", "q"), {0, 0, 1, 1})
+  t.advance(100)
+  t.equal(call("QUEUE.POP", "q", 100), false)
+  t.equal(call("QUEUE.DEAD", "q", 9), {{refused, "b", 2}, {lapsed, "a", 1}})
+  t.equal(call("QUEUE.ACK", "q", refused), 1)
+  t.equal({call("QUEUE.DEAD", "q", 0), call("QUEUE.DEAD", "q", 1)}, {{}, {{lapsed, "a", 1}}})
+end)
+
+test("a job can be removed wherever it is", function(t)
+  local ids = {}
+  for i, delay in ipairs{0, 0, 10, 10, 2 ^ 53} do
+    ids[i] = call("QUEUE.PUSH", "q", i, "DELAY", delay)
+  end
+  t.advance(10)
+  call("QUEUE.POP", "q", 100)
+  t.equal(call("QUEUE.LEN", "q"), {3, 1, 1, 0})
+  for _, id in ipairs(ids) do
+    t.equal(call("QUEUE.ACK", "q", id), 1)
+  end
+  t.equal(call("DBSIZE"), 0)
+end)
+
+test("workers wake for a push, a delay's end and a lapse", function(t)
+  local workers = {}
+  for i = 1, 4 do
+    workers[i] = t.start("QUEUE.POP", "q", 300, "WAIT", 1000)
+  end
+  local later = call("QUEUE.PUSH", "q", "later", "DELAY", 200)
+  local now = call("QUEUE.PUSH", "q", "now", "ATTEMPTS", 1)
+  t.equal(workers[1].reply(), {now, "now", 1})
+  t.advance(199)
+  assert(workers[2].blocked())
+  t.advance(1)
+  t.equal(workers[2].reply(), {later, "later", 1})
+  t.advance(300)
+  t.equal(workers[3].reply(), {later, "later", 2})
+  call("QUEUE.ACK", "q", later)
+  t.advance(500)
+  t.equal(workers[4].reply(), false)
+end)

@@ -1,0 +1,110 @@
+package moduletest
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"moonbase/server/clock"
+	"moonbase/server/command"
+	"moonbase/server/config"
+)
+
+// epoch is where every test's clock starts.
+var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// sandbox is one test's engine.
+type sandbox struct {
+	engine *command.Engine
+	clock  *clock.Manual
+	// dir stays empty unless a test asks for a save. It keeps real data out of reach.
+	dir     string
+	clients []*client
+}
+
+func openSandbox(modulesDir string) (*sandbox, error) {
+	dir, err := os.MkdirTemp("", "moonbase-test")
+	if err != nil {
+		return nil, err
+	}
+	b := &sandbox{clock: clock.NewManual(epoch), dir: dir}
+	cfg := config.New()
+	err = errors.Join(cfg.Set("dir", dir), cfg.Set("appendonly", "no"), cfg.Set("save", ""), cfg.Set("modules-dir", modulesDir))
+	if err == nil {
+		// What modules log is of use to their author, and the engine's own news is not.
+		log := slog.New(scriptLog{slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelDebug})})
+		b.engine, err = command.Open(command.Options{Config: cfg, Clock: b.clock, Log: log})
+	}
+	if err != nil {
+		return nil, errors.Join(err, os.RemoveAll(dir))
+	}
+	b.connect()
+	return b, nil
+}
+
+func (b *sandbox) close() error {
+	for _, c := range b.clients {
+		c.endWait()
+		c.session.Close()
+	}
+	return errors.Join(b.engine.Close(), os.RemoveAll(b.dir))
+}
+
+func (b *sandbox) connect() *client {
+	c := new(client)
+	c.session = b.engine.NewSession(c)
+	b.clients = append(b.clients, c)
+	return c
+}
+
+// client is a connection with no socket.
+type client struct {
+	session *command.Session
+	woken   atomic.Bool
+}
+
+func (c *client) send(request [][]byte) {
+	c.woken.Store(false)
+	c.session.Out.Truncate(0)
+	c.session.Execute(request)
+	if wait := c.session.Blocked(); wait != nil {
+		wait.Start()
+	}
+}
+
+func (c *client) blocked() bool { return c.session.Blocked() != nil && !c.woken.Load() }
+
+// endWait returns the last request's reply, which is a timeout's if it is still blocked.
+func (c *client) endWait() []byte {
+	if wait := c.session.Blocked(); wait != nil {
+		wait.End()
+		c.session.Resume()
+	}
+	return c.session.Out.Buf
+}
+
+// Wake and the methods below implement command.Conn.
+func (c *client) Wake() { c.woken.Store(true) }
+
+func (*client) Addresses() (remote, local string) { return "test:0", "test:0" }
+func (*client) Descriptor() int                   { return -1 }
+func (*client) Traffic() command.Traffic          { return command.Traffic{} }
+func (*client) Backlog() command.Backlog          { return command.Backlog{} }
+func (*client) Push([]byte, int64)                {}
+func (*client) CollectPushes()                    {}
+func (*client) HoldPushes()                       {}
+func (*client) Gone() bool                        { return false }
+func (*client) Kill()                             {}
+
+// scriptLog passes on only what redis.log writes.
+type scriptLog struct{ slog.Handler }
+
+func (l scriptLog) Handle(ctx context.Context, record slog.Record) error {
+	if record.Message != "redis.log" {
+		return nil
+	}
+	return l.Handler.Handle(ctx, record)
+}
