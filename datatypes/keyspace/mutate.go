@@ -157,6 +157,13 @@ func (db DB) remove(at place, e *entry) {
 	}
 }
 
+// CountWithLast makes the next write to key part of the last write in Changes,
+// as Redis counts an element that moves between two lists once.
+func (db DB) CountWithLast(key []byte) {
+	stripe, _ := db.tx.address(key)
+	db.tx.ks.stripes[stripe].changes.Add(-1)
+}
+
 // written counts a write by a command, and notes it.
 func (db DB) written(at place, e *entry, event string) {
 	db.tx.writes++
