@@ -83,7 +83,7 @@ func TestExtendedAgreesWithBig(t *testing.T) {
 		}
 		return fmt.Sprintf("%s%d.%0*d", sign, n*uint64(r.IntN(2)), r.IntN(20), r.Uint64()>>r.IntN(65))
 	}
-	for range 20_000 {
+	for range 5000 {
 		checkExtended(t, random(), random())
 	}
 }

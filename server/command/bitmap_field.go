@@ -12,13 +12,23 @@ import (
 func init() {
 	const operation = "GET encoding offset|[OVERFLOW <WRAP|SAT|FAIL>] <SET encoding offset value|INCRBY encoding offset increment>"
 	register("bitmap",
-		&Command{Name: "bitfield", Arity: -2, Flags: Write | DenyOOM, Keys: firstKey(RW | Access | Update), Since: "3.2.0",
+		&Command{Name: "bitfield", Arity: -2, Flags: Write | DenyOOM, Keys: varyingKey(RW|Access|Update, bitfieldKeyFlags), Since: "3.2.0",
 			Syntax:  "key [<" + operation + "> [<" + operation + "> ...]]",
 			Summary: "Reads, writes and adds to integers of any width within a string.", Run: bitfieldCommand},
 		&Command{Name: "bitfield_ro", Arity: -2, Flags: ReadOnly | Fast, Keys: firstKey(RO | Access), Since: "6.0.0",
 			Syntax:  "key [GET encoding offset [GET encoding offset ...]]",
 			Summary: "Reads integers of any width within a string.", Run: bitfieldCommand},
 	)
+}
+
+// bitfieldKeyFlags asks for no right to write if no word could start a write.
+func bitfieldKeyFlags(args [][]byte) KeyFlags {
+	for _, word := range args[min(2, len(args)):] {
+		if is(word, "set") || is(word, "incrby") {
+			return RW | Access | Update
+		}
+	}
+	return RO | Access
 }
 
 // bitfieldStep is one GET, SET or INCRBY.

@@ -13,12 +13,14 @@ import (
 
 func init() {
 	const syntax = "key [BY pattern] [LIMIT offset count] [GET pattern [GET pattern ...]] [ASC|DESC] [ALPHA]"
-	const categories = "set sortedset list dangerous"
+	const categories = "-keyspace set sortedset list dangerous"
+	// The keys that BY and GET read depend on the data, so no request shows them.
+	source, byPattern := keyAt(1, RO|Access), KeySpec{Flags: RO | Access, Find: func(indexes []int, _ [][]byte) []int { return indexes }}
 	register("generic",
 		&Command{Name: "sort", Arity: -2, Flags: Write | DenyOOM | Extends, Categories: categories, Since: "1.0.0",
-			Keys:   keys(keyAt(1, RO|Access), KeySpec{Flags: OW | Update, Find: findSortDestination}),
+			Keys:   keys(source, KeySpec{Flags: OW | Update, Find: findSortDestination}, byPattern),
 			Syntax: syntax + " [STORE destination]", Summary: "Sorts the elements of a list, set or sorted set.", Run: sortCommand},
-		&Command{Name: "sort_ro", Arity: -2, Flags: ReadOnly | Extends, Keys: firstKey(RO | Access), Categories: categories, Since: "7.0.0",
+		&Command{Name: "sort_ro", Arity: -2, Flags: ReadOnly | Extends, Keys: keys(source, byPattern), Categories: categories, Since: "7.0.0",
 			Syntax: syntax, Summary: "Is SORT without STORE.", Run: sortCommand},
 	)
 }

@@ -33,6 +33,13 @@ func init() {
 	)
 }
 
+// varyingKey is firstKey for a command whose options decide how it uses the key.
+func varyingKey(flags KeyFlags, vary func(args [][]byte) KeyFlags) []KeySpec {
+	specs := firstKey(flags)
+	specs[0].Vary = vary
+	return specs
+}
+
 // peekString finds a string for a write, which counts as no hit or miss.
 func (c *Call) peekString(key []byte) (b []byte, it keyspace.Item, err error) {
 	switch it = c.db.Peek(key); it.Type() {

@@ -13,7 +13,7 @@ func init() {
 	register("string",
 		&Command{Name: "digest", Arity: 2, Flags: ReadOnly | Fast, Keys: firstKey(RO | Access), Since: "8.4.0",
 			Syntax: "key", Summary: "Returns a string's XXH3 hash, for IFDEQ and IFDNE.", Run: digestCommand},
-		&Command{Name: "delex", Arity: -2, Flags: Write | Fast, Keys: firstKey(RW | Delete), Since: "8.4.0",
+		&Command{Name: "delex", Arity: -2, Flags: Write | Fast, Keys: varyingKey(RW|Delete, delexKeyFlags), Since: "8.4.0",
 			Syntax: "key [" + comparisonSyntax + "]", Summary: "Deletes a key, depending on its value or digest.", Run: delexCommand},
 		&Command{Name: "delifeq", Arity: 3, Flags: Write | Fast, Keys: firstKey(RM | Delete), Since: "9.0.0",
 			Syntax: "key value", Summary: "Deletes a string if it has this value, as in Valkey.", Run: delifeqCommand},
@@ -67,6 +67,13 @@ func digestCommand(c *Call) error {
 	return c.replyBulkOrNull(digest[:], exists)
 }
 
+func delexKeyFlags(args [][]byte) KeyFlags {
+	if len(args) > 2 {
+		return RW | Delete
+	}
+	return RM | Delete
+}
+
 func delexCommand(c *Call) error {
 	key := c.args[1]
 	if len(c.args) == 2 {
@@ -75,10 +82,10 @@ func delexCommand(c *Call) error {
 	if len(c.args) != 4 {
 		return errArity(c.cmd)
 	}
-	b, it, err := c.peekString(key)
+	b, exists, err := c.db.String(key)
 	var test comparison
 	switch {
-	case !it.Exists():
+	case !exists:
 		return c.replyInt(0)
 	case err != nil:
 		return errors.New("ERR Key should be of string type if conditions are specified")

@@ -10,7 +10,7 @@ import (
 
 func init() {
 	register("string",
-		&Command{Name: "set", Arity: -3, Flags: Write | DenyOOM, Keys: firstKey(RW | Access | Update), Since: "1.0.0",
+		&Command{Name: "set", Arity: -3, Flags: Write | DenyOOM, Keys: varyingKey(RW|Access|Update, setKeyFlags), Since: "1.0.0",
 			Syntax:  "key value [NX|XX|" + comparisonSyntax + "] [GET] [" + expirySyntax + "|KEEPTTL]",
 			Summary: "Stores a string, whatever the key held, or only on a condition.", Run: setCommand},
 		&Command{Name: "setnx", Arity: 3, Flags: Write | DenyOOM | Fast, Keys: firstKey(OW | Insert), Since: "1.0.0",
@@ -87,6 +87,20 @@ func (c *Call) storeString(key, b []byte, deadline int64, event string) {
 	}
 }
 
+// setKeyFlags asks for no right to read unless SET returns the old value.
+func setKeyFlags(args [][]byte) KeyFlags {
+	flags := OW | Update
+	for _, word := range args[min(3, len(args)):] {
+		if is(word, "get") {
+			return RW | Access | Update
+		}
+		if new(comparison).take(word, nil) {
+			flags = RW | Update
+		}
+	}
+	return flags
+}
+
 func setCommand(c *Call) error {
 	var (
 		options storeOptions
@@ -113,9 +127,9 @@ func setCommand(c *Call) error {
 
 	key := c.args[1]
 	allowed := options.allows(c.db, key)
-	if test.given {
+	if test.given && allowed {
 		old, it, err := c.peekString(key)
-		if err == nil && allowed {
+		if err == nil {
 			if allowed, err = test.holds(old, it.Exists()); !allowed {
 				c.db.Touch(it)
 			}
