@@ -9,6 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"moonbase/scripting"
 )
 
 const library = "#!lua name=lib\nredis.register_function('f', function() return 1 end)\n"
@@ -114,7 +116,7 @@ func TestLibraryFiles(t *testing.T) {
 
 	f.write("l.lua", library+"redis.register_function('G', function() end)")
 	assert.Equal(t, "l.lua:3: the function name 'g' is taken by a library from FUNCTION LOAD", f.relative(f.Reload()))
-	functions.Flush()
+	require.NoError(t, functions.Add(scripting.Flush))
 	assert.NotNil(t, functions.Function([]byte("f")))
 	require.NoError(t, f.Reload())
 	assert.Equal(t, "G", functions.Function([]byte("g")).Name)

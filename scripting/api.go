@@ -203,8 +203,12 @@ func (s *state) log(*vm.State) int {
 			parts = append(parts, text)
 		}
 	}
+	line := strings.Join(parts, " ")
+	if s.host != nil && s.host.Logged(line) {
+		return 0
+	}
 	// As an attribute, the text is quoted, and so cannot pass for a line of the server's.
-	logger.Log(context.Background(), level, "redis.log", "text", strings.Join(parts, " "))
+	logger.Log(context.Background(), level, "redis.log", "text", line)
 	return 0
 }
 

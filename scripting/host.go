@@ -24,6 +24,9 @@ type Host interface {
 	Now() int64
 	// NextID answers redis.next_id. Its error ends the run like Call's.
 	NextID() (int64, error)
+	// Logged notes a line of redis.log, and reports whether it only repeats what
+	// the run logged before it was restarted.
+	Logged(line string) bool
 	// Poll is called every few microseconds of a long run, so it must be cheap.
 	// Its error ends the run like Call's.
 	Poll() error
@@ -39,14 +42,15 @@ const (
 // Host, it leaves the reply unwritten. The caller undoes the run and sends this text.
 var ErrMemory = errors.New("ERR Script exceeded the memory limit")
 
+// ErrSharedMemory is like ErrMemory, for a large run that takes all runs together
+// past twice the limit.
+var ErrSharedMemory = errors.New("ERR Scripts that are running together exceeded the memory limit; try again")
+
 // Outcome says how a run ended, when no error from the Host cut it short.
 // The zero value is success.
 type Outcome struct {
 	// Failed is set when the reply is an error, whether raised or returned.
 	Failed bool
-	// Relayed is set with Failed when the error came from Host.Call, and so has
-	// been counted in the error statistics already.
-	Relayed bool
 	// Block is set when a module command returned redis.block. Nothing has been
 	// written to the reply.
 	Block *Block

@@ -109,6 +109,6 @@ func TestRegistry(t *testing.T) {
 	require.NoError(t, registry.Delete("b"))
 	assert.Nil(t, registry.Function([]byte("f")))
 	assert.EqualError(t, registry.Delete("b"), "ERR Library not found")
-	registry.Flush()
+	require.NoError(t, registry.Add(Flush))
 	assert.Equal(t, []*Library{file}, registry.List())
 }

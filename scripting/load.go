@@ -95,6 +95,7 @@ func (s *state) instantiate(u *unit) ([]lua.LValue, error) {
 func (s *state) runTopLevel(l *loading) error {
 	s.loading = l
 	defer func() { s.loading = nil }()
+	defer s.LeaveShared()
 	if s.dialect == libraryDialect {
 		s.setAPI(s.loadAPI)
 		defer s.setAPI(s.runAPI)

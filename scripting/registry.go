@@ -31,7 +31,14 @@ const (
 type Registry struct {
 	mu      sync.Mutex // Held by writers.
 	current atomic.Pointer[catalog]
+	// aside, unless nil, holds the libraries of files in place of current.
+	aside *[]*Library
 }
+
+// NameTaken is the error for a library whose name another one has.
+type NameTaken string
+
+func (name NameTaken) Error() string { return "ERR Library '" + string(name) + "' already exists" }
 
 // catalog is one version of a Registry. It does not change once published.
 type catalog struct {
@@ -93,17 +100,50 @@ func (r *Registry) Delete(name string) error {
 	})
 }
 
-// Flush removes every library that no file owns.
-func (r *Registry) Flush() {
-	_ = r.Add(Flush) // With nothing to add, nothing can clash.
+// FlushFunctions removes every library that no file owns, and forgets the cjson
+// settings that functions have made.
+func (r *Runtime) FlushFunctions() {
+	_ = r.Functions.Add(Flush) // With nothing to add, nothing can clash.
+	r.settings[libraryDialect].Reset()
 }
 
 // SetFiles replaces all the libraries that files own.
 func (r *Registry) SetFiles(libraries []*Library) error {
 	return r.change(func(c *catalog) error {
+		if r.aside != nil {
+			*r.aside = libraries
+			return nil
+		}
 		c.removeIf(func(l *Library) bool { return l.Path != "" })
 		return c.add(libraries)
 	})
+}
+
+// SetFilesAside frees the names that files hold while stored libraries load. The
+// function that it returns claims them again, or tells the operator why it cannot.
+func (r *Registry) SetFilesAside() (putBack func() error) {
+	_ = r.change(func(c *catalog) error {
+		files := slices.DeleteFunc(r.List(), func(l *Library) bool { return l.Path == "" })
+		for _, library := range files {
+			c.remove(library)
+		}
+		r.aside = &files
+		return nil
+	})
+	return func() error {
+		return r.change(func(c *catalog) error {
+			files := *r.aside
+			r.aside = nil
+			for _, library := range files {
+				if err := c.add([]*Library{library}); err != nil {
+					return fmt.Errorf("%s clashes with a library from FUNCTION LOAD in the stored data (%s): "+
+						"start without the file, remove that library with FUNCTION DELETE, and put the file back",
+						library.Path, strings.TrimPrefix(err.Error(), "ERR "))
+				}
+			}
+			return nil
+		})
+	}
 }
 
 // change publishes an edited copy of the catalog, unless edit fails.
@@ -125,7 +165,7 @@ func (c *catalog) add(libraries []*Library) error {
 			if old.Path != "" {
 				return errOwnedByFile(old)
 			}
-			return fmt.Errorf("ERR Library '%s' already exists", library.Name)
+			return NameTaken(library.Name)
 		}
 		c.libraries[library.Name] = library
 		for _, function := range library.Functions {

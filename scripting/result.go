@@ -32,16 +32,11 @@ const (
 	bigElement
 	verbatimElement // Its text starts with the three letters of the format.
 	statusElement
-	errorElement // Its n is 1 if a command gave the error.
+	errorElement
 	arrayElement
 	mapElement
 	setElement
 )
-
-func (r result) outcome() Outcome {
-	failed := r[0].kind == errorElement
-	return Outcome{Failed: failed, Relayed: failed && r[0].n == 1}
-}
 
 func (r result) write(reply resp.Reply) {
 	for i := range r {
@@ -143,7 +138,7 @@ func (e *encoder) list(table *lua.LTable, depth int) {
 // special encodes a table that stands for something other than a list, if it is one.
 func (e *encoder) special(table *lua.LTable, depth int) bool {
 	if text, ok := vm.GetField(table, "err").(lua.LString); ok {
-		e.add(errorElement, bit(vm.GetField(table, relayedField) == lua.LTrue), strings.TrimRight(untilZero(string(text)), "\r\n"))
+		e.add(errorElement, 0, strings.TrimRight(untilZero(string(text)), "\r\n"))
 	} else if text, ok := vm.GetField(table, "ok").(lua.LString); ok {
 		e.add(statusElement, 0, untilZero(string(text)))
 	} else if f, ok := vm.GetField(table, "double").(lua.LNumber); ok {

@@ -2,6 +2,7 @@ package scripting
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	lua "github.com/yuin/gopher-lua"
@@ -55,7 +56,7 @@ func (e *entry) run(s *state, transient bool, host Host, reply resp.Reply, pushA
 	case err != nil:
 		outcome = s.writeRaised(err.(*vm.Error), e.name, reply) //nolint:errorlint // As in aborted.
 	case block == nil:
-		outcome = s.encoder.result.outcome()
+		outcome.Failed = s.encoder.result[0].kind == errorElement
 		s.encoder.result.write(reply)
 	}
 	s.dropLargeBuffers()
@@ -90,12 +91,17 @@ func (s *state) writeRaised(raised *vm.Error, name string, reply resp.Reply) Out
 	// The caller of a module command is not its author. An error reply that the
 	// module raises on purpose, or the caller's key of the wrong type, needs no position.
 	_, isReply := raised.Value.(*lua.LTable)
-	if s.dialect != moduleDialect || !isReply || relayed && !strings.HasPrefix(text, "WRONGTYPE ") {
+	needsPosition := s.dialect != moduleDialect || !isReply || relayed && !strings.HasPrefix(text, "WRONGTYPE ")
+	if needsPosition && (!relayed || !positionSuffix.MatchString(text)) {
 		text = fmt.Sprintf("%s script: %s, on %s:%d.", text, name, raised.Source, raised.Line)
 	}
 	reply.Error(text)
-	return Outcome{Failed: true, Relayed: relayed}
+	return Outcome{Failed: true}
 }
+
+// positionSuffix ends an error from a nested module command. Its position is the
+// one that helps, so the callers add none.
+var positionSuffix = regexp.MustCompile(` script: \S+, on .+:-?\d+\.$`)
 
 // relayedField marks an error table that holds a command's own error.
 const relayedField = "ignore_error_stats_update"

@@ -83,8 +83,8 @@ func TestArgumentsOfACall(t *testing.T) {
 func TestFailures(t *testing.T) {
 	r, host := NewRuntime(Options{}), answering(func(r resp.Reply) { r.Error("NO way") })
 	for body, want := range map[string]ran{
-		"\nredis.call('X')":                                  {reply: "-NO way script: SHA, on @user_script:2.\r\n", Outcome: Outcome{Failed: true, Relayed: true}},
-		"return redis.pcall('X')":                            {reply: "-NO way\r\n", Outcome: Outcome{Failed: true, Relayed: true}},
+		"\nredis.call('X')":                                  {reply: "-NO way script: SHA, on @user_script:2.\r\n", Outcome: Outcome{Failed: true}},
+		"return redis.pcall('X')":                            {reply: "-NO way\r\n", Outcome: Outcome{Failed: true}},
 		"return redis.error_reply('A b')":                    {reply: "-A b\r\n", Outcome: Outcome{Failed: true}},
 		"error('a\\r\\n+b', 0)":                              {reply: "-ERR a  +b script: SHA, on @user_script:1.\r\n", Outcome: Outcome{Failed: true}},
 		"return {ok = 'a\\0b'}":                              {reply: "+a\r\n"},

@@ -36,6 +36,7 @@ type Runtime struct {
 
 	options     Options
 	memoryLimit atomic.Int64
+	largeRuns   atomic.Int64
 	pools       [dialectCount]sync.Pool // Of *state.
 	settings    [dialectCount]codec.Settings
 }
@@ -52,3 +53,6 @@ func NewRuntime(options Options) *Runtime {
 
 // SetMemoryLimit sets the bytes that each later run may use.
 func (r *Runtime) SetMemoryLimit(bytes int64) { r.memoryLimit.Store(bytes) }
+
+// LargeRunBytes is the memory of the large runs under way, as last measured.
+func (r *Runtime) LargeRunBytes() int64 { return r.largeRuns.Load() }

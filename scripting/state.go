@@ -47,7 +47,7 @@ type state struct {
 func (r *Runtime) newState(d dialect) *state {
 	s := &state{State: vm.New(), runtime: r, dialect: d}
 	s.builder.state, s.encoder.state = s.State, s.State
-	s.Poll = s.poll
+	s.Poll, s.Shared = s.poll, &r.largeRuns
 	stdlib.OpenShared(s.State, &r.settings[d])
 
 	s.runAPI = s.newRedisAPI()
@@ -96,6 +96,9 @@ func aborted(err error) error {
 	}
 	if errors.Is(err, vm.ErrMemory) {
 		return ErrMemory
+	}
+	if errors.Is(err, vm.ErrSharedMemory) {
+		return ErrSharedMemory
 	}
 	return err
 }

@@ -99,8 +99,9 @@ func (g *generator) startIteration() int {
 }
 
 // endIteration sees that every iteration ticks.
-func (g *generator) endIteration() {
+func (g *generator) endIteration(line int) {
 	if !g.ticked {
+		g.line = line
 		g.operate(Tick, 0, 0, 0)
 	}
 }
@@ -109,7 +110,7 @@ func (g *generator) whileLoop(s *whileLoop) {
 	start := g.startIteration()
 	done := g.jumpIf(s.condition, false)
 	g.block(s.body)
-	g.endIteration()
+	g.endIteration(s.line)
 	g.aim(g.jump(), start)
 	g.land(done)
 }
@@ -119,7 +120,7 @@ func (g *generator) repeatLoop(s *repeatLoop) {
 	g.statements(s.body)
 	done := g.jumpIf(s.condition, true)
 	g.closeUpvalues(outer)
-	g.endIteration()
+	g.endIteration(s.line)
 	g.aim(g.jump(), start)
 	g.land(done)
 	g.closeUpvalues(outer)
@@ -137,7 +138,7 @@ func (g *generator) numericFor(s *numericFor) {
 	enter := g.jumpWith(lua.OP_FORPREP, base)
 	start := g.startIteration()
 	g.block(s.body, s.variable)
-	g.endIteration()
+	g.endIteration(s.line)
 	g.land(enter)
 	g.aim(g.jumpWith(lua.OP_FORLOOP, base), start)
 }

@@ -160,7 +160,7 @@ func (p *parser) statement() statement {
 	case p.accept("if"):
 		return p.ifChain(line)
 	case p.accept("while"):
-		loop := &whileLoop{condition: p.expression()}
+		loop := &whileLoop{condition: p.expression(), line: line}
 		p.expect("do")
 		loop.body = p.loopBody("while", line)
 		return loop
@@ -195,7 +195,7 @@ func (p *parser) ifChain(line int) statement {
 	for more := true; more; more = p.accept("elseif") {
 		condition := p.expression()
 		p.expect("then")
-		chain.branches = append(chain.branches, branch{condition, p.block()})
+		chain.branches = append(chain.branches, branch{condition: condition, body: p.block()})
 	}
 	if p.accept("else") {
 		chain.otherwise = p.block()
@@ -215,7 +215,7 @@ func (p *parser) loopBody(keyword string, line int, variables ...*variable) []st
 func (p *parser) repeatLoop(line int) statement {
 	outer := p.function.scope
 	p.function.loops++
-	loop := &repeatLoop{body: p.statements()}
+	loop := &repeatLoop{body: p.statements(), line: line}
 	p.function.loops--
 	p.expectClosing("until", "repeat", line)
 	loop.condition = p.expression()

@@ -110,6 +110,7 @@ type (
 type branch struct {
 	condition expression
 	body      []statement
+	line      int // Of a loop's first word.
 }
 
 func (e *binary) isLogical() bool { return e.operator == "and" || e.operator == "or" }

@@ -209,6 +209,9 @@ func (h *Host) Permits(args [][]byte) (bool, error) {
 // SetRepl implements scripting.Host.
 func (h *Host) SetRepl(targets int) { h.Repl = targets }
 
+// Logged implements scripting.Host. This host never restarts a run.
+func (h *Host) Logged(string) bool { return false }
+
 // Now implements scripting.Host.
 func (h *Host) Now() int64 { return h.Clock * 1000 }
 

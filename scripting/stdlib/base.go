@@ -257,7 +257,9 @@ func baseToString(s *vm.State) int {
 		return s.Return(v)
 	}
 	text, ok := s.ToString(v)
-	if !ok {
+	if data, isData := v.(*lua.LUserData); isData && data.Value == nil {
+		text = "userdata: (nil)" // In Redis, cjson.null is a null pointer.
+	} else if !ok {
 		text = v.String()
 	}
 	return s.Return(s.String(text))

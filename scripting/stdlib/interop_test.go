@@ -194,7 +194,7 @@ func (g generator) calls() map[string]func() string {
 	}
 }
 
-func TestGeneratedCallsAgreeWithRedis(t *testing.T) {
+func TestInteropGeneratedCallsAgreeWithRedis(t *testing.T) {
 	client, s := startRedis(t), newState()
 	for name := range (generator{}).calls() {
 		t.Run(name, func(t *testing.T) {
@@ -211,7 +211,7 @@ func TestGeneratedCallsAgreeWithRedis(t *testing.T) {
 	}
 }
 
-func TestLibraryCasesAreRedisResults(t *testing.T) {
+func TestInteropLibraryCasesAreRedisResults(t *testing.T) {
 	const join = `local function join(...)
 		local out = {}
 		for i = 1, select('#', ...) do out[i] = tostring((select(i, ...))) end
@@ -226,7 +226,7 @@ func TestLibraryCasesAreRedisResults(t *testing.T) {
 }
 
 // The C library does not always round to nearest, so a few results may differ in the last bit.
-func TestMathAgreesWithRedis(t *testing.T) {
+func TestInteropMathAgreesWithRedis(t *testing.T) {
 	client, s := startRedis(t), newState()
 	const samples = 5000
 	for name := range strings.FieldsSeq("log log10 exp sin cos tan asin acos atan sinh cosh tanh sqrt deg rad") {

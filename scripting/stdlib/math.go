@@ -14,34 +14,34 @@ const radiansPerDegree = math.Pi / 180
 func openMath(s *vm.State) {
 	random := newRandom()
 	library := s.NewLibrary(vm.Library{
-		"abs":        unary(math.Abs),
-		"acos":       unary(luanum.Acos),
-		"asin":       unary(luanum.Asin),
-		"atan":       unary(func(x float64) float64 { return luanum.Atan2(x, 1) }),
-		"atan2":      binary(luanum.Atan2),
-		"ceil":       unary(math.Ceil),
-		"cos":        unary(luanum.Cos),
-		"cosh":       unary(luanum.Cosh),
-		"deg":        unary(func(x float64) float64 { return x / radiansPerDegree }),
-		"exp":        unary(luanum.Exp),
-		"floor":      unary(math.Floor),
-		"fmod":       binary(luanum.Fmod),
+		"abs":        oneArgument(math.Abs),
+		"acos":       oneArgument(luanum.Acos),
+		"asin":       oneArgument(luanum.Asin),
+		"atan":       oneArgument(func(x float64) float64 { return luanum.Atan2(x, 1) }),
+		"atan2":      twoArguments(luanum.Atan2),
+		"ceil":       oneArgument(math.Ceil),
+		"cos":        oneArgument(luanum.Cos),
+		"cosh":       oneArgument(luanum.Cosh),
+		"deg":        oneArgument(func(x float64) float64 { return x / radiansPerDegree }),
+		"exp":        oneArgument(luanum.Exp),
+		"floor":      oneArgument(math.Floor),
+		"fmod":       twoArguments(luanum.Fmod),
 		"frexp":      mathFrexp,
 		"ldexp":      mathLdexp,
-		"log":        unary(luanum.Log),
-		"log10":      unary(luanum.Log10),
+		"log":        oneArgument(luanum.Log),
+		"log10":      oneArgument(luanum.Log10),
 		"max":        extreme(1),
 		"min":        extreme(-1),
 		"modf":       mathModf,
-		"pow":        binary(luanum.Pow),
-		"rad":        unary(func(x float64) float64 { return x * radiansPerDegree }),
+		"pow":        twoArguments(luanum.Pow),
+		"rad":        oneArgument(func(x float64) float64 { return x * radiansPerDegree }),
 		"random":     random.draw,
 		"randomseed": random.seed,
-		"sin":        unary(luanum.Sin),
-		"sinh":       unary(luanum.Sinh),
-		"sqrt":       unary(luanum.Sqrt),
-		"tan":        unary(luanum.Tan),
-		"tanh":       unary(luanum.Tanh),
+		"sin":        oneArgument(luanum.Sin),
+		"sinh":       oneArgument(luanum.Sinh),
+		"sqrt":       oneArgument(luanum.Sqrt),
+		"tan":        oneArgument(luanum.Tan),
+		"tanh":       oneArgument(luanum.Tanh),
 	})
 	s.Define(library, "mod", vm.GetField(library, "fmod"))
 	s.Define(library, "huge", lua.LNumber(math.Inf(1)))
@@ -49,12 +49,12 @@ func openMath(s *vm.State) {
 	s.SetGlobal("math", library)
 }
 
-func unary(f func(float64) float64) vm.Func {
+func oneArgument(f func(float64) float64) vm.Func {
 	return func(s *vm.State) int { return s.Return(s.Number(f(s.CheckNumber(1)))) }
 }
 
-// binary checks the second argument first, as Redis's build does.
-func binary(f func(x, y float64) float64) vm.Func {
+// twoArguments checks the second argument first, as Redis's build does.
+func twoArguments(f func(x, y float64) float64) vm.Func {
 	return func(s *vm.State) int {
 		y := s.CheckNumber(2)
 		return s.Return(s.Number(f(s.CheckNumber(1), y)))

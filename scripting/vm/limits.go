@@ -12,7 +12,13 @@ const DefaultMemoryLimit = 512 << 20
 // ErrMemory aborts a run that passes its MemoryLimit.
 var ErrMemory = errors.New("script exceeded its memory limit")
 
+// ErrSharedMemory aborts a run that takes Shared too far.
+var ErrSharedMemory = errors.New("scripts together exceeded their memory limit")
+
 const ticksPerPoll = 256
+
+// A run is large, and counts towards Shared, from this part of its MemoryLimit.
+const largeRunPart = 64
 
 // What Go spends on each kind of object, roughly.
 const (
@@ -28,14 +34,16 @@ const (
 // keyBytes is the cost of n keys beyond mapBytes, which includes room for eight.
 func keyBytes(n int) int { return min(n, 8)*slotBytes + max(n-8, 0)*entryBytes }
 
-// memory tracks a run's use of the heap. Allocations only ever raise used. When
-// it passes the limit, a walk of the live values tells how much was garbage.
+// memory tracks a run's use of the heap. Allocations only ever raise used. Each
+// time that it has doubled or reached the limit, a walk of the live values tells
+// how much was garbage.
 type memory struct {
-	used    int
-	held    int // What the Go functions now running have charged, which no walk can see.
-	grace   int // How far past the limit used may go, so that a run just below it does not walk all the time.
-	longest int // The length of the run's longest string.
-	walks   uint32
+	used     int
+	held     int // What the Go functions now running have charged, which no walk can see.
+	measured int // What used was after the last walk.
+	shared   int // What this run has added to Shared.
+	longest  int // The length of the run's longest string.
+	walks    uint32
 }
 
 // Tick counts n steps of work, each worth some tens of nanoseconds. Every so
@@ -50,16 +58,51 @@ func (s *State) poll() {
 	s.checkAborted()
 	s.paceStack()
 	s.fuel = ticksPerPoll / (1 + s.longest>>16) // One step may compare or hash a whole string.
-	if s.used > s.MemoryLimit+s.grace {
-		if s.used = s.LiveBytes() + s.held; s.used > s.MemoryLimit {
-			s.Abort(ErrMemory)
-		}
-		s.grace = max(0, s.used+s.MemoryLimit/8-s.MemoryLimit)
+	if s.used > s.nextMeasure() {
+		s.measure()
 	}
+	s.pollEmbedder()
+}
+
+func (s *State) pollEmbedder() {
 	if s.Poll != nil {
 		if err := s.Poll(); err != nil {
 			s.Abort(err)
 		}
+	}
+}
+
+// nextMeasure is the value of used that calls for a walk. It can lie a little past
+// the limit, so that a run just below it does not walk all the time.
+func (s *State) nextMeasure() int {
+	limit := s.MemoryLimit
+	return min(2*max(s.measured, limit/largeRunPart), max(limit, s.measured+limit/8))
+}
+
+func (s *State) measure() {
+	s.used = s.liveBytes() + s.held
+	s.measured = s.used
+	if s.used > s.MemoryLimit {
+		s.Abort(ErrMemory)
+	}
+	if s.Shared == nil {
+		return
+	}
+	s.LeaveShared()
+	if s.used >= s.MemoryLimit/largeRunPart {
+		s.shared = s.used
+		if s.Shared.Add(int64(s.shared))/2 > int64(s.MemoryLimit) {
+			s.LeaveShared() // At once, so that others need not fail as well.
+			s.Abort(ErrSharedMemory)
+		}
+	}
+}
+
+// LeaveShared takes the run's memory out of Shared, as Reset does.
+func (s *State) LeaveShared() {
+	if s.shared != 0 {
+		s.Shared.Add(-int64(s.shared))
+		s.shared = 0
 	}
 }
 
@@ -84,12 +127,13 @@ func (s *State) account(n int) {
 // AllocatedBytes returns an upper estimate of the memory that the run uses.
 func (s *State) AllocatedBytes() int { return s.used }
 
-// LiveBytes measures the values that the run can still reach.
-func (s *State) LiveBytes() int {
+// liveBytes measures the values that the run can still reach.
+func (s *State) liveBytes() int {
 	s.stopRecycling()
 	total := 0
 	longStrings := map[*byte]int{}
 	w := s.newWalk()
+	w.onProgress = s.pollEmbedder
 	w.onString = func(text string) {
 		total += slotBytes + len(text)
 		if len(text) > smallString {

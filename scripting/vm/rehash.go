@@ -30,6 +30,9 @@ func (t *table) hashRoom() int { return 1 << t.hashBits >> 1 }
 // store does t[key] = v, whether or not t is read-only.
 func (s *State) store(t *table, key, v lua.LValue) {
 	if name, ok := key.(lua.LString); ok {
+		if IsNil(v) && t.strdict[string(name)] == nil {
+			return
+		}
 		if t.strdict == nil {
 			t.strdict = make(map[string]lua.LValue, t.hashRoom())
 			s.account(mapBytes)

@@ -1,6 +1,8 @@
 package vm
 
 import (
+	"sync/atomic"
+
 	lua "github.com/yuin/gopher-lua"
 
 	"moonbase/scripting/compile"
@@ -33,6 +35,9 @@ type State struct {
 	Poll func() error
 	// MemoryLimit bounds the bytes that a run can keep alive at one time.
 	MemoryLimit int
+	// Shared, if set, sums the memory of the large runs of several states. A run
+	// that takes it past twice its MemoryLimit is aborted.
+	Shared *atomic.Int64
 	// Host is the embedder's own.
 	Host any
 
@@ -163,9 +168,10 @@ func (s *State) Reset(committed bool) {
 	}
 	clear(s.onReset)
 	s.onReset = s.onReset[:0]
+	s.LeaveShared()
 	if s.transient {
 		s.Close()
-		s.used, s.grace, s.longest = 0, 0, 0 // Otherwise what the run kept still counts.
+		s.used, s.measured, s.longest = 0, 0, 0 // Otherwise what the run kept still counts.
 	}
 	reg := s.t.reg
 	clear(reg.array[:reg.top])

@@ -10,11 +10,16 @@ type walk struct {
 	pending  []lua.LValue
 	seen     map[any]struct{} // All but tables, which carry a mark.
 	onString func(string)
+	// onProgress is called after every valuesPerProgress values.
+	onProgress func()
+	values     int
 }
+
+const valuesPerProgress = 4096
 
 func (s *State) newWalk(roots ...lua.LValue) *walk {
 	s.walks++
-	w := &walk{mark: s.walks, seen: map[any]struct{}{}, onString: func(string) {}}
+	w := &walk{mark: s.walks, seen: map[any]struct{}{}, onString: func(string) {}, onProgress: func() {}}
 	inside(s.globals).mark = w.mark // Globals and what they hold belong to the embedder.
 	w.add(roots...)
 	return w
@@ -28,6 +33,9 @@ func (w *walk) firstSight(object any) bool {
 
 func (w *walk) add(values ...lua.LValue) {
 	for _, v := range values {
+		if w.values++; w.values%valuesPerProgress == 0 {
+			w.onProgress()
+		}
 		switch object := v.(type) {
 		case lua.LString:
 			w.onString(string(object))

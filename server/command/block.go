@@ -159,7 +159,7 @@ func (w *Wait) run() {
 	w.parked = false
 	cmd, err := s.engine.table.Load().resolve(w.on.args)
 	if err == nil {
-		err = s.admit(cmd)
+		err = s.admit(cmd, w.on.args)
 	}
 	if err != nil {
 		s.reject(cmd, err)

@@ -15,7 +15,7 @@ func (s *Session) Execute(args [][]byte) {
 	s.lastCommand, s.replyStart = cmd, len(s.Out.Buf)
 	if err == nil {
 		s.outOfMemory = s.conn != nil && !s.engine.makeRoom()
-		err = s.admit(cmd)
+		err = s.admit(cmd, args)
 	}
 	switch {
 	case err != nil:
@@ -57,11 +57,14 @@ func (s *Session) endRequest() {
 
 // admit returns the reason why a client may not run cmd now, or nil. A blocked
 // command passes it again before each later run, so it must neither wait nor lock keys.
-func (s *Session) admit(cmd *Command) error {
+func (s *Session) admit(cmd *Command, args [][]byte) error {
 	if s.listensOnly() && !cmd.is(WhileSubscribed) {
 		return errSubscribed(cmd)
 	}
 	flags := cmd.Flags
+	if cmd.is(Extends) && (s.outOfMemory || s.engine.refuseWrite() != nil) { // Only then is a script worth looking up.
+		flags = s.engine.requestFlags(cmd, args)
+	}
 	if s.multi != nil {
 		if cmd.is(NoMulti) {
 			return errors.New("ERR Command not allowed inside a transaction")

@@ -83,7 +83,7 @@ func Open(options Options) (*Engine, error) {
 	if err := e.openModules(); err != nil {
 		return nil, err
 	}
-	if err := e.openStorage(); err != nil {
+	if err := e.openStorageBesideModules(); err != nil {
 		return nil, errors.Join(err, e.modules.manager.Close())
 	}
 

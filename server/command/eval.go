@@ -1,11 +1,11 @@
 package command
 
 import (
+	"bytes"
 	"errors"
-	"sync"
 
+	"moonbase/datatypes/keyspace"
 	"moonbase/scripting"
-	"moonbase/server/config"
 )
 
 func init() {
@@ -27,47 +27,7 @@ func init() {
 			Syntax: "function " + withKeys, Summary: "Calls a library's function atomically.", Run: fcallCommand},
 		&Command{Name: "fcall_ro", Arity: -3, Flags: script | ReadOnly, Keys: reading, Since: "7.0.0",
 			Syntax: "function " + withKeys, Summary: "Calls a function that may not write.", Run: fcallCommand},
-		&Command{Name: "script", Arity: -2, Since: "2.6.0", Summary: "Manages the script cache.", Subcommands: []*Command{
-			{Name: "load", Arity: 3, Flags: NoScript | Stale, Since: "2.6.0",
-				Syntax: "script", Summary: "Caches a script and returns its SHA-1.", Run: scriptLoad},
-			{Name: "exists", Arity: -3, Flags: NoScript, Since: "2.6.0",
-				Syntax: "sha1 [sha1 ...]", Summary: "Tells which scripts are cached.", Run: scriptExists},
-			{Name: "flush", Arity: -2, Flags: NoScript, Since: "2.6.0",
-				Syntax: "[ASYNC|SYNC]", Summary: "Empties the script cache.", Run: scriptFlush},
-			{Name: "kill", Arity: 2, Flags: NoScript | AllowBusy, Since: "2.6.0",
-				Summary: "Stops and undoes every script that has run past busy-reply-threshold.", Run: scriptKill},
-		}},
 	)
-}
-
-// scripts is the engine's Lua runtime, and its runs that are past the threshold.
-type scripts struct {
-	runtime *scripting.Runtime
-
-	mu   sync.Mutex
-	slow map[*run]struct{}
-}
-
-func (e *Engine) openScripts() {
-	runtime := scripting.NewRuntime(scripting.Options{Logger: e.log, RedisVersion: RedisVersion})
-	runtime.SetMemoryLimit(config.ScriptMemoryLimit.In(e.config))
-	config.ScriptMemoryLimit.Watch(e.config, func(limit int64) error {
-		runtime.SetMemoryLimit(limit)
-		return nil
-	})
-	e.scripts.runtime, e.scripts.slow = runtime, map[*run]struct{}{}
-}
-
-func (s *scripts) addSlow(r *run) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.slow[r] = struct{}{}
-}
-
-func (s *scripts) removeSlow(r *run) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.slow, r)
 }
 
 // scriptArgs splits what follows numkeys.
@@ -111,10 +71,11 @@ func evalshaCommand(c *Call) error {
 
 func (c *Call) runScript(script *scripting.Script, keys, args [][]byte) error {
 	flags := script.Flags
-	if c.cmd.is(ReadOnly) {
-		if script.Shebang && !flags.Has(scripting.NoWrites) {
-			return errors.New("ERR Can not execute a script with write flag using *_ro command.")
+	if script.Shebang {
+		if err := c.admitDeclared(flags); err != nil {
+			return err
 		}
+	} else if c.cmd.is(ReadOnly) {
 		flags |= scripting.NoWrites
 	}
 	_, err := c.runLua(flags, func(host scripting.Host) (scripting.Outcome, error) {
@@ -124,9 +85,9 @@ func (c *Call) runScript(script *scripting.Script, keys, args [][]byte) error {
 }
 
 func fcallCommand(c *Call) error {
-	function := c.engine.scripts.runtime.Functions.Function(c.args[1])
-	if function == nil {
-		return errors.New("ERR Function not found")
+	function, err := c.findFunction()
+	if err != nil {
+		return err
 	}
 	keys, args, err := c.scriptArgs()
 	if errors.Is(err, errNotInteger) {
@@ -134,55 +95,99 @@ func fcallCommand(c *Call) error {
 	} else if err != nil {
 		return err
 	}
-	if c.cmd.is(ReadOnly) && !function.Flags.Has(scripting.NoWrites) {
-		return errors.New("ERR Can not execute a script with write flag using *_ro command.")
-	}
-	if function.Library.KeepsState { // With every lock, nothing can make it run again.
-		if err := c.tx.ExtendAll(); err != nil {
-			return err
-		}
+	if err := c.admitDeclared(function.Flags); err != nil {
+		return err
 	}
 	_, err = c.runLua(function.Flags, func(host scripting.Host) (scripting.Outcome, error) {
-		c.run.function = function
+		c.run.function, c.run.lockless = function, len(keys) == 0 && !c.tx.HoldsAll()
 		return function.Run(host, keys, args, c.reply)
 	})
 	return err
 }
 
-func scriptLoad(c *Call) error {
-	script, err := c.engine.scripts.runtime.Scripts.Load(c.args[2])
-	if err != nil {
+// findFunction looks up FCALL's function. If its library keeps state, the call
+// takes every lock, after which nothing can make it run again.
+func (c *Call) findFunction() (*scripting.Function, error) {
+	registry, name := &c.engine.scripts.runtime.Functions, c.args[1]
+	function := registry.Function(name)
+	if function == nil { // Any lock waits out a transaction that deletes a library and loads it again.
+		if err := c.tx.Extend(name); err != nil {
+			return nil, err
+		}
+		function = registry.Function(name)
+	}
+	if function != nil && function.Library.KeepsState {
+		if err := c.lockEverything(); err != nil {
+			return nil, err
+		}
+		function = registry.Function(name)
+	}
+	if function == nil {
+		return nil, errors.New("ERR Function not found")
+	}
+	return function, nil
+}
+
+// lockEverything comes before a step that cannot be undone. It restarts a call
+// that a pause has overtaken while it held no lock.
+func (c *Call) lockEverything() error {
+	if c.tx.HoldsAll() {
+		return nil
+	}
+	if err := c.tx.ExtendAll(); err != nil {
 		return err
 	}
-	c.reply.BulkString(script.SHA)
-	return nil
-}
-
-func scriptExists(c *Call) error {
-	c.reply.Array(len(c.args[2:]))
-	for _, sha := range c.args[2:] {
-		_ = c.replyFlag(c.engine.scripts.runtime.Scripts.Lookup(sha) != nil)
+	if c.heldBack(c.calls[0].cmd, c.calls[0].args) {
+		return keyspace.ErrRestart
 	}
 	return nil
 }
 
-func scriptFlush(c *Call) error {
-	if !isFlushMode(c.args[2:]) {
-		return errors.New("ERR SCRIPT FLUSH only support SYNC|ASYNC option")
+// admitDeclared returns the reason why a function, or a script with a "#!lua"
+// line, may not start. One that may write is refused as a whole, not halfway.
+func (c *Call) admitDeclared(flags scripting.Flags) error {
+	switch {
+	case flags.Has(scripting.NoWrites):
+		return nil
+	case c.cmd.is(ReadOnly):
+		return errors.New("ERR Can not execute a script with write flag using *_ro command.")
 	}
-	c.engine.scripts.runtime.Scripts.Flush()
-	return c.replyOK()
+	return c.refuseScriptWrite(!flags.Has(scripting.AllowOOM))
 }
 
-func scriptKill(c *Call) error {
-	s := &c.engine.scripts
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.slow) == 0 {
-		return errors.New("NOTBUSY No scripts in execution right now.")
+// requestFlags are the flags of cmd, with what the script or function that it
+// would run declares about itself.
+func (e *Engine) requestFlags(cmd *Command, args [][]byte) Flags {
+	runtime := e.scripts.runtime
+	var script *scripting.Script
+	switch cmd.Name {
+	case "fcall", "fcall_ro":
+		if function := runtime.Functions.Function(args[1]); function != nil {
+			return withDeclared(cmd.Flags, function.Flags)
+		}
+	case "evalsha", "evalsha_ro":
+		script = runtime.Scripts.Lookup(args[1])
+	case "eval", "eval_ro":
+		if bytes.HasPrefix(args[1], []byte("#!")) {
+			script, _ = runtime.Scripts.Eval(args[1]) // The handler reports a fault.
+		}
 	}
-	for r := range s.slow {
-		r.killed.Store(true)
+	if script == nil || !script.Shebang {
+		return cmd.Flags
 	}
-	return c.replyOK()
+	return withDeclared(cmd.Flags, script.Flags)
+}
+
+func withDeclared(flags Flags, declared scripting.Flags) Flags {
+	flags &^= MayReplicate | Stale
+	if !declared.Has(scripting.NoWrites) {
+		flags |= Write
+		if !declared.Has(scripting.AllowOOM) {
+			flags |= DenyOOM
+		}
+	}
+	if declared.Has(scripting.AllowStale) {
+		flags |= Stale
+	}
+	return flags
 }

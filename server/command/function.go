@@ -36,10 +36,6 @@ func init() {
 	}})
 }
 
-func errFunctionOptions(c *Call) error {
-	return fmt.Errorf("ERR unknown subcommand or wrong number of arguments for '%s'. Try FUNCTION HELP.", c.args[1])
-}
-
 func functionLoad(c *Call) error {
 	last, policy := len(c.args)-1, scripting.Append
 	for _, option := range c.args[2:last] {
@@ -60,7 +56,7 @@ func functionRestore(c *Call) error {
 	policy := scripting.Append
 	switch options := c.args[3:]; {
 	case len(options) > 1:
-		return errFunctionOptions(c)
+		return errSubcommandSyntax(c.args)
 	case len(options) == 0 || is(options[0], "append"):
 	case is(options[0], "replace"):
 		policy = scripting.Replace
@@ -75,7 +71,10 @@ func functionRestore(c *Call) error {
 	} else if err != nil {
 		return fmt.Errorf("ERR %w", err)
 	}
-	if _, err := c.addLibraries(policy, sources); err != nil {
+	_, err = c.addLibraries(policy, sources)
+	if taken, ok := errors.AsType[scripting.NameTaken](err); ok { // Here Redis does not quote the name.
+		return fmt.Errorf("ERR Library %s already exists", string(taken))
+	} else if err != nil {
 		return err
 	}
 	return c.replyOK()
@@ -99,7 +98,7 @@ func (c *Call) addLibraries(policy scripting.Policy, sources [][]byte) ([]*scrip
 			}
 		}
 	}
-	if err := c.tx.ExtendAll(); err != nil {
+	if err := c.lockEverything(); err != nil {
 		c.compiled = libraries
 		return nil, err
 	}
@@ -121,21 +120,19 @@ func functionDelete(c *Call) error {
 func functionFlush(c *Call) error {
 	switch {
 	case len(c.args) > 3:
-		return errFunctionOptions(c)
+		return errSubcommandSyntax(c.args)
 	case !isFlushMode(c.args[2:]):
 		return errors.New("ERR FUNCTION FLUSH only supports SYNC|ASYNC option")
 	}
-	c.engine.scripts.runtime.Functions.Flush()
+	c.engine.scripts.runtime.FlushFunctions()
 	c.record(c.args...)
 	return c.replyOK()
 }
 
 func functionDump(c *Call) error {
 	var sources [][]byte
-	for _, library := range c.engine.scripts.runtime.Functions.List() {
-		if library.Path == "" {
-			sources = append(sources, []byte(library.Code))
-		}
+	for _, source := range c.engine.storedLibraries() {
+		sources = append(sources, []byte(source))
 	}
 	c.reply.Bulk(new(rdb.Encoder).AppendFunctionDump(nil, sources))
 	return nil
@@ -232,4 +229,18 @@ func (c *Call) replySlowestFunction() {
 	}
 	m.key("duration_ms").Int(c.engine.clock.Now().Sub(slowest.started).Milliseconds())
 	m.end()
+}
+
+// openStorageBesideModules loads the stored data with the libraries of the modules
+// folder set aside, since the log may load and later delete one of the same name.
+func (e *Engine) openStorageBesideModules() error {
+	putBack := e.scripts.runtime.Functions.SetFilesAside()
+	if err := e.openStorage(); err != nil {
+		return err
+	}
+	if err := putBack(); err != nil {
+		e.storage.finalSave.Store(new(false))
+		return errors.Join(err, e.closeStorage())
+	}
+	return nil
 }

@@ -2,78 +2,16 @@ package command
 
 import (
 	"errors"
-	"fmt"
-	"sync/atomic"
-	"time"
+	"hash/maphash"
 
 	"moonbase/datatypes/keyspace"
 	"moonbase/datatypes/resp"
 	"moonbase/scripting"
-	"moonbase/server/config"
 )
 
-// maxNesting bounds how deep module commands may call each other.
-const maxNesting = 64
-
-var (
-	errKilled       = errors.New("ERR Script killed by user with SCRIPT KILL...")
-	errShuttingDown = errors.New("ERR Script stopped because the server is shutting down")
-	errUndoLimit    = errors.New("ERR Script wrote more than script-undo-limit lets it take back; nothing was written")
-	errTooSlow      = errors.New("ERR Command ran past busy-reply-threshold and was undone")
-)
-
-// run is one run of a script or module command, and its scripting.Host.
-type run struct {
-	call   *Call
-	parent *run
-	flags  scripting.Flags
-	// function is set for FCALL.
-	function *scripting.Function
-
-	savepoint keyspace.Savepoint
-	undoBase  int
-	// undoable turns false when a plain script passes the limit on undo.
-	undoable bool
-	// unrecorded is redis.set_repl(redis.REPL_NONE).
-	unrecorded bool
-
-	// started is the time of the first poll, so a short run never reads the clock.
-	started time.Time
-	slow    bool
-	killed  atomic.Bool
-}
-
-// runLua runs a script or module command in the call's transaction. It undoes a
-// run that was cut short or that blocks, and one that fails if flags ask for it.
-func (c *Call) runLua(flags scripting.Flags, lua func(scripting.Host) (scripting.Outcome, error)) (*scripting.Block, error) {
-	if c.depth > maxNesting {
-		return nil, fmt.Errorf("ERR Module commands are nested more than %d deep", maxNesting)
-	}
-	c.recordNothing()
-	r := &c.run
-	*r = run{call: c, parent: c.script, flags: flags, savepoint: c.tx.Savepoint(), undoBase: c.tx.UndoSize(), undoable: true}
-	r.unrecorded = r.parent != nil && r.parent.unrecorded
-
-	selected := c.selected
-	c.script = r
-	outcome, err := lua(r)
-	c.script, c.selected = r.parent, selected
-	if r.slow {
-		c.engine.scripts.removeSlow(r)
-		c.tx.ClearBusy()
-	}
-
-	c.failed = outcome.Failed
-	if r.undoable && (err != nil || outcome.Block != nil || outcome.Failed && flags.Has(scripting.Rollback)) {
-		c.tx.RollbackTo(r.savepoint)
-	}
-	return outcome.Block, err
-}
-
-// interrupted reports whether a nested call's error ends this run too.
-func (r *run) interrupted(err error) bool {
-	return errors.Is(err, errKilled) || errors.Is(err, errShuttingDown) || errors.Is(err, errTooSlow) && r.tooSlow()
-}
+// slowCallsPerPoll is how many commands that are not Fast a script may call
+// between two polls. The VM cannot know how long such a command takes.
+const slowCallsPerPoll = 4
 
 // Call implements scripting.Host.
 func (r *run) Call(args [][]byte, reply resp.Reply) error {
@@ -87,11 +25,25 @@ func (r *run) Call(args [][]byte, reply resp.Reply) error {
 	if err := s.extend(cmd, args); err != nil {
 		return err
 	}
+	if r.lockless && (cmd.Keys != nil || s.tx.HoldsAll()) {
+		r.lockless = false
+		if s.engine.scripts.runtime.Functions.Function(r.call.args[1]) != r.function {
+			return keyspace.ErrRestart
+		}
+	}
+	r.wrote = r.wrote || cmd.is(Write)
 	if err := s.invoke(cmd, args, reply); err != nil {
 		return err
 	}
-	if !cmd.is(ReadOnly) && s.tx.UndoSize()-r.undoBase > int(config.ScriptUndoLimit.In(s.engine.config)) {
-		return r.giveUpUndo()
+	if cmd.is(Write) {
+		if err := r.checkWrites(); err != nil {
+			return err
+		}
+	}
+	if !cmd.is(Fast) {
+		if r.slowCalls++; r.slowCalls%slowCallsPerPoll == 0 {
+			return r.Poll()
+		}
 	}
 	return nil
 }
@@ -117,24 +69,24 @@ func (r *run) admit(args [][]byte) (*Command, error) {
 		return cmd, errors.New("ERR This Redis command is not allowed from script")
 	case cmd.is(Write|MayReplicate) && r.flags.Has(scripting.NoWrites):
 		return cmd, errors.New("ERR Write commands are not allowed from read-only scripts.")
-	case cmd.is(Write) && r.call.tx.Writes() == 0: // A script that has begun to write may finish.
-		return cmd, r.call.engine.refuseWrite()
+	case r.wrote || !cmd.is(Write): // A script that has begun to write may finish.
+		return cmd, nil
 	}
-	return cmd, nil
+	return cmd, r.call.refuseScriptWrite(cmd.is(DenyOOM) && !r.flags.Has(scripting.AllowOOM))
 }
 
-// giveUpUndo lets a plain script go on as it would in Redis: alone, and with no
-// way back.
-func (r *run) giveUpUndo() error {
-	if r.flags.Has(scripting.Rollback) {
-		return errUndoLimit
+// refuseScriptWrite returns the reason why a script may not begin to write, or
+// nil. grows says that maxmemory applies.
+func (s *Session) refuseScriptWrite(grows bool) error {
+	if s.tx.Replaying {
+		return nil
 	}
-	tx := r.call.tx
-	if err := tx.ExtendAll(); err != nil {
+	if err := s.engine.refuseWrite(); err != nil {
 		return err
 	}
-	tx.DisableUndo()
-	r.undoable, r.undoBase = false, 0
+	if grows && s.outOfMemory {
+		return errOutOfMemory
+	}
 	return nil
 }
 
@@ -159,38 +111,36 @@ func (r *run) Now() int64 { return r.call.tx.NowMicro() }
 // NextID implements scripting.Host.
 func (r *run) NextID() (int64, error) { return r.call.engine.nextID(r.Now()) }
 
-// Poll implements scripting.Host.
-func (r *run) Poll() error {
-	if r.parent != nil {
-		if err := r.parent.Poll(); err != nil {
-			return err
-		}
-	}
-	e := r.call.engine
-	switch {
-	case r.killed.Load():
-		return errKilled
-	case e.stopping.Load() && r.undoable:
-		return errShuttingDown
-	case r.started.IsZero():
-		r.started = e.clock.Now()
-	case r.tooSlow():
-		return errTooSlow
-	case r.slow || r.overdue():
-		if !r.slow {
-			r.slow = true
-			e.scripts.addSlow(r)
-			e.log.Warn("slow script: it can be killed, and commands that need its keys are refused", "command", r.call.cmd.Name)
-		}
-		r.call.tx.MarkBusy()
-	}
-	return nil
+// loggedLines remembers what the scripts of one request have logged.
+type loggedLines struct {
+	request  int64
+	restarts int
+	hashes   []uint64
+	next     int // How many of hashes this attempt has logged or repeated.
 }
 
-func (r *run) overdue() bool {
-	e := r.call.engine
-	threshold := milliseconds(config.BusyReplyThreshold.In(e.config))
-	return threshold > 0 && !r.started.IsZero() && e.clock.Now().Sub(r.started) >= threshold
-}
+const maxLoggedLines = 1024
 
-func (r *run) tooSlow() bool { return r.call.cmd.module != nil && r.overdue() }
+var loggedLineSeed = maphash.MakeSeed()
+
+// Logged implements scripting.Host. After a restart, lines count as repeats for
+// as long as they follow those of the earlier attempt.
+func (r *run) Logged(line string) bool {
+	c, l := r.call, &r.call.logged
+	if l.request != c.requests {
+		*l = loggedLines{request: c.requests, hashes: l.hashes[:0]}
+	}
+	if restarts := c.tx.Restarts(); restarts != l.restarts {
+		l.restarts, l.next = restarts, 0
+	}
+	if l.next == maxLoggedLines {
+		return false
+	}
+	hash := maphash.String(loggedLineSeed, line)
+	repeated := l.next < len(l.hashes) && l.hashes[l.next] == hash
+	if !repeated {
+		l.hashes = append(l.hashes[:l.next], hash)
+	}
+	l.next++
+	return repeated
+}

@@ -61,7 +61,7 @@ func (s *Session) enqueue(cmd *Command, args [][]byte) {
 			return
 		}
 		m.queue = append(m.queue, request{cmd, cloneArgs(args)})
-		m.flags |= cmd.Flags
+		m.flags |= s.engine.requestFlags(cmd, args)
 		m.final = m.final || !cmd.is(Write|ReadOnly|Extends|Repeatable)
 	}
 	s.Out.Status("QUEUED")

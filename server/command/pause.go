@@ -1,14 +1,11 @@
 package command
 
 import (
-	"bytes"
 	"errors"
 	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
-
-	"moonbase/scripting"
 )
 
 // What CLIENT PAUSE holds back.
@@ -114,23 +111,10 @@ func (s *Session) heldBack(cmd *Command, args [][]byte) bool {
 
 // mayWrite reports whether a request could change data or publish.
 func (s *Session) mayWrite(cmd *Command, args [][]byte) bool {
-	runtime := s.engine.scripts.runtime
-	switch cmd.Name {
-	case "exec":
+	if cmd.Name == "exec" {
 		return s.multi != nil && slices.ContainsFunc(s.multi.queue, func(r request) bool { return s.mayWrite(r.cmd, r.args) })
-	case "eval":
-		if bytes.HasPrefix(args[1], []byte("#!")) {
-			script, err := runtime.Scripts.Eval(args[1])
-			return err != nil || !script.Flags.Has(scripting.NoWrites)
-		}
-	case "evalsha":
-		script := runtime.Scripts.Lookup(args[1])
-		return script == nil || !script.Flags.Has(scripting.NoWrites)
-	case "fcall":
-		function := runtime.Functions.Function(args[1])
-		return function == nil || !function.Flags.Has(scripting.NoWrites)
 	}
-	return cmd.is(Write | MayReplicate)
+	return s.engine.requestFlags(cmd, args)&(Write|MayReplicate) != 0
 }
 
 // postpone keeps a request for the end of the pause. A blocked one stays blocked.

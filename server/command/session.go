@@ -97,6 +97,7 @@ type Session struct {
 	wait    atomic.Pointer[Wait]
 	// script is the innermost script or module command that is running.
 	script *run
+	logged loggedLines
 
 	// calls has a frame for each depth of nesting, so a call allocates nothing.
 	calls   []*Call

@@ -1,0 +1,183 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"moonbase/datatypes/keyspace"
+	"moonbase/scripting"
+	"moonbase/server/config"
+)
+
+// maxNesting bounds how deep module commands may call each other.
+const maxNesting = 64
+
+var (
+	errKilled       = errors.New("ERR Script killed by user with SCRIPT KILL...")
+	errShuttingDown = errors.New("ERR Script stopped because the server is shutting down")
+	errUndoLimit    = errors.New("ERR Script wrote more than script-undo-limit lets it take back; nothing was written")
+	errWriteLimit   = errors.New("ERR Script wrote more than script-write-limit")
+	errTooSlow      = errors.New("ERR Command ran past busy-reply-threshold and was undone")
+)
+
+// A run is undoable until it is either killed or, by passing the limit on undo, final.
+const (
+	runUndoable int32 = iota
+	runKilled
+	runFinal
+)
+
+// run is one run of a script or module command, and its scripting.Host.
+type run struct {
+	call   *Call
+	parent *run
+	flags  scripting.Flags
+	fate   atomic.Int32
+
+	// function is set for FCALL. While lockless, the run holds no lock, so a
+	// transaction may replace the function and change the data that it will read.
+	function *scripting.Function
+	lockless bool
+
+	savepoint               keyspace.Savepoint
+	undoBase, footprintBase int
+	// wrote says that the run has called a write command.
+	wrote bool
+	// unrecorded is redis.set_repl(redis.REPL_NONE).
+	unrecorded bool
+
+	// started is the time of the first poll, so a short run never reads the clock.
+	started   time.Time
+	slowCalls int
+	slow      bool
+}
+
+// runLua runs a script or module command in the call's transaction. It undoes a
+// run that was cut short or that blocks, and one that fails if flags ask for it.
+func (c *Call) runLua(flags scripting.Flags, lua func(scripting.Host) (scripting.Outcome, error)) (*scripting.Block, error) {
+	if c.depth > maxNesting {
+		return nil, fmt.Errorf("ERR Module commands are nested more than %d deep", maxNesting)
+	}
+	c.recordNothing()
+	r, tx, hadUndo := &c.run, c.tx, c.tx.UndoEnabled()
+	*r = run{call: c, parent: c.script, flags: flags, savepoint: tx.Savepoint(), undoBase: tx.UndoSize(), footprintBase: tx.Footprint()}
+	if r.parent != nil {
+		r.unrecorded, r.wrote = r.parent.unrecorded, r.parent.wrote
+	}
+
+	selected, depth := c.selected, c.depth
+	c.script = r
+	outcome, err := lua(r)
+	c.script, c.selected = r.parent, selected
+	if r.slow {
+		err = r.endSlow(err)
+	}
+	if c.depth != depth { // The VM has caught a handler's panic, which is for dispatch to deal with.
+		panic(err)
+	}
+
+	c.failed = outcome.Failed
+	switch {
+	case r.fate.Load() == runFinal:
+		if err != nil && !errors.Is(err, keyspace.ErrRestart) {
+			err = fmt.Errorf("%w; its writes were past script-undo-limit and remain", err)
+		}
+	case err != nil || outcome.Block != nil || outcome.Failed && flags.Has(scripting.Rollback):
+		tx.RollbackTo(r.savepoint)
+	}
+	if c.nested && !hadUndo { // What encloses this run holds every lock and needs no undo.
+		tx.DisableUndo()
+	}
+	return outcome.Block, err
+}
+
+// endSlow takes the run off the slow list, and returns the error that it ends with.
+func (r *run) endSlow(err error) error {
+	r.call.engine.scripts.removeSlow(r)
+	r.call.tx.ClearBusy()
+	if r.fate.Load() == runKilled && errors.Is(err, keyspace.ErrRestart) {
+		return errKilled
+	}
+	return err
+}
+
+// interrupted reports whether a nested call's error ends this run too.
+func (r *run) interrupted(err error) bool {
+	return errors.Is(err, errKilled) || errors.Is(err, errShuttingDown) || errors.Is(err, errTooSlow) && r.tooSlow()
+}
+
+// checkWrites applies the limits on what a run writes.
+func (r *run) checkWrites() error {
+	tx, cfg := r.call.tx, r.call.engine.config
+	switch {
+	case r.pastWriteLimit():
+		return errWriteLimit
+	case int64(tx.UndoSize()-r.undoBase) <= config.ScriptUndoLimit.In(cfg):
+		return nil
+	case r.flags.Has(scripting.Rollback):
+		return errUndoLimit
+	}
+	// A plain script goes on as it would in Redis: alone, and with no way back.
+	if err := tx.ExtendAll(); err != nil {
+		return err
+	}
+	if !r.fate.CompareAndSwap(runUndoable, runFinal) {
+		return errKilled
+	}
+	tx.DisableUndo()
+	return nil
+}
+
+func (r *run) pastWriteLimit() bool {
+	tx := r.call.tx
+	return int64(tx.Footprint()-r.footprintBase) > config.ScriptWriteLimit.In(r.call.engine.config) && !tx.Replaying
+}
+
+// Poll implements scripting.Host.
+func (r *run) Poll() error {
+	if r.parent != nil {
+		if err := r.parent.Poll(); err != nil {
+			return err
+		}
+	}
+	e := r.call.engine
+	switch fate := r.fate.Load(); {
+	case fate == runKilled:
+		return errKilled
+	case e.stopping.Load() && fate == runUndoable && r.parent == nil:
+		return errShuttingDown
+	case e.stopping.Load() && fate == runFinal && e.skipsFinalSave():
+		return r.call.tx.Abandon()
+	case r.pastWriteLimit(): // Reads, too, can leave events that wait for the commit.
+		return errWriteLimit
+	case r.started.IsZero():
+		r.started = e.clock.Now()
+	case r.slow:
+		r.call.tx.MarkBusy() // It may have taken more locks.
+	case !r.overdue():
+	case r.call.cmd.module != nil:
+		return errTooSlow
+	default:
+		r.slow = true
+		e.scripts.addSlow(r)
+		r.call.tx.MarkBusy()
+		e.log.Warn("slow script: it can be killed, and commands that need its keys are refused", "command", r.call.cmd.Name, "client", r.call.id)
+	}
+	return nil
+}
+
+// skipsFinalSave reports whether SHUTDOWN has chosen to write no snapshot.
+func (e *Engine) skipsFinalSave() bool {
+	save := e.storage.finalSave.Load()
+	return save != nil && !*save
+}
+
+func (r *run) overdue() bool {
+	e := r.call.engine
+	threshold := milliseconds(config.BusyReplyThreshold.In(e.config))
+	return threshold > 0 && !r.started.IsZero() && e.clock.Now().Sub(r.started) >= threshold
+}
+
+func (r *run) tooSlow() bool { return r.call.cmd.module != nil && r.overdue() }
