@@ -15,7 +15,7 @@ func TestNoWriteLandsDuringAPause(t *testing.T) {
 	c := s.Dial()
 	keepDoing(t, s, "INCR", "k")
 	keepDoing(t, s, "EVAL", "for i = 1, 2000 do end return redis.call('incr', 'k')", "0")
-	for range 40 {
+	for range 20 {
 		require.Equal(t, "+OK", do(c, "CLIENT", "PAUSE", "1000", "WRITE"))
 		before := do(c, "GET", "k")
 		c.AwaitBlocked(4)

@@ -55,8 +55,9 @@ func (c *conn) serve() {
 		c.flush()
 		c.outbox.release()
 	}
+	c.outbox.close() // Until then the client is listed, and can be killed.
 	c.session.Close()
-	c.outbox.close()
+	c.socket.Close()
 }
 
 func (c *conn) fill() error {

@@ -213,11 +213,10 @@ func (o *outbox) abandon() {
 	o.socket.Close()
 }
 
-// close closes the socket once the queue is sent.
+// close refuses more output, and waits until the queue is sent.
 func (o *outbox) close() {
 	o.mu.Lock()
 	o.closed = true
 	o.mu.Unlock()
 	o.drained.Wait()
-	o.socket.Close()
 }

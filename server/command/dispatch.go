@@ -114,6 +114,9 @@ func (s *Session) transact(cmd *Command, args [][]byte) {
 		}
 		s.heldMessages = 0
 		if !s.attempt(cmd, args, start) {
+			if s.tracker != nil {
+				s.holdInvalidations()
+			}
 			s.tx.Commit()
 			return
 		}

@@ -80,15 +80,17 @@ func (s *Session) trackReads(cmd *Command, args [][]byte) {
 	for _, i := range s.keyIndexes(cmd, args) {
 		key := bytes.Clone(args[i])
 		s.tx.OnCommit(func() {
-			if w := s.Blocked(); w != nil {
-				if w.parked {
-					return
-				}
-				s.conn.HoldPushes() // The reply has yet to reach the connection's goroutine.
-			}
 			e.tracking.Read(t.client, key)
 			e.tracking.Trim(config.TrackingTableMaxKeys.In(e.config))
 		})
+	}
+}
+
+// holdInvalidations comes before a commit. A blocked command that has just been
+// served has its reply, which has yet to reach the connection's goroutine.
+func (s *Session) holdInvalidations() {
+	if w := s.Blocked(); w != nil && !w.parked {
+		s.conn.HoldPushes()
 	}
 }
 
