@@ -189,8 +189,12 @@ func TestConcurrentQueuesLoseAndRepeatNothing(t *testing.T) {
 		work(func() ([]string, error) {
 			return nil, client.BLMove(ctx, "in", "mid", "LEFT", "RIGHT", time.Second).Err()
 		})
-		work(func() ([]string, error) { return nil, client.BRPopLPush(ctx, "mid", "out", 2*time.Second).Err() })
-		work(func() ([]string, error) { return nil, client.BRPopLPush(ctx, "out", "in", time.Second).Err() })
+		work(func() ([]string, error) {
+			return nil, client.BLMove(ctx, "mid", "out", "RIGHT", "LEFT", 2*time.Second).Err()
+		})
+		work(func() ([]string, error) {
+			return nil, client.BLMove(ctx, "out", "in", "RIGHT", "LEFT", time.Second).Err()
+		})
 		work(func() ([]string, error) {
 			reply, err := client.BLPop(ctx, time.Second, "out", "mid").Result()
 			return reply[min(1, len(reply)):], err
