@@ -142,11 +142,13 @@ func (c *Call) recordStreamEntry(id stream.ID, fields [][]byte, length int, trim
 	if !c.db.Journaling() {
 		return
 	}
-	args := append(make([][]byte, 0, 32), []byte("XADD"), c.args[1])
+	r := newStreamRecord()
+	r.add([]byte("XADD"), c.args[1])
 	if trimmed {
-		args = append(args, []byte("MAXLEN"), decimal(int64(length)))
+		r.add([]byte("MAXLEN"), decimal(int64(length)))
 	}
-	c.record(append(append(args, streamIDText(id)), fields...)...)
+	r.add(streamIDText(id))
+	r.finish(c, fields)
 }
 
 func xlenCommand(c *Call) error {

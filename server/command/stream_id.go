@@ -19,7 +19,8 @@ const maxStreamIDArg = 127
 // parseStreamID reads "ms-seq", or "ms" with missingSeq for its second part.
 func parseStreamID(arg []byte, missingSeq uint64) (stream.ID, error) {
 	msText, seqText, hasSeq := bytes.Cut(arg, []byte("-"))
-	id, ok := stream.ID{Seq: missingSeq}, false
+	id := stream.ID{Seq: missingSeq}
+	var ok bool
 	if id.Ms, ok = parseStreamIDPart(msText); ok && hasSeq {
 		id.Seq, ok = parseStreamIDPart(seqText)
 	}

@@ -36,9 +36,9 @@ func (c *Call) streamInfo() (streamInfo, error) {
 	return streamInfo{Call: c, stream: s}, err
 }
 
-func (x *streamInfo) text(name, value string) {
+func (x *streamInfo) name(name string) {
+	x.reply.BulkString("name")
 	x.reply.BulkString(name)
-	x.reply.BulkString(value)
 }
 
 func (x *streamInfo) number(name string, n int64) { x.numberOrNull(name, n, true) }
@@ -134,13 +134,13 @@ func xinfoStreamCommand(c *Call) error {
 
 func (x *streamInfo) fullGroup(group *stream.Group) {
 	x.reply.Map(7)
-	x.text("name", group.Name())
+	x.name(group.Name())
 	x.position(group)
 	x.pending(group, nil, group.PendingCount())
 	x.list("consumers", group.ConsumerCount())
 	for consumer := range group.Consumers() {
 		x.reply.Map(5)
-		x.text("name", consumer.Name())
+		x.name(consumer.Name())
 		x.number("seen-time", consumer.Activity().Seen)
 		x.number("active-time", consumer.Activity().Active)
 		x.pending(group, consumer, consumer.PendingCount())
@@ -177,7 +177,7 @@ func xinfoGroupsCommand(c *Call) error {
 	c.reply.Array(x.stream.GroupCount())
 	for group := range x.stream.Groups() {
 		c.reply.Map(6)
-		x.text("name", group.Name())
+		x.name(group.Name())
 		x.number("consumers", int64(group.ConsumerCount()))
 		x.number("pending", int64(group.PendingCount()))
 		x.position(group)
@@ -201,7 +201,7 @@ func xinfoConsumersCommand(c *Call) error {
 			inactive = max(c.tx.Now()-activity.Active, 0)
 		}
 		c.reply.Map(4)
-		x.text("name", consumer.Name())
+		x.name(consumer.Name())
 		x.number("pending", int64(consumer.PendingCount()))
 		x.number("idle", max(c.tx.Now()-activity.Seen, 0))
 		x.number("inactive", inactive)

@@ -1,6 +1,10 @@
 package command
 
-import "moonbase/datatypes/stream"
+import (
+	"sync"
+
+	"moonbase/datatypes/stream"
+)
 
 // What groups do depends on the clock, so the journal gets outcomes: XCLAIM with
 // a time and a count for each delivery, XGROUP SETID for each move, and XACK for
@@ -90,16 +94,41 @@ func (w *streamConsumer) flush() {
 	if w.batched == 0 {
 		return
 	}
-	const otherWords = 11
-	text := make([]byte, 0, len(w.batch)*maxStreamIDText)
-	args := append(make([][]byte, 0, len(w.batch)+otherWords),
-		[]byte("XCLAIM"), w.key, []byte(w.group.Name()), []byte(w.consumer.Name()), []byte("0"))
+	r := newStreamRecord()
+	r.add([]byte("XCLAIM"), w.key, []byte(w.group.Name()), []byte(w.consumer.Name()), []byte("0"))
 	for _, id := range w.batch[:w.batched] {
-		start := len(text)
-		text = id.Append(text)
-		args = append(args, text[start:])
+		r.add(streamIDText(id))
 	}
-	w.record(append(args, []byte("TIME"), decimal(w.last.DeliveredAt), []byte("RETRYCOUNT"), decimal(w.last.Deliveries),
-		[]byte("FORCE"), []byte("JUSTID"))...)
+	r.add([]byte("TIME"), decimal(w.last.DeliveredAt), []byte("RETRYCOUNT"), decimal(w.last.Deliveries), []byte("FORCE"), []byte("JUSTID"))
+	r.finish(w.Call, nil)
 	w.batched = 0
+}
+
+// streamRecord builds a record of any length without allocating. Appending words
+// to a slice would move each of them to the heap.
+type streamRecord struct {
+	text []byte
+	args [][]byte
+}
+
+var streamRecords = sync.Pool{New: func() any { return new(streamRecord) }}
+
+func newStreamRecord() *streamRecord { return streamRecords.Get().(*streamRecord) }
+
+// add copies words.
+func (r *streamRecord) add(words ...[]byte) {
+	for _, word := range words {
+		start := len(r.text)
+		r.text = append(r.text, word...)
+		r.args = append(r.args, r.text[start:])
+	}
+}
+
+// finish journals the words and then rest, and gives r up.
+func (r *streamRecord) finish(c *Call, rest [][]byte) {
+	r.args = append(r.args, rest...)
+	c.record(r.args...)
+	clear(r.args)
+	r.text, r.args = r.text[:0], r.args[:0]
+	streamRecords.Put(r)
 }

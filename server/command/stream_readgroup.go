@@ -12,6 +12,9 @@ import (
 // unreadEntries stands for ">" among the IDs after which XREADGROUP reads.
 var unreadEntries = stream.MaxID
 
+// nothingToClaim is the wait for an entry to become idle when there is none.
+const nothingToClaim int64 = math.MaxInt64
+
 func xreadgroupCommand(c *Call) error {
 	var r streamRead
 	if err := r.parse(c, true); err != nil {
@@ -33,8 +36,8 @@ func xreadgroupCommand(c *Call) error {
 		afters = append(afters, after)
 	}
 
-	// Whatever is delivered from now on takes minIdle to become claimable.
-	claimableIn := max(r.minIdle, 1)
+	// Only entries that are pending now need a timer: whatever adds one wakes the waiters.
+	claimableIn := nothingToClaim
 	for i, key := range r.keys {
 		err := c.db.EditStreamGroups(key, func(s *stream.Stream) error {
 			w := c.consume(key, s, s.Group(r.group), r.consumer)
@@ -53,7 +56,7 @@ func xreadgroupCommand(c *Call) error {
 	switch {
 	case r.finish(c.reply):
 		return nil
-	case r.claims && r.minIdle > 0:
+	case claimableIn != nothingToClaim && !c.nested:
 		return c.blockSharedFor(r.wait(), milliseconds(claimableIn))
 	}
 	return c.block(r.wait())
@@ -76,7 +79,7 @@ func parseXreadgroupID(arg []byte) (stream.ID, error) {
 func (w *streamConsumer) readNew(r *streamRead) (claimableIn int64) {
 	var idle []stream.Pending
 	more := 0 // With CLAIM, each entry has its idle time and count of deliveries.
-	if claimableIn = math.MaxInt64; r.claims {
+	if claimableIn = nothingToClaim; r.claims {
 		idle, claimableIn = w.claimable(r)
 		more = 2
 	}
@@ -127,7 +130,7 @@ func (w *streamConsumer) claimable(r *streamRead) (idle []stream.Pending, moreIn
 			}
 		}
 	}
-	return idle, math.MaxInt64
+	return idle, nothingToClaim
 }
 
 // readHistory answers with the consumer's own pending entries, and delivers them again.
