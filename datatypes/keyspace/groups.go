@@ -23,6 +23,9 @@ func (db DB) EditStreamGroups(key []byte, change func(*stream.Stream) error) err
 	if tx.edit.Changes > 0 {
 		db.store(at, e, key, value.Stream, v, e.deadline())
 		tx.writes++
+		tx.ks.stripes[at.stripe].changes.Add(1)
+	} else if e != nil {
+		tx.touchUnchanged(e)
 	}
 	return err
 }

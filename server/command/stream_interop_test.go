@@ -19,6 +19,7 @@ func TestInteropValkeyReplaysStreams(t *testing.T) {
 	workload.run(t, s, 2000)
 	want := describeStreams(s.Dial())
 	s.Stop()
-	valkey := servertest.StartValkey(t, "--dir", s.Dir, "--appendonly", "yes")
-	require.Equal(t, want, describeStreams(valkey.Dial()))
+	valkey := servertest.StartValkey(t, "--dir", s.Dir, "--appendonly", "yes").Dial()
+	servertest.Await(t, "Valkey to load", func() bool { return valkey.Do("PING") == "+PONG\r\n" })
+	require.Equal(t, want, describeStreams(valkey))
 }

@@ -133,12 +133,13 @@ func TestPollingConsumerLeavesNoRecord(t *testing.T) {
 	s := servertest.Start(t)
 	c := s.Dial()
 	c.Do("XGROUP", "CREATE", "s", "g", "$", "MKSTREAM")
-	changes := func() string {
+	stored := func() []string {
 		s.Clock.Advance(time.Second)
 		require.Equal(t, "*-1\r\n", c.Do("XREADGROUP", "GROUP", "g", "ann", "STREAMS", "s", ">"))
-		return regexp.MustCompile(`aof_current_size:\d+`).FindString(c.Do("INFO", "persistence"))
+		return regexp.MustCompile(`(aof_current_size|rdb_changes_since_last_save):\d+`).FindAllString(c.Do("INFO", "persistence"), -1)
 	}
-	before := changes()
-	require.NotEmpty(t, before)
-	require.Equal(t, before, changes())
+	before := stored()
+	require.Contains(t, before, "rdb_changes_since_last_save:2", "the group and the consumer")
+	require.Len(t, before, 2)
+	require.Equal(t, before, stored())
 }
