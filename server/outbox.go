@@ -15,6 +15,8 @@ const (
 	chunkSize = 64 << 10
 	// chunksPerWrite keeps a write small, as it counts against the limit until it ends.
 	chunksPerWrite = 16
+	// keptChunk is the largest chunk that is used again.
+	keptChunk = 16 << 10
 )
 
 // outbox puts a connection's replies and pushes in one order, and sends them
@@ -38,8 +40,9 @@ type outbox struct {
 
 	mu      sync.Mutex
 	queue   net.Buffers
-	size    int   // Of the queue, and of what is being written from it.
-	offset  int64 // How much of the journal must be durable before queue or held leaves.
+	spare   []byte // An empty chunk.
+	size    int    // Of the queue, and of what is being written from it.
+	offset  int64  // How much of the journal must be durable before queue or held leaves.
 	sent    int64
 	holding bool
 	held    []byte
@@ -158,7 +161,7 @@ func (o *outbox) enqueue(b []byte) {
 		return
 	}
 	if n := len(o.queue); n == 0 || len(o.queue[n-1])+len(b) > chunkSize {
-		o.queue = append(o.queue, nil)
+		o.queue, o.spare = append(o.queue, o.spare), nil
 	}
 	last := &o.queue[len(o.queue)-1]
 	*last = append(*last, b...)
@@ -173,7 +176,7 @@ func (o *outbox) drain() {
 	defer o.mu.Unlock()
 	for len(o.queue) > 0 && !o.broken.Load() {
 		n := min(len(o.queue), chunksPerWrite)
-		batch, offset := o.queue[:n:n], o.offset
+		batch, first, offset := o.queue[:n:n], o.queue[0], o.offset
 		o.queue = o.queue[n:]
 		o.mu.Unlock()
 		var sent int64
@@ -186,6 +189,9 @@ func (o *outbox) drain() {
 		}
 		o.mu.Lock()
 		o.size, o.sent = o.size-int(sent), o.sent+sent
+		if cap(first) <= keptChunk {
+			o.spare = first[:0]
+		}
 		o.enforceLimit(0)
 	}
 	o.endGrace()

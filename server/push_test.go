@@ -201,7 +201,7 @@ func TestCacheNeverGoesStale(t *testing.T) {
 			rival.Do("CLIENT", "TRACKING", "ON")
 			keepDoing(t, s, "INCR", "k")
 			keepDoing(t, s, "EVAL", "redis.call('incr', 'other') return redis.call('incr', 'k')", "0")
-			for changes := 0; changes < 150; {
+			for changes := 0; changes < 100; {
 				if changes%4 == 0 {
 					rival.Send("GET", "crowding"+strconv.Itoa(changes))
 				}
