@@ -26,6 +26,8 @@ type row struct {
 	command string
 	// setup, unless empty, is a request that fills the keys first.
 	setup string
+	// items is how many times a row of a memory group sends its command.
+	items int
 }
 
 const (
@@ -66,6 +68,8 @@ var groups = []group{
 	{name: "every core", unit: "wall µs", measure: wallPerCall(32), rows: []row{compute}},
 	{name: "fsync always", unit: "wall µs", options: []string{"--appendonly", "yes", "--appendfsync", "always"},
 		measure: wallPerCall(1), rows: []row{set, window}},
+	{name: "memory", unit: "bytes each", measure: bytesPerItem, rows: items},
+	{name: "eviction", unit: "peak ÷ maxmemory", options: evictionOptions, measure: peakOverLimit, rows: []row{evicted}},
 }
 
 func cpuPerCall(pipeline int) func(*server, row) (float64, error) {
