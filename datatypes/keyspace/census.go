@@ -14,14 +14,19 @@ type census struct {
 	// databases are those that had such keys.
 	databases []int
 
-	keys      int64 // When it was taken.
-	taken     uint32
-	evictions int64 // Since then.
+	keys  int64 // When it was taken.
+	taken uint32
+	// Since then, the evictions and the weight of the stripes dropped.
+	evictions, dropped int64
 }
 
-// isStale reports whether an eighth of the keys may have come or gone.
+// isStale reports whether an eighth of the keys may have come or gone. If as many
+// were dropped, the census serves for only a few evictions, so that a stripe that
+// is often locked is not spared for it.
 func (c *census) isStale(keys int64, now uint32) bool {
-	return now != c.taken || 8*max(c.evictions, keys-c.keys, c.keys-keys) >= c.keys
+	const few = 32
+	return now != c.taken || 8*max(c.evictions, keys-c.keys, c.keys-keys) >= c.keys ||
+		8*c.dropped >= c.keys && c.evictions >= few
 }
 
 func (c *census) total() int64 { return c.upTo[Stripes-1] }
@@ -38,18 +43,18 @@ func (c *census) weight(stripe int) int64 {
 	return c.upTo[stripe] - c.upTo[stripe-1]
 }
 
-// drop forgets a stripe that has turned out to have no such keys.
+// drop forgets a stripe that has turned out to be locked, or to have no such keys.
 func (c *census) drop(stripe int) {
 	weight := c.weight(stripe)
+	c.dropped += weight
 	for i := stripe; i < Stripes; i++ {
 		c.upTo[i] -= weight
 	}
 }
 
-// takeCensus counts again. A locked stripe keeps its weight, or has an even share.
+// takeCensus counts again, without the stripes that are locked.
 func (ev *Evictor) takeCensus(keys int64) {
-	ks, old := ev.tx.ks, ev.census
-	c := &ev.census
+	ks, c := ev.tx.ks, &ev.census
 	*c = census{databases: c.databases[:0], keys: keys, taken: ks.access.clock.Load()}
 	for i, d := range *ks.committed.Load() {
 		if ev.evictableIn(d) > 0 {
@@ -58,16 +63,13 @@ func (ev *Evictor) takeCensus(keys int64) {
 	}
 	var total int64
 	for i := range Stripes {
-		switch {
-		case ev.policy.VolatileOnly && ks.stripes[i].nextDue.Load() == NoDeadline:
-		case !ks.exclusive.Load() && ev.lock(i):
+		if (!ev.policy.VolatileOnly || ks.stripes[i].nextDue.Load() != NoDeadline) && ev.lock(i) {
 			total += int64(ev.weight(i))
 			ev.tx.release()
-		default:
-			total += max(old.weight(i), keys/Stripes, 1)
 		}
 		c.upTo[i] = total
 	}
+	c.dropped = max(keys-total, 0)
 }
 
 // weight is the size of a locked stripe, over the databases of the census.

@@ -29,8 +29,6 @@ type Evictor struct {
 	census census
 	// pool is in order of rank, so the next to go is last.
 	pool []candidate
-	// contended says that this attempt has passed over a locked stripe.
-	contended bool
 }
 
 // candidate is a key as it ranked when it was sampled.
@@ -59,24 +57,31 @@ func (ev *Evictor) Evict() Eviction {
 	if keys == 0 {
 		return Exhausted
 	}
-	if ev.census.isStale(keys, ev.tx.ks.access.clock.Load()) {
-		ev.takeCensus(keys)
+	if !ev.census.isStale(keys, ev.tx.ks.access.clock.Load()) && ev.evictCounted() {
+		return Evicted
 	}
+	if ev.takeCensus(keys); ev.evictCounted() {
+		return Evicted
+	}
+	return Contended
+}
+
+// evictCounted removes a key from the stripes of the census. Those that turn out
+// to be locked or empty drop out of it, so this ends.
+func (ev *Evictor) evictCounted() bool {
 	ev.census.evictions++
-	ev.contended = false
-	for ev.census.total() > 0 && !ev.contended {
+	for ev.census.total() > 0 {
 		for range ev.policy.Samples {
 			ev.sample()
 		}
 		for len(ev.pool) > 0 {
 			best := &ev.pool[len(ev.pool)-1]
 			if ev.pool = ev.pool[:len(ev.pool)-1]; ev.remove(best) {
-				return Evicted
+				return true
 			}
 		}
 	}
-	ev.census.keys = 0 // The keys are locked, or not where it says.
-	return Contended
+	return false
 }
 
 // Waiters returns a function that serves the clients whose keys were evicted, or
@@ -108,13 +113,12 @@ func (ev *Evictor) evictableIn(d *database) int64 {
 // lock takes a stripe unless that means more than a brief spin.
 func (ev *Evictor) lock(stripe int) bool {
 	tx := ev.tx
-	if tx.ks.stripes[stripe].latch.spin() {
+	if !tx.ks.exclusive.Load() && tx.ks.stripes[stripe].latch.spin() {
 		if tx.held.add(stripe); !tx.ks.exclusive.Load() {
 			return true
 		}
 		tx.release()
 	}
-	ev.contended = true
 	return false
 }
 
@@ -125,6 +129,7 @@ func (ev *Evictor) sample() {
 	}
 	stripe := ev.census.pick()
 	if !ev.lock(stripe) {
+		ev.census.drop(stripe)
 		return
 	}
 	defer ev.tx.release()
