@@ -23,8 +23,13 @@ func init() {
 
 // bitfieldKeyFlags asks for no right to write if no word could start a write.
 func bitfieldKeyFlags(args [][]byte) KeyFlags {
-	for _, word := range args[min(2, len(args)):] {
-		if is(word, "set") || is(word, "incrby") {
+	for rest := args[2:]; len(rest) > 0; {
+		switch {
+		case len(rest) >= 3 && is(rest[0], "get"):
+			rest = rest[3:]
+		case len(rest) >= 2 && is(rest[0], "overflow"):
+			rest = rest[2:]
+		default:
 			return RW | Access | Update
 		}
 	}

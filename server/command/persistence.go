@@ -26,7 +26,7 @@ func init() {
 			Syntax: "[NOSAVE|SAVE] [NOW] [FORCE] [ABORT]", Summary: "Stores the data and stops the server.", Run: shutdownCommand},
 	)
 	register("generic",
-		&Command{Name: "waitaof", Arity: 4, Flags: Blocking, Categories: "connection", Since: "7.2.0",
+		&Command{Name: "waitaof", Arity: 4, Flags: Blocking, Categories: "-keyspace connection", Since: "7.2.0",
 			Syntax: "numlocal numreplicas timeout", Summary: "Waits until this client's writes are synced to the append-only file.", Run: waitaofCommand},
 	)
 	registerInfo("Persistence", persistenceInfo)

@@ -1,0 +1,57 @@
+package command_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"moonbase/server/servertest"
+)
+
+func TestCallsAndErrorsAreCounted(t *testing.T) {
+	s := servertest.Start(t)
+	client, c := s.Client(), s.Dial()
+	client.Ping(t.Context())
+	c.Do("CONFIG", "RESETSTAT")
+	for _, request := range [][]string{
+		{"SET", "k", "v", "EX", "100"}, {"GET", "k"}, {"GET", "missing"}, {"GET"}, {"LPUSH", "k", "v"},
+		{"EVAL", "return redis.call('lpush', 'k', 'v')", "0"},  // One error, passed on.
+		{"EVAL", "return redis.pcall('lpush', 'k', 'v')", "0"}, // Two, as in Redis.
+		{"EVAL", "return {err='MY:CODE text'}", "0"},
+	} {
+		c.Do(request...)
+	}
+	s.Clock.Advance(time.Second)
+	fields := infoFields(t, client)
+	for name, want := range map[string]string{
+		"cmdstat_get": `^calls=2,usec=\d+,usec_per_call=[\d.]+,rejected_calls=1,failed_calls=0$`, "cmdstat_lpush": `^calls=3,.*failed_calls=3$`,
+		"cmdstat_eval": `^calls=3,.*failed_calls=3$`, "latency_percentiles_usec_get": `^p50=[\d.]+,p99=[\d.]+,p99.9=[\d.]+$`,
+		"errorstat_ERR": "^count=1$", "errorstat_WRONGTYPE": "^count=4$", "errorstat_MY_CODE": "^count=1$", "total_error_replies": "^6$",
+		"total_commands_processed": "^10$", "keyspace_hits": "^1$", "keyspace_misses": "^1$", "db0": "^keys=1,expires=1,avg_ttl=(99000|0)",
+	} {
+		assert.Regexp(t, want, fields[name], name)
+	}
+	assert.Regexp(t, `^\*2 "get" \*4 "calls" :2 "histogram_usec" \*\d .*:2$`, servertest.OneLine(c.Do("LATENCY", "HISTOGRAM", "GET", "nothing")))
+
+	c.Do("CONFIG", "RESETSTAT")
+	c.Do("CONFIG", "SET", "latency-tracking", "no")
+	c.Do("GET", "k")
+	fields = infoFields(t, client)
+	assert.Regexp(t, "^calls=1,.*rejected_calls=0", fields["cmdstat_get"])
+	assert.NotContains(t, fields, "errorstat_ERR")
+	assert.Equal(t, "*0\r\n", c.Do("LATENCY", "HISTOGRAM", "get"))
+}
+
+func TestErrorCodesAreBounded(t *testing.T) {
+	c := servertest.Start(t).Dial()
+	for i := range 200 {
+		c.Do("EVAL", "return {err=ARGV[1]}", "0", fmt.Sprintf("CODE%d text", i))
+	}
+	info := c.Do("INFO")
+	require.Contains(t, info, "total_error_replies:200\r\n")
+	assert.Equal(t, 128, strings.Count(info, "errorstat_"))
+}
