@@ -26,7 +26,7 @@ func configGet(c *Call) error {
 	for _, row := range config.Rows() {
 		for _, name := range []string{row.Name, row.Alias} {
 			matches := func(pattern []byte) bool { return glob.Match(bytes.ToLower(pattern), []byte(name)) }
-			if name != "" && slices.ContainsFunc(c.args[2:], matches) {
+			if name != "" && row.Queryable() && slices.ContainsFunc(c.args[2:], matches) {
 				found = append(found, name, c.engine.config.Text(row))
 			}
 		}
@@ -48,7 +48,7 @@ func configSet(c *Call) error {
 	var changes []config.Change
 	for pair := range slices.Chunk(c.args[2:], 2) {
 		row := config.Lookup(string(pair[0]))
-		if row == nil {
+		if row == nil || !row.Queryable() {
 			return fmt.Errorf("ERR Unknown option or number of arguments for CONFIG SET - '%s'", clip(pair[0], maxQuoted))
 		}
 		if slices.ContainsFunc(changes, func(earlier config.Change) bool { return earlier.Row == row }) {

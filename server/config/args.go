@@ -19,10 +19,7 @@ func (c *Config) SetArgs(args []string) error {
 		values := args[1:end]
 		args = args[end:]
 
-		if row := Lookup(name); row != nil && !row.Words && len(values) != 1 {
-			return fmt.Errorf("--%s takes one value", row.Name)
-		}
-		if err := c.Set(name, strings.Join(values, " ")); err != nil {
+		if err := c.apply(name, Line{"--" + name, values}); err != nil {
 			return fmt.Errorf("%q: %w", "--"+name, err)
 		}
 	}

@@ -4,6 +4,9 @@
 // its command-line option, CONFIG GET and SET, and its documentation:
 //
 //	port := config.Port.In(cfg)
+//
+// To add a setting, call integer, size, boolean, choice, text, path, words, lines
+// or declare. A declared name leaves the list of those that have no meaning here.
 package config
 
 import (
@@ -23,6 +26,12 @@ type Row struct {
 	Default string
 	// Fixed settings cannot change while the server runs.
 	Fixed bool
+	// Secret values appear in no log line, error, MONITOR or SLOWLOG entry, so the
+	// row's parser must not quote them. CONFIG GET gives them, as in Redis.
+	Secret bool
+	// Repeats says that each line of a file adds to the earlier ones, and that an
+	// empty value clears them.
+	Repeats bool
 	// Words says that the value is several words, which need no quotes.
 	Words bool
 	Doc   string
@@ -32,7 +41,12 @@ type Row struct {
 	format func(value any) string
 	// merge, if set, completes a given value that names only some of its parts.
 	merge func(old, given any) any
+	// lines says that the value is a []Line.
+	lines bool
 }
+
+// Queryable reports whether CONFIG GET and SET know the setting.
+func (row *Row) Queryable() bool { return !row.lines }
 
 // Setting is a row whose values have type T.
 type Setting[T any] struct{ *Row }
@@ -79,6 +93,8 @@ type slot struct {
 	value    atomic.Value
 	explicit atomic.Bool
 	watchers []func() error
+	// current, if set, gives the lines for Rewrite.
+	current func() [][]string
 }
 
 // New returns the defaults.
@@ -105,6 +121,15 @@ func (s Setting[T]) Watch(c *Config, apply func(T) error) {
 	slot.watchers = append(slot.watchers, func() error { return apply(s.In(c)) })
 }
 
+// RewriteWith is for a setting whose truth is kept elsewhere while the server runs.
+// Rewrite calls current for its lines, each as the words after the name, unquoted.
+// current must not call Update.
+func (s Setting[T]) RewriteWith(c *Config, current func() [][]string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.slots[s.index].current = current
+}
+
 // Text returns a setting's value as CONFIG GET prints it.
 func (c *Config) Text(row *Row) string { return row.format(c.slots[row.index].value.Load()) }
 
@@ -113,17 +138,40 @@ func (c *Config) Explicit(row *Row) bool { return c.slots[row.index].explicit.Lo
 
 // Set gives a setting its value before the server starts.
 func (c *Config) Set(name, text string) error {
+	return c.apply(name, Line{"--" + name, []string{text}})
+}
+
+// apply takes in one line of a file, or one option.
+func (c *Config) apply(name string, line Line) error {
 	row := Lookup(name)
 	if row == nil {
 		return ErrUnknown
 	}
-	value, err := row.parse(text)
+	value, err := c.valueAfter(row, line)
 	if err != nil {
 		return err
 	}
-	c.slots[row.index].value.Store(c.completed(row, value))
+	c.slots[row.index].value.Store(value)
 	c.slots[row.index].explicit.Store(true)
 	return nil
+}
+
+func (c *Config) valueAfter(row *Row, line Line) (any, error) {
+	if row.lines {
+		return withLine(c.slots[row.index].value.Load().([]Line), line)
+	}
+	if !row.Words && len(line.Words) != 1 {
+		return nil, errors.New("takes one value")
+	}
+	text := strings.Join(line.Words, " ")
+	value, err := row.parse(text)
+	if err != nil {
+		return nil, err
+	}
+	if row.Repeats && c.Explicit(row) && text != "" {
+		return row.parse(c.Text(row) + " " + text)
+	}
+	return c.completed(row, value), nil
 }
 
 func (c *Config) completed(row *Row, value any) any {

@@ -7,10 +7,55 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"moonbase/datatypes/resp"
 )
 
 func text(row Row) Setting[string] {
 	return declare(row, func(s string) (string, error) { return s, nil }, func(s string) string { return s })
+}
+
+// path names a file or folder, so no client may change it.
+func path(row Row) Setting[string] {
+	row.Fixed = true
+	return text(row)
+}
+
+// Line is one use of a setting that may be given many times.
+type Line struct {
+	// Place is "file:line" or the option's name, to start an error message with.
+	Place string
+	// Words follow the setting's name. They are unquoted.
+	Words []string
+}
+
+// lines is a setting that keeps each of its lines apart, for its user to check.
+func lines(row Row) Setting[[]Line] {
+	row.Fixed, row.Words, row.Repeats, row.lines = true, true, true, true
+	return declare(row, func(string) ([]Line, error) { return nil, nil }, func([]Line) string { return "" })
+}
+
+func withLine(earlier []Line, line Line) (_ []Line, err error) {
+	if len(line.Words) == 1 { // As in --user "name on nopass".
+		line.Words, err = split(line.Words[0])
+	}
+	if err == nil && len(line.Words) == 0 {
+		err = errors.New("needs a value")
+	}
+	return append(earlier, line), err
+}
+
+// split finds the words of a line by Redis's quoting rules.
+func split(line string) ([]string, error) {
+	parts, ok := resp.SplitArgs(nil, []byte(line))
+	if !ok {
+		return nil, errors.New("unbalanced quotes")
+	}
+	words := make([]string, len(parts))
+	for i, part := range parts {
+		words[i] = string(part)
+	}
+	return words, nil
 }
 
 func words(row Row) Setting[[]string] {

@@ -11,12 +11,12 @@ import (
 
 // Settings of durability.
 var (
-	Dir = text(Row{Name: "dir", Default: ".", Fixed: true,
+	Dir = path(Row{Name: "dir", Default: ".",
 		Doc: "The folder that holds the data files."})
 
 	DBFilename = fileName(Row{Name: "dbfilename", Default: "dump.rdb",
 		Doc: "The name of the snapshot."})
-	Save = declare(Row{Name: "save", Default: "3600 1 300 100 60 10000", Words: true,
+	Save = declare(Row{Name: "save", Default: "3600 1 300 100 60 10000", Words: true, Repeats: true,
 		Doc: "Pairs of seconds and changes after which a snapshot is saved. With any, shutdown saves one too."}, parseSavePoints, formatSavePoints)
 	StopWritesOnBgsaveError = boolean(Row{Name: "stop-writes-on-bgsave-error", Default: "yes",
 		Doc: "Whether writes are refused while save points are set and snapshots fail."})
