@@ -77,6 +77,7 @@ func (r *runner) run(function *lua.LFunction, args ...lua.LValue) error {
 	var cancel func()
 	r.deadline, cancel = context.WithTimeout(context.Background(), r.limit)
 	defer cancel()
+	r.Reset(false) // The last test may have been aborted.
 	_, err := r.Run(function, args...)
 	if r.box != nil {
 		err = cmp.Or(err, r.box.close())
