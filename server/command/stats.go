@@ -103,9 +103,9 @@ func (s *Session) countFailure(c *Call, err error) {
 	if c.reply != resp.Reply(&s.Out) {
 		return // Only the calling script has the text. It counts if the script fails with it.
 	}
-	// An error that redis.call raised comes back with the script's place added.
+	// A script passes on a command's error as it is, or with its own place added.
 	text, counted := s.Out.LastError, s.stats.scriptError
-	if counted == "" || len(text) == len(counted) || !strings.HasPrefix(text, counted) {
+	if counted == "" || !strings.HasPrefix(text, counted) {
 		s.countError(text)
 	}
 }
