@@ -1,0 +1,97 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// Each standard command has a workload of the same name, with the same logic. The
+// peers run that script in both of a command's rows.
+func init() {
+	var rows []row
+	for _, r := range []row{
+		{name: "RATELIMIT.FIXED", command: "ratelimit.fixed.lua 100 60000"},
+		{name: "RATELIMIT.BUCKET", command: "ratelimit.bucket.lua 100 1 1000"},
+		{name: "LOCK pair", command: "lock.acquire.lua me 30000; lock.release.lua me"},
+	} {
+		rows = append(rows, r, row{name: r.name + byScript, command: r.command})
+	}
+	groups = append(groups, group{name: "modules", unit: "CPU µs", pinned: true, measure: cpuPerSequence, rows: rows})
+}
+
+const byScript = " by EVALSHA"
+
+// cpuPerSequence measures a row of requests that follow each other on one key,
+// which redis-benchmark cannot send.
+func cpuPerSequence(s *server, r row) (float64, error) {
+	var sequence [][]string
+	for command := range strings.SplitSeq(r.command, "; ") {
+		if s.moonbase && !strings.HasSuffix(r.name, byScript) {
+			command = strings.Replace(command, ".lua", " "+key, 1)
+		}
+		words, err := s.request(command)
+		if err != nil {
+			return 0, err
+		}
+		sequence = append(sequence, words)
+	}
+
+	if _, err := s.repeat(sequence); err != nil { // The warm-up.
+		return 0, err
+	}
+	before, _, err := s.usage()
+	if err != nil {
+		return 0, err
+	}
+	times, err := s.repeat(sequence)
+	if err != nil {
+		return 0, err
+	}
+	after, _, err := s.usage()
+	return float64(after-before) / float64(time.Microsecond) / float64(times), err
+}
+
+// repeat sends pipelines of a sequence on random keys for the time of a run, and
+// returns how many times it sent the sequence.
+func (s *server) repeat(sequence [][]string) (times int, err error) {
+	const connections, depth, keys = 8, 32, 100_000
+	deadline := time.Now().Add(time.Duration(*seconds * float64(time.Second)))
+	var mu sync.Mutex
+	var clients sync.WaitGroup
+	for range connections {
+		clients.Go(func() {
+			var sent int
+			var failure error
+			for failure == nil && time.Now().Before(deadline) {
+				pipeline := s.Pipeline()
+				for ; pipeline.Len() < depth; sent++ {
+					enqueue(pipeline, sequence, fmt.Sprintf("k:%012d", rand.IntN(keys)))
+				}
+				_, failure = pipeline.Exec(ctx)
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			times, err = times+sent, errors.Join(err, failure)
+		})
+	}
+	clients.Wait()
+	return times, err
+}
+
+func enqueue(pipeline redis.Pipeliner, sequence [][]string, chosenKey string) {
+	for _, words := range sequence {
+		args := make([]any, len(words))
+		for i, word := range words {
+			if args[i] = word; word == key {
+				args[i] = chosenKey
+			}
+		}
+		pipeline.Do(ctx, args...)
+	}
+}

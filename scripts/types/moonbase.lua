@@ -1,0 +1,140 @@
+---@meta
+-- Annotations for the Lua language server (LuaLS). The server does not load this file.
+
+---@class moonbase.Arg
+---@field name string Shown in help and in errors.
+---@field summary? string
+---@field type? "string"|"key"|"integer"|"double"|"pure-token" The default is "string".
+---@field token? string Makes it a keyword option, in any order and letter case.
+---@field optional? boolean True by itself if there is a token or a default.
+---@field default? any What arrives if the argument is left out.
+---@field multiple? boolean It may be repeated, and arrives as a list.
+---@field min? number
+---@field max? number
+---@field choices? (string|number)[] The only values allowed.
+
+---@class moonbase.Command
+---@field name string
+---@field summary? string
+---@field args? moonbase.Arg[]
+---@field flags? ("no-writes"|"allow-oom"|"allow-stale")[]
+---@field callback fun(...): any Gets one parameter for each of args, and returns the reply.
+
+---@class moonbase.Wait
+---@field keys? string[] A change or expiry of one of these runs the command again.
+---@field timeout? number Milliseconds from the first run. 0, the default, is never.
+---@field retry? number The most milliseconds before another run.
+---@field on_timeout? any The reply at the timeout.
+
+redis = {LOG_DEBUG = 0, LOG_VERBOSE = 1, LOG_NOTICE = 2, LOG_WARNING = 3}
+server = redis
+
+---Adds a command. Call it at the top level of a module.
+---@param command moonbase.Command
+function redis.register_command(command) end
+
+---Runs a command, and raises its error.
+---@param command string
+---@param ... string|number
+---@return any reply A null reply is false.
+function redis.call(command, ...) end
+
+---Runs a command, and returns its error as {err = text}.
+---@param command string
+---@param ... string|number
+---@return any reply
+function redis.pcall(command, ...) end
+
+---Return or raise this to reply with an error, which undoes the command's writes.
+---@param text string Its first word is the error's code.
+---@return {err: string}
+function redis.error_reply(text) end
+
+---@param text string
+---@return {ok: string}
+function redis.status_reply(text) end
+
+---Return this to undo the run, park the client, and run again later.
+---@param wait moonbase.Wait
+---@return userdata
+---@nodiscard
+function redis.block(wait) end
+
+---The transaction's clock, in Unix milliseconds.
+---@return integer
+function redis.now() end
+
+---The transaction's clock, in Unix microseconds.
+---@return integer
+function redis.now_micros() end
+
+---An integer below 2^53 and above every earlier one, also across restarts.
+---@return integer
+function redis.next_id() end
+
+---Unpredictable bytes.
+---@param n integer At most 1048576.
+---@return string
+function redis.random_bytes(n) end
+
+---An unpredictable integer from 0 to n - 1, each as likely as any other.
+---@param n integer From 1 to 2^53.
+---@return integer
+function redis.random_below(n) end
+
+---A fast hash, which is not cryptographic and never changes.
+---@param text string
+---@param seed? integer From 0, the default, to 2^53.
+---@return integer hash From 0 to 2^53 - 1.
+function redis.hash(text, seed) end
+
+---@param text string
+---@return string
+function redis.sha1hex(text) end
+
+---The version of RESP that the caller speaks.
+---@return 2|3
+function redis.client_protocol() end
+
+---Chooses how this run converts replies. Under 3, booleans are sent as booleans.
+---@param protocol 2|3
+function redis.setresp(protocol) end
+
+---@param level integer redis.LOG_DEBUG, LOG_VERBOSE, LOG_NOTICE or LOG_WARNING.
+---@param ... string|number
+function redis.log(level, ...) end
+
+---@class moonbase.Packer
+---@field pack fun(...): string
+---@field unpack fun(...): ...
+
+---@class moonbase.Struct: moonbase.Packer
+---@field size fun(layout: string): integer
+struct = {}
+
+---@class moonbase.MessagePack: moonbase.Packer
+cmsgpack = {}
+
+---@class moonbase.JSON
+---@field encode fun(value: any): string
+---@field decode fun(text: string): any
+---@field null userdata
+cjson = {}
+
+---@type table<"tobit"|"bnot"|"band"|"bor"|"bxor"|"lshift"|"rshift"|"arshift"|"rol"|"ror"|"bswap"|"tohex", fun(...: number): any>
+bit = {}
+
+---@class moonbase.Client
+---@field blocked fun(): boolean Whether its command is still waiting.
+---@field reply fun(): any Its reply, as from redis.pcall.
+
+---@class moonbase.Tools
+---@field equal fun(got: any, want: any, note?: string) Fails unless the values, or the tables' contents, are equal.
+---@field refused fun(text: string, command: string, ...: string|number) Fails unless the command's error contains text.
+---@field advance fun(milliseconds: number) Moves the clock.
+---@field start fun(command: string, ...: string|number): moonbase.Client Calls a command that may block, on a new connection.
+
+---Declares a test, in a *_test.lua file.
+---@param name string
+---@param body fun(t: moonbase.Tools)
+function test(name, body) end
