@@ -33,7 +33,7 @@ type conn struct {
 }
 
 func newConn(s *Server, netConn net.Conn) *conn {
-	c := &conn{server: s, socket: newSocket(netConn)}
+	c := &conn{server: s, socket: newSocket(netConn, s.engine.NetBytes())}
 	c.outbox.socket, c.outbox.server = c.socket, s
 	c.outbox.limit = func() config.OutputLimit { return c.session.OutputLimit() }
 	c.session = s.engine.NewSession(c)

@@ -183,6 +183,7 @@ func (o *outbox) drain() {
 		err := o.server.engine.WaitDurable(offset)
 		if err == nil {
 			sent, err = batch.WriteTo(o.socket.Conn)
+			o.socket.traffic.Out.Add(sent)
 		}
 		if err != nil {
 			o.abandon()

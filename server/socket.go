@@ -4,6 +4,8 @@ import (
 	"errors"
 	"net"
 	"syscall"
+
+	"moonbase/server/command"
 )
 
 // socket is a connection with two calls that never wait. Where there is no file
@@ -13,14 +15,15 @@ type socket struct {
 	raw syscall.RawConn
 	// received belongs to the goroutine that reads.
 	received int64
+	traffic  *command.NetBytes
 
 	// The argument and result of writeOnce, kept here so that no closure is made.
 	unsent    []byte
 	writeFunc func(fd uintptr) bool
 }
 
-func newSocket(conn net.Conn) *socket {
-	s := &socket{Conn: conn}
+func newSocket(conn net.Conn, traffic *command.NetBytes) *socket {
+	s := &socket{Conn: conn, traffic: traffic}
 	if direct, ok := conn.(syscall.Conn); ok {
 		s.raw, _ = direct.SyscallConn()
 	}
@@ -32,6 +35,7 @@ func newSocket(conn net.Conn) *socket {
 func (s *socket) Read(b []byte) (int, error) {
 	n, err := s.Conn.Read(b)
 	s.received += int64(n)
+	s.traffic.In.Add(int64(n))
 	return n, err
 }
 
@@ -59,6 +63,7 @@ func (s *socket) tryWrite(b []byte) []byte {
 func (s *socket) writeOnce(fd uintptr) bool {
 	if n, err := syscall.Write(int(fd), s.unsent); err == nil {
 		s.unsent = s.unsent[n:]
+		s.traffic.Out.Add(int64(n))
 	}
 	return true
 }

@@ -21,7 +21,7 @@ func init() {
 	)
 }
 
-// bitfieldKeyFlags asks for no right to write if no word could start a write.
+// bitfieldKeyFlags asks for no right to write if every step is a GET.
 func bitfieldKeyFlags(args [][]byte) KeyFlags {
 	for rest := args[2:]; len(rest) > 0; {
 		switch {

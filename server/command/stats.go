@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sys/cpu"
+
 	"moonbase/datatypes/histogram"
 	"moonbase/datatypes/resp"
 	"moonbase/server/config"
@@ -35,7 +37,17 @@ type serverStats struct {
 	sessionsBefore atomic.Int64
 	rate           rateMeter
 	runID          string
+	traffic        [statShards]NetBytes
 }
+
+// NetBytes counts the bytes that some connections have read and written.
+type NetBytes struct {
+	In, Out atomic.Int64
+	_       cpu.CacheLinePad
+}
+
+// NetBytes returns the counters for a new connection.
+func (e *Engine) NetBytes() *NetBytes { return &e.stats.traffic[e.lastSessionID.Load()%statShards] }
 
 // sessionStats is what one client's counting remembers.
 type sessionStats struct {

@@ -29,6 +29,10 @@ func init() {
 		e.keyspace.ResetStats()
 		e.stats.errors.reset()
 		e.stats.restarts.Store(0)
+		for i := range e.stats.traffic {
+			e.stats.traffic[i].In.Store(0)
+			e.stats.traffic[i].Out.Store(0)
+		}
 		e.stats.sessionsBefore.Store(e.lastSessionID.Load())
 	})
 }
@@ -83,6 +87,13 @@ func writeStatsInfo(e *Engine, r *report) {
 	r.field("total_connections_received", e.lastSessionID.Load()-e.stats.sessionsBefore.Load())
 	r.field("total_commands_processed", e.totalCalls())
 	r.field("instantaneous_ops_per_sec", e.stats.rate.perSecond())
+	var in, out int64
+	for i := range e.stats.traffic {
+		in += e.stats.traffic[i].In.Load()
+		out += e.stats.traffic[i].Out.Load()
+	}
+	r.field("total_net_input_bytes", in)
+	r.field("total_net_output_bytes", out)
 	r.field("expired_keys", stats.Expired)
 	r.field("keyspace_hits", stats.Hits)
 	r.field("keyspace_misses", stats.Misses)
