@@ -45,3 +45,20 @@ func (t *Table[E]) Sample(n int) iter.Seq[E] {
 		}
 	}
 }
+
+// AppendNeighbours appends n entries that lie together at a random place in a table
+// that is not empty, with repeats if it is small. That is a little less fair than
+// n calls of Random, and reads far fewer cache lines.
+func (t *Table[E]) AppendNeighbours(found []E, n int) []E {
+	s := t.randomSegment()
+	start := rand.IntN(len(s.buckets) * bucketSlots)
+	for i, slot := start/bucketSlots, start%bucketSlots; n > 0; i, slot = s.next(i), 0 {
+		for b := &s.buckets[i]; slot < bucketSlots && n > 0; slot++ {
+			if b.tag(slot) != 0 {
+				found = append(found, b.entries[slot])
+				n--
+			}
+		}
+	}
+	return found
+}

@@ -150,14 +150,19 @@ func (t *Table[E]) Random() (none E) {
 	if t.Len() == 0 {
 		return none
 	}
+	return t.randomSegment().random()
+}
+
+// randomSegment picks from a table that is not empty.
+func (t *Table[E]) randomSegment() *segment[E] {
 	if t.dir == nil {
-		return t.root.random()
+		return &t.root
 	}
 	for {
 		// Accepting a segment in proportion to its count keeps the pick fair.
 		s := t.dir.segments[rand.IntN(len(t.dir.segments))]
 		if rand.Int32N(maxEntries) < s.count {
-			return s.random()
+			return s
 		}
 	}
 }

@@ -8,8 +8,14 @@ import (
 	"moonbase/datatypes/dict"
 )
 
-// poolSize is how many of the best candidates are kept from one eviction to the next.
-const poolSize = 16
+const (
+	// poolSize is how many of the best candidates are kept from one eviction to the next.
+	poolSize = 16
+	// Once the keys outgrow the processor's caches, samples are taken several at a
+	// time: one more for each keysPerBatched keys, up to maxBatch.
+	keysPerBatched = 16 * Stripes
+	maxBatch       = 8
+)
 
 // Eviction is how an attempt to evict went.
 type Eviction int
@@ -70,9 +76,10 @@ func (ev *Evictor) Evict() Eviction {
 // to be locked or empty drop out of it, so this ends.
 func (ev *Evictor) evictCounted() bool {
 	ev.census.evictions++
+	batch := int(min(1+ev.census.keys/keysPerBatched, maxBatch))
 	for ev.census.total() > 0 {
-		for range ev.policy.Samples {
-			ev.sample()
+		for left := ev.policy.Samples; left > 0 && ev.census.total() > 0; left -= batch {
+			ev.sample(min(batch, left))
 		}
 		for len(ev.pool) > 0 {
 			best := &ev.pool[len(ev.pool)-1]
@@ -122,26 +129,33 @@ func (ev *Evictor) lock(stripe int) bool {
 	return false
 }
 
-// sample offers the pool one key, chosen fairly among all that may go.
-func (ev *Evictor) sample() {
-	if ev.census.total() == 0 {
-		return
-	}
+// sample offers the pool n keys of one stripe, which is chosen by its share of
+// all the keys that may go.
+func (ev *Evictor) sample(n int) {
 	stripe := ev.census.pick()
 	if !ev.lock(stripe) {
 		ev.census.drop(stripe)
 		return
 	}
 	defer ev.tx.release()
-	if db, e := ev.pick(stripe); e != nil {
-		ev.offer(ev.rank(e), db, stripe, e.Key())
-	} else {
+	var room [maxBatch]*entry
+	db, found := ev.pick(stripe, room[:0], n)
+	if len(found) == 0 {
 		ev.census.drop(stripe)
+	}
+	// In a loop of their own, the entries' cache misses overlap.
+	var keys [maxBatch][]byte
+	for i, e := range found {
+		keys[i] = e.Key()
+	}
+	for i, e := range found {
+		ev.offer(ev.rank(e), db, stripe, keys[i])
 	}
 }
 
-// pick returns one of the keys of a locked stripe that may go, or nil.
-func (ev *Evictor) pick(stripe int) (db int, e *entry) {
+// pick appends up to n keys of a locked stripe that may go, from one database.
+// It finds none only if there are none.
+func (ev *Evictor) pick(stripe int, found []*entry, n int) (db int, _ []*entry) {
 	total := ev.weight(stripe)
 	if total == 0 {
 		return 0, nil
@@ -155,18 +169,35 @@ func (ev *Evictor) pick(stripe int) (db int, e *entry) {
 				skip -= size
 				continue
 			}
-			if !ev.policy.VolatileOnly {
-				return db, s.table.Random()
-			}
-			for _, alarm := range s.alarms[skip:] {
-				if alarm.entry.deadline() != NoDeadline {
-					return db, alarm.entry
+			switch {
+			case ev.policy.VolatileOnly:
+				if found = s.alarms.appendVolatile(found, skip, n); len(found) > 0 {
+					return db, found
 				}
+			case n == 1:
+				return db, append(found, s.table.Random())
+			default:
+				return db, s.table.AppendNeighbours(found, n)
 			}
 			skip = 0
 		}
 	}
 	return 0, nil
+}
+
+// appendVolatile appends up to n entries that have a deadline: the first from
+// start on, and others at random, since neighbours in a heap are alike.
+func (a alarms) appendVolatile(found []*entry, start, n int) []*entry {
+	for range n - 1 {
+		found = append(found, a[rand.IntN(len(a))].entry)
+	}
+	found = slices.DeleteFunc(found, func(e *entry) bool { return e.deadline() == NoDeadline })
+	for _, alarm := range a[start:] {
+		if alarm.entry.deadline() != NoDeadline {
+			return append(found, alarm.entry)
+		}
+	}
+	return found
 }
 
 // rank is higher for a key that should go sooner. It does not fall as time

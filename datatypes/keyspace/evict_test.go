@@ -85,6 +85,19 @@ func TestEachRankingSparesWhatItValues(t *testing.T) {
 	}
 }
 
+func TestBatchedSamplesStillFindTheOldKeys(t *testing.T) {
+	const many = 2 * keysPerBatched
+	for _, volatileOnly := range []bool{false, true} {
+		f := newFixture()
+		f.SetPolicy(Policy{VolatileOnly: volatileOnly, Samples: 5})
+		f.fill(t, 0, "old%d", many/2, 1<<40)
+		f.pass(time.Second)
+		f.fill(t, 0, "{tag}%d", many/2+1000, 1<<40)
+		f.evict(t, 4000)
+		assert.Greater(t, f.surviving(t, 0, "{tag}%d", many/2+1000), many/2+950)
+	}
+}
+
 func TestVolatileEvictionFindsTheFewKeysWithADeadline(t *testing.T) {
 	f := newFixture()
 	f.SetPolicy(Policy{VolatileOnly: true, Samples: 5})
