@@ -3,7 +3,7 @@ PORT ?= 6379
 # The race detector needs a C compiler. Without one, the tests run without it.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build run test lint interop bench
+.PHONY: build run test lint interop bench docs
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/moonbase ./cmd/moonbase
@@ -24,3 +24,7 @@ interop:
 
 bench: build
 	go run ./cmd/moonbench $(BENCH) bin/moonbase $(PEERS)
+
+# Rewrites docs/commands.md from the command table.
+docs:
+	go test ./server/command -run TestReferenceIsUpToDate -reference
