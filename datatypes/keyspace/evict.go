@@ -117,11 +117,12 @@ func (ev *Evictor) evictableIn(d *database) int64 {
 	return d.keys.Load()
 }
 
-// lock takes a stripe unless that means more than a brief spin.
+// lock takes a stripe unless that means more than a brief spin. While expiry is
+// paused the data must stay as it is, so every stripe counts as locked.
 func (ev *Evictor) lock(stripe int) bool {
 	tx := ev.tx
 	if !tx.ks.exclusive.Load() && tx.ks.stripes[stripe].latch.spin() {
-		if tx.held.add(stripe); !tx.ks.exclusive.Load() {
+		if tx.held.add(stripe); !tx.ks.exclusive.Load() && !tx.ks.expiryPaused.Load() {
 			return true
 		}
 		tx.release()

@@ -131,6 +131,10 @@ func TestEvictionPassesOverLockedKeys(t *testing.T) {
 	holder.Commit()
 	assert.Equal(t, Evicted, ev.Evict())
 
+	f.PauseExpiry(true)
+	assert.Equal(t, Contended, ev.Evict())
+	f.PauseExpiry(false)
+
 	holder = f.lockAll(t)
 	assert.Equal(t, Contended, ev.Evict())
 	holder.Commit()
