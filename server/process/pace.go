@@ -44,16 +44,19 @@ func percentFor(live int64) int {
 func ReleaseWhenIdle(ctx context.Context, dataSize func() int64) {
 	var r releaser
 	repeat(ctx, time.Second, func() {
-		if r.isDue(ReadHeap().Allocated, dataSize()) {
+		user, system := CPU()
+		if r.isDue(ReadHeap().Allocated, dataSize(), user+system) {
 			debug.FreeOSMemory()
 		}
 	})
 }
 
 const (
-	// A server is idle after idleSeconds in which it allocated less than idleRate each.
+	// A server is idle after idleSeconds in which it allocated less than idleRate
+	// and computed for less than idleCPU each.
 	idleSeconds = 2
 	idleRate    = 1 << 20
+	idleCPU     = 100 * time.Millisecond
 	// A release costs a whole collection, so it must stand to gain leastGain, and
 	// one part in gainShare of the data.
 	leastGain = 8 << 20
@@ -63,17 +66,18 @@ const (
 // releaser decides when to release, from one reading a second.
 type releaser struct {
 	allocated, data int64
+	cpu             time.Duration
 	quietSeconds    int
 	// garbage is at least what has become garbage since the last release.
 	garbage int64
 }
 
-func (r *releaser) isDue(allocated, data int64) bool {
+func (r *releaser) isDue(allocated, data int64, cpu time.Duration) bool {
 	churn := allocated - r.allocated + max(r.data-data, 0)
-	r.allocated, r.data, r.garbage = allocated, data, r.garbage+churn
-	if r.quietSeconds++; churn >= idleRate {
+	if r.quietSeconds++; churn >= idleRate || cpu-r.cpu >= idleCPU {
 		r.quietSeconds = 0
 	}
+	r.allocated, r.data, r.cpu, r.garbage = allocated, data, cpu, r.garbage+churn
 	if r.quietSeconds < idleSeconds || r.garbage < max(leastGain, data/gainShare) {
 		return false
 	}

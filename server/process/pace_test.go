@@ -2,6 +2,7 @@ package process
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 )
@@ -17,14 +18,14 @@ func TestReleaseComesOnceAfterEachBusySpell(t *testing.T) {
 	const mb = 1 << 20
 	var r releaser
 	var due []int
-	for second, reading := range [][2]int64{
+	for second, reading := range [][3]int64{ // Megabytes allocated and stored, and seconds computed.
 		{1, 0}, {1, 0}, {1, 0}, // Idle from the start.
 		{100, 80}, {200, 160}, {200, 160}, {200, 160}, {200, 160}, // A load.
-		{200, 0}, {200, 0}, {200, 0}, {200, 0}, // A flush.
+		{200, 0}, {200, 0, 1}, {200, 0, 2}, {200, 0, 2}, {200, 0, 2}, {200, 0, 2}, // A flush, and many reads.
 	} {
-		if r.isDue(reading[0]*mb, reading[1]*mb) {
+		if r.isDue(reading[0]*mb, reading[1]*mb, time.Duration(reading[2])*time.Second) {
 			due = append(due, second)
 		}
 	}
-	assert.Equal(t, []int{6, 10}, due)
+	assert.Equal(t, []int{6, 12}, due)
 }
