@@ -4,7 +4,7 @@
 
 local common = require("lib.common")
 
--- Returns the owner and token in a stored value, or nothing if there is no value.
+-- Returns the owner and the token's digits in a stored value, or nothing if there is no value.
 local function holder(stored)
   if not stored then
     return
@@ -13,7 +13,7 @@ local function holder(stored)
   if not token then
     common.wrong_type("a lock")
   end
-  return owner, tonumber(token)
+  return owner, token
 end
 
 local owner_arg = {name = "owner"}
@@ -32,7 +32,7 @@ redis.register_command{
       return token
     elseif held_by == owner then
       redis.call("PEXPIRE", key, ttl)
-      return held_token
+      return tonumber(held_token)
     elseif wait > 0 then
       return redis.block{keys = {key}, timeout = wait} -- Until it is released or expires.
     end
@@ -72,6 +72,6 @@ redis.register_command{
   flags = {"no-writes"},
   callback = function(key)
     local owner, token = holder(redis.call("GET", key))
-    return owner and {owner, token, redis.call("PTTL", key)}
+    return owner and {owner, tonumber(token), redis.call("PTTL", key)}
   end,
 }

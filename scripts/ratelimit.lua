@@ -17,7 +17,7 @@ redis.register_command{
     if counter then
       local used = tonumber(counter)
       reset = redis.call("PTTL", key)
-      if not used or used < 0 or used > common.LARGEST or used % 1 ~= 0 or reset < 0 then
+      if not used or used < 0 or used > 2 ^ 53 or used % 1 ~= 0 or reset < 0 then
         common.wrong_type("a fixed-window limiter")
       elseif reset > 0 then
         remaining = used < limit and limit - used or 0
@@ -107,39 +107,44 @@ redis.register_command{
 -- whole tokens that are missing, the progress towards the next one, and the time in
 -- microseconds. Progress grows by `count` each microsecond, and a token takes one
 -- period of it, so no fraction is ever rounded away.
-local BUCKET = common.record("a token bucket", "\0RB", ">ddd")
-
--- Returns the milliseconds until so many more tokens have arrived.
-local function refill_time(tokens, progress, count, per_token)
-  return math.min(math.ceil((tokens * per_token - progress) / (count * 1000)), common.LARGEST)
-end
+local BUCKET = "\0RB"
 
 redis.register_command{
   name = "ratelimit.bucket",
   summary = "Allow bursts up to a capacity, which refills by count in each period",
   args = {common.key, common.positive("capacity"), common.positive("count"), common.duration("period"), cost_arg},
   callback = function(key, capacity, count, period, cost)
-    local now, per_token = redis.now_micros(), period * 1000
-    local missing, progress, time = BUCKET.unpack(redis.call("GET", key))
-    if missing then
-      -- The last call may have had a longer period, a larger capacity or a later clock.
-      progress = math.min(progress, per_token - 1) + math.max(now - time, 0) * count
-      missing = math.min(missing, capacity) - math.floor(progress / per_token)
-      progress = progress % per_token
-    end
-    if not missing or missing <= 0 then
-      missing, progress = 0, 0
+    local now, per_token, per_ms = redis.now_micros(), period * 1000, count * 1000
+    local missing, progress = 0, 0 -- As when the bucket is full.
+    local stored = redis.call("GET", key)
+    if stored then
+      local tag, time
+      if #stored == 27 then
+        tag, missing, progress, time = struct.unpack(">c3ddd", stored)
+      end
+      if tag ~= BUCKET then
+        common.wrong_type("a token bucket")
+      end
+      -- The last call may have had a larger capacity, a longer period or a later clock.
+      missing = missing < capacity and missing or capacity
+      progress = (progress < per_token and progress or 0) + (now > time and now - time or 0) * count
+      if progress >= missing * per_token then
+        missing, progress = 0, 0
+      elseif progress >= per_token then
+        missing, progress = missing - math.floor(progress / per_token), progress % per_token
+      end
     end
 
-    local remaining = capacity - missing
-    if cost > remaining then
-      local retry = cost > capacity and -1 or refill_time(cost - remaining, progress, count, per_token)
-      return {0, remaining, retry, refill_time(missing, progress, count, per_token)}
+    local allowed, retry = 1, 0
+    if cost > capacity - missing then
+      allowed, retry = 0, cost > capacity and -1 or common.round_up((cost - (capacity - missing)) * per_token - progress, per_ms)
+    else
+      missing = missing + cost
     end
-    local reset = refill_time(missing + cost, progress, count, per_token)
-    if cost > 0 then
-      redis.call("SET", key, BUCKET.pack(missing + cost, progress, now), "PX", reset)
+    local reset = common.round_up(missing * per_token - progress, per_ms)
+    if allowed == 1 and cost > 0 then
+      redis.call("SET", key, struct.pack(">c3ddd", BUCKET, missing, progress, now), "PX", reset)
     end
-    return {1, remaining - cost, 0, reset}
+    return {allowed, capacity - missing, retry, reset}
   end,
 }

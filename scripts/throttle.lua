@@ -6,6 +6,7 @@
 local common = require("lib.common")
 
 local SECOND = 1e9
+local round_up = common.round_up
 
 local function read_debt(key, now_seconds, now_nanos)
   local stored = redis.call("GET", key)
@@ -16,10 +17,6 @@ local function read_debt(key, now_seconds, now_nanos)
   end
   local seconds, nanos = tonumber(string.sub(stored, 1, -10)), tonumber(string.sub(stored, -9))
   return math.max((seconds - now_seconds) * SECOND + (nanos - now_nanos), 0)
-end
-
-local function round_up(nanoseconds, unit)
-  return math.min(math.ceil(nanoseconds / unit), common.LARGEST)
 end
 
 local function write_debt(key, now_seconds, now_nanos, debt)

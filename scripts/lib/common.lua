@@ -16,6 +16,12 @@ end
 -- Declares a number of milliseconds.
 common.duration = common.positive
 
+-- Returns a time in whole units, and no more of them than a reply or an expiry can hold.
+function common.round_up(time, unit)
+  local units = math.ceil(time / unit)
+  return units < 2 ^ 53 and units or common.LARGEST
+end
+
 -- Ends the command, whose key holds something other than `what`.
 function common.wrong_type(what)
   error(redis.error_reply("WRONGTYPE the key does not hold " .. what))
