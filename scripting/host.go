@@ -51,6 +51,8 @@ var ErrSharedMemory = errors.New("ERR Scripts that are running together exceeded
 type Outcome struct {
 	// Failed is set when the reply is an error, whether raised or returned.
 	Failed bool
+	// Discard is set when a module command has called redis.discard_writes.
+	Discard bool
 	// Block is set when a module command returned redis.block. Nothing has been
 	// written to the reply.
 	Block *Block

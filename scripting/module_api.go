@@ -27,6 +27,7 @@ func (s *state) openModuleAPI() {
 		"next_id":          s.nextID,
 		"random_bytes":     s.randomBytes,
 		"random_below":     s.randomBelow,
+		"discard_writes":   s.discardWrites,
 		"hash":             hash,
 		"client_protocol":  s.clientProtocol,
 		"block":            s.block,
@@ -76,6 +77,12 @@ func hash(s *vm.State) int {
 func (s *state) clientProtocol(*vm.State) int {
 	s.server("client_protocol")
 	return s.Return(s.Int(s.reply.Protocol()))
+}
+
+func (s *state) discardWrites(*vm.State) int {
+	s.server("discard_writes")
+	s.discard = true
+	return 0
 }
 
 func integerBetween(s *vm.State, arg, least, most int) int {

@@ -31,7 +31,7 @@ func (e *entry) runPooled(d dialect, host Host, reply resp.Reply, pushArgs func(
 // Unless transient, Lua values may outlive the run.
 func (e *entry) run(s *state, transient bool, host Host, reply resp.Reply, pushArgs func(*state) int) (Outcome, error) {
 	s.begin(host)
-	s.reply = reply
+	s.reply, s.discard = reply, false
 	var block *Block
 	function, err := s.entryPoint(e)
 	if err == nil {
@@ -57,6 +57,7 @@ func (e *entry) run(s *state, transient bool, host Host, reply resp.Reply, pushA
 		outcome = s.writeRaised(err.(*vm.Error), e.name, reply) //nolint:errorlint // As in aborted.
 	case block == nil:
 		outcome.Failed = s.encoder.result[0].kind == errorElement
+		outcome.Discard = s.discard
 		s.encoder.result.write(reply)
 	}
 	s.dropLargeBuffers()

@@ -29,6 +29,7 @@ type state struct {
 
 	host    Host       // Nil between runs.
 	reply   resp.Reply // Where the run's result will go. Nil between runs.
+	discard bool       // The run has called redis.discard_writes.
 	loading *loading   // Set while a top level runs.
 
 	instances instances

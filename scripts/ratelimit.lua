@@ -12,28 +12,30 @@ redis.register_command{
   summary = "Allow up to a limit in a window that opens at the first call",
   args = window_args,
   callback = function(key, limit, window, cost)
-    local remaining, reset = limit, 0 -- As when no window is open.
-    local counter = redis.call("GET", key)
-    if counter then
-      local used = tonumber(counter)
-      reset = redis.call("PTTL", key)
-      if not used or used < 0 or used > 2 ^ 53 or used % 1 ~= 0 or reset < 0 then
+    local used, reset = 0, redis.call("PTTL", key)
+    if reset ~= -2 then
+      -- Counting first saves a read. A total past 2^53 comes back rounded, so take that one off again.
+      local total = redis.pcall("INCRBY", key, cost)
+      if reset == -1 or type(total) ~= "number" or total < cost or total > 2 ^ 54 then
         common.wrong_type("a fixed-window limiter")
-      elseif reset > 0 then
-        remaining = used < limit and limit - used or 0
       end
+      used = total < 2 ^ 53 and total - cost or redis.call("DECRBY", key, cost)
+    end
+    if reset <= 0 then -- No window is open.
+      used, reset = 0, 0
     end
 
+    local remaining = used < limit and limit - used or 0
     if cost > remaining then
+      redis.discard_writes()
       return {0, remaining, cost > limit and -1 or reset, reset}
     elseif cost == 0 then
-      return {1, remaining, 0, reset}
-    elseif reset > 0 then
-      redis.call("INCRBY", key, cost)
-      return {1, remaining - cost, 0, reset}
+      redis.discard_writes()
+    elseif reset == 0 then
+      redis.call("SET", key, cost, "PX", window)
+      reset = window
     end
-    redis.call("SET", key, cost, "PX", window)
-    return {1, limit - cost, 0, window}
+    return {1, remaining - cost, 0, reset}
   end,
 }
 

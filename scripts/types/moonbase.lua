@@ -60,6 +60,9 @@ function redis.status_reply(text) end
 ---@nodiscard
 function redis.block(wait) end
 
+---Undoes all of this run's writes when it ends, as an error would, but keeps its reply.
+function redis.discard_writes() end
+
 ---The transaction's clock, in Unix milliseconds.
 ---@return integer
 function redis.now() end

@@ -84,7 +84,7 @@ func (c *Call) runLua(flags scripting.Flags, lua func(scripting.Host) (scripting
 		if err != nil && !errors.Is(err, keyspace.ErrRestart) {
 			err = fmt.Errorf("%w; its writes were past script-undo-limit and remain", err)
 		}
-	case err != nil || outcome.Block != nil || outcome.Failed && flags.Has(scripting.Rollback):
+	case err != nil || outcome.Block != nil || outcome.Discard || outcome.Failed && flags.Has(scripting.Rollback):
 		tx.RollbackTo(r.savepoint)
 	}
 	if c.nested && !hadUndo { // What encloses this run holds every lock and needs no undo.
