@@ -57,8 +57,11 @@ type Status struct {
 	KeysLoaded        int64
 }
 
-// Status describes the present.
+// Status describes the present. A nil Store is one that is still loading.
 func (s *Store) Status() Status {
+	if s == nil {
+		return Status{}
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	describe := func(h *history) JobStatus {

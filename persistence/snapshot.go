@@ -28,8 +28,8 @@ func (s *Store) writeSnapshot(j *job, dst io.Writer, atCut func()) error {
 	if err := j.lockAll(tx); err != nil {
 		return err
 	}
-	compress := s.settings.Load().Compress
-	overtaken := newOvertaken(compress)
+	encoder := keyEncoder{s.options.Keyspace, rdb.Encoder{Compress: s.settings.Load().Compress}}
+	overtaken := &overtaken{fresh: encoder, encoder: encoder, small: new(records), spare: new(records)}
 	snapshot, libraries := tx.Snapshot(overtaken.add), s.options.Libraries()
 	atCut()
 	tx.Commit()
@@ -47,8 +47,8 @@ func (s *Store) writeSnapshot(j *job, dst io.Writer, atCut func()) error {
 		w.Size(size.DB, size.Keys, size.Volatile)
 	}
 
-	walked, encoder := new(records), &rdb.Encoder{Compress: compress}
-	visit := func(db int, it keyspace.Item) { walked.add(encoder, db, it) }
+	walked := new(records)
+	visit := func(db int, it keyspace.Item) { walked.add(&encoder, db, it) }
 	for more, yielded := true, time.Now(); more; {
 		more = snapshot.Step(visit)
 		err := s.dawdle(j, walked.keys)
@@ -108,9 +108,19 @@ type run struct{ db, end int }
 // keptRecords is the largest buffer of records that is used again.
 const keptRecords = 1 << 20
 
-func (r *records) add(encoder *rdb.Encoder, db int, it keyspace.Item) {
+// keyEncoder is for one goroutine at a time. An unused one may be copied.
+type keyEncoder struct {
+	keyspace *keyspace.Keyspace
+	rdb.Encoder
+}
+
+func (r *records) add(encoder *keyEncoder, db int, it keyspace.Item) {
 	var needs rdb.Version
-	r.data, needs = encoder.AppendKey(r.data, &rdb.Record{Key: it.Key(), Type: it.Type(), Value: it.Value(), ExpireAt: it.Deadline()})
+	usage := encoder.keyspace.Usage(it)
+	r.data, needs = encoder.AppendKey(r.data, &rdb.Record{
+		Key: it.Key(), Type: it.Type(), Value: it.Value(), ExpireAt: it.Deadline(),
+		Idle: usage.IdleSeconds, Freq: usage.Frequency, HasFreq: usage.HasFrequency,
+	})
 	r.needs = max(r.needs, needs)
 	r.keys++
 	if last := len(r.runs) - 1; last >= 0 && r.runs[last].db == db {
@@ -135,8 +145,10 @@ func (r *records) drain(w *rdb.Writer) (err error) {
 // overtaken gathers the keys that writers reach before the walk does. They are
 // written out at its next step, so they take little memory.
 type overtaken struct {
+	fresh keyEncoder // Copied for each large value.
+
 	mu      sync.Mutex
-	encoder rdb.Encoder
+	encoder keyEncoder
 	small   *records
 	large   []*records
 	spare   *records // Belongs to drain.
@@ -145,15 +157,11 @@ type overtaken struct {
 // largeValue is the size from which encoding a value would hold up other writers.
 const largeValue = 64 << 10
 
-func newOvertaken(compress bool) *overtaken {
-	return &overtaken{encoder: rdb.Encoder{Compress: compress}, small: new(records), spare: new(records)}
-}
-
 func (o *overtaken) add(db int, it keyspace.Item) {
 	var own *records
 	if it.Memory() >= largeValue {
 		own = new(records)
-		own.add(&rdb.Encoder{Compress: o.encoder.Compress}, db, it)
+		own.add(new(o.fresh), db, it)
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -191,7 +199,8 @@ func (s *Store) loadSnapshot(src *bufio.Reader, size int64) (int64, error) {
 		for i := range batch {
 			switch r := &batch[i]; r.Kind {
 			case rdb.KindKey:
-				if err := loader.Add(r.DB, r.Key, r.Type, r.Value, r.ExpireAt); err != nil {
+				usage := keyspace.Usage{IdleSeconds: r.Idle, Frequency: r.Freq, HasFrequency: r.HasFreq}
+				if err := loader.Add(r.DB, r.Key, r.Type, r.Value, r.ExpireAt, usage); err != nil {
 					return fmt.Errorf("RDB offset %d, key %.200q: %w", r.Offset, r.Key, err)
 				}
 			case rdb.KindSize:

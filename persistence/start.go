@@ -1,6 +1,7 @@
 package persistence
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -43,7 +44,6 @@ func (s *Store) start() error {
 		keys, _ := ks.Size(db)
 		s.keysLoaded += keys
 	}
-	ks.ResetStats()
 	s.options.Log.Info("data loaded", "keys", s.keysLoaded, "took", time.Since(began))
 	return nil
 }
@@ -63,8 +63,12 @@ func (s *Store) loadSnapshotFile() (err error) {
 	if _, s.current, err = vfs.Exists(fsys, path); !s.current {
 		return err
 	}
-	err = vfs.Read(fsys, path, func(file *io.SectionReader) error {
-		size, err := s.loadSnapshot(aof.Buffer(file), file.Size())
+	return readSnapshotFile(fsys, path, s.loadSnapshot)
+}
+
+func readSnapshotFile(fsys vfs.FS, path string, read func(*bufio.Reader, int64) (int64, error)) error {
+	err := vfs.Read(fsys, path, func(file *io.SectionReader) error {
+		size, err := read(aof.Buffer(file), file.Size())
 		if err == nil && size < file.Size() {
 			err = fmt.Errorf("offset %d: more data follows the snapshot's end", size)
 		}
@@ -140,12 +144,15 @@ func (s *Store) beginLog(extension string, writeBase func(*vfs.Output) error) (*
 	return next, nil
 }
 
+// selectFirst goes back to database 0, where each file of a log starts.
+func (s *Store) selectFirst() error { return s.options.Replay([][]byte{[]byte("SELECT"), []byte("0")}) }
+
 // loadLog replays the files of the log at path, and cuts off a torn tail.
 func (s *Store) loadLog(path string, files []string) error {
 	if err := s.checkSnapshotBeside(path, files); err != nil {
 		return err
 	}
-	err := aof.Read(s.options.FS, files, aof.Loader{Snapshot: s.loadSnapshot, Command: s.options.Replay})
+	err := aof.Read(s.options.FS, files, aof.Loader{Snapshot: s.loadSnapshot, Command: s.options.Replay, NextFile: s.selectFirst})
 	fault, ok := errors.AsType[*aof.Fault](err)
 	if !ok {
 		return err

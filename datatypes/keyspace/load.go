@@ -21,6 +21,33 @@ type loading struct {
 	delta    delta
 }
 
+// Usage is what eviction knows of a key. The zero Usage is that of a new one.
+type Usage struct {
+	IdleSeconds  int64
+	Frequency    uint8
+	HasFrequency bool
+}
+
+// Usage returns what a snapshot keeps of a key's use.
+func (ks *Keyspace) Usage(it Item) Usage {
+	a := &ks.access
+	if policy := a.policy.Load(); policy.Ranking == ByFrequency {
+		return Usage{Frequency: uint8(a.count(it.entry, policy)), HasFrequency: true}
+	}
+	return Usage{IdleSeconds: int64(a.idle(it.entry))}
+}
+
+func (a *accessState) restore(e *entry, usage Usage) {
+	switch {
+	case a.policy.Load().Ranking != ByFrequency:
+		a.setIdle(e, uint32(min(usage.IdleSeconds, accessMask/2)))
+	case usage.HasFrequency:
+		a.setCount(e, int(usage.Frequency))
+	default:
+		a.setCount(e, newCount)
+	}
+}
+
 // NewLoader returns a Loader with no keys.
 func (ks *Keyspace) NewLoader() *Loader {
 	return &Loader{ks: ks, databases: make([]loading, ks.Databases())}
@@ -34,7 +61,7 @@ func (l *Loader) Expect(db, keys int) {
 }
 
 // Add stores a key as Put does, even if its deadline has passed.
-func (l *Loader) Add(db int, key []byte, t value.Type, v value.Value, deadline int64) error {
+func (l *Loader) Add(db int, key []byte, t value.Type, v value.Value, deadline int64, usage Usage) error {
 	if db >= len(l.databases) {
 		return fmt.Errorf("it is in database %d, but the databases setting is %d", db, len(l.databases))
 	}
@@ -43,7 +70,7 @@ func (l *Loader) Add(db int, key []byte, t value.Type, v value.Value, deadline i
 		d.database = new(database)
 	}
 	s, hash := &d.shards[stripeOf(key)], dict.Hash(key)
-	// Hash tags can put most keys in a few shards, so a shard must first get some.
+	// Hash tags can leave most shards empty, so each is sized at its first key.
 	if s.table.Len() == 0 && d.expected >= Stripes {
 		s.table.Reserve(d.expected / Stripes)
 	}
@@ -52,7 +79,7 @@ func (l *Loader) Add(db int, key []byte, t value.Type, v value.Value, deadline i
 	}
 	e := newEntry(key, t, v, deadline != NoDeadline)
 	e.setDeadline(deadline)
-	e.setAccess(l.ks.access.clock.Load())
+	l.ks.access.restore(e, usage)
 	s.table.Add(hash, e)
 	if e.has(flagTimer) {
 		s.alarms.schedule(e, e.due())

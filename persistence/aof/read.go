@@ -19,6 +19,8 @@ type Loader struct {
 	Snapshot func(src *bufio.Reader, size int64) (int64, error)
 	// Command gets each command but MULTI and EXEC. args hold only during the call.
 	Command func(args [][]byte) error
+	// NextFile, if set, is called between two files.
+	NextFile func() error
 }
 
 // Buffer prepares a file for reading as RDB data.
@@ -56,9 +58,10 @@ func readFile(file *io.SectionReader, first bool, loader Loader) (err error) {
 			return err
 		}
 	}
-	// Each file starts in database 0.
-	if err := loader.Command([][]byte{[]byte("SELECT"), []byte("0")}); err != nil {
-		return err
+	if !first && loader.NextFile != nil {
+		if err := loader.NextFile(); err != nil {
+			return err
+		}
 	}
 	return scan(file, start, loader.Command)
 }

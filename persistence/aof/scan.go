@@ -23,6 +23,9 @@ type Fault struct {
 
 func (f *Fault) Error() string { return fmt.Sprintf("%s: offset %d: %s", f.Path, f.Offset, f.Reason) }
 
+// timestampPrefix starts the only annotation that Redis writes.
+const timestampPrefix = "#TS:"
+
 // maxAnnotation is the longest line that starts with '#'. Redis has the same limit.
 const maxAnnotation = 1024
 
@@ -154,7 +157,8 @@ func (s *scanner) annotation() error {
 	switch {
 	case end < 0 && len(line) < maxAnnotation:
 		return s.fault(true, "the file ends inside a line")
-	case end < 0 || bytes.HasPrefix(line, []byte(headerPrefix)) || bytes.IndexByte(line[:end], 0) >= 0:
+	case end < 0 || bytes.IndexByte(line[:end], 0) >= 0 || bytes.HasPrefix(line, []byte(headerPrefix)),
+		s.offset() == s.batchEnd && !bytes.HasPrefix(line, []byte(timestampPrefix)):
 		return s.unreadable("a batch's first line is damaged")
 	}
 	s.reader.Skip(end + 1)
@@ -189,7 +193,8 @@ func (s *scanner) fault(torn bool, reason string) *Fault {
 // place of the last batch. With no batches to go by, only zeros are that.
 func (s *scanner) unreadable(reason string) *Fault {
 	start := s.offset()
-	if start == s.batchEnd {
+	// A new increment's first write is an empty batch.
+	if start == s.batchEnd || s.file.Size() == int64(headerSize) {
 		return s.fault(!s.batchFollows(start), reason)
 	}
 	zeros := int64(bytes.IndexByte(s.reader.Buffered(), 0))

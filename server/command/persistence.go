@@ -186,10 +186,7 @@ func (e *Engine) finishWhenSynced(wait *Wait, offset int64) {
 }
 
 func persistenceInfo(e *Engine, r *report) {
-	var status persistence.Status
-	if e.storage.store != nil {
-		status = e.storage.store.Status()
-	}
+	status := e.storage.store.Status()
 	bit := map[bool]int{true: 1}
 	outcome := map[bool]string{true: "ok", false: "err"}
 	logging := config.AppendOnly.In(e.config)

@@ -57,6 +57,9 @@ func (e *Engine) openStorage() (err error) {
 	if err != nil {
 		return err
 	}
+	for _, reset := range statResets { // Replayed commands are not this run's.
+		reset(e)
+	}
 	watchStorage(e, config.AppendOnly, config.StopWritesOnBgsaveError, config.RDBCompression)
 	watchStorage(e, config.AutoAOFRewritePercentage, config.AutoAOFRewriteMinSize, config.RDBKeySaveDelay)
 	watchStorage(e, config.AppendFsync)
@@ -105,6 +108,8 @@ func (e *Engine) setStoredLibraries(sources []string) (err error) {
 	return e.scripts.runtime.Functions.Add(scripting.Flush, libraries...)
 }
 
+var errNotInLog = errors.New("ERR This command has no place in a log")
+
 // replay runs a command from the log. It was admitted when it first ran, so only
 // its own error can stop it.
 func (s *Session) replay(args [][]byte) error {
@@ -112,8 +117,10 @@ func (s *Session) replay(args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	if cmd.is(Admin | Unqueued) {
-		return errors.New("this command has no place in a log")
+	// Redis 6 can log scripts, and a replica's log can hold messages.
+	harmless := cmd.is(Write|MayReplicate) || cmd.Group == "scripting" || cmd.Name == "select" || cmd.Name == "ping"
+	if !harmless {
+		return errNotInLog
 	}
 	s.Out.Truncate(0)
 	s.transact(cmd, args)
