@@ -92,8 +92,8 @@ func TestNoCrashLosesOrSplitsAWrite(t *testing.T) {
 	for i, crash := range crashes {
 		context := fmt.Sprintf("crash %d, before %s", i, crash.before)
 		for _, mode := range [][]string{{"--appendonly", "no"}, nil} {
-			if _, err := crash.fsys.Stat(memoryDir + "/dump.rdb"); err != nil && mode != nil {
-				continue
+			if mode != nil && strings.Contains(crash.before, "appendonlydir") {
+				continue // The snapshot is as it was.
 			}
 			s := startIn(t, crash.fsys, append(mode, "--save", "")...)
 			c := s.Dial()

@@ -145,7 +145,7 @@ func TestTheSingleLogOfRedis6(t *testing.T) {
 	const set = "*3\r\n$3\r\nSET\r\n$1\r\na\r\n$1\r\n1\r\n"
 	f := newDataFolder(t)
 	for tail, cause := range map[string]string{
-		"*1\r\n$6\r\nBF.ADD\r\n":             "unknown command",
+		"*1\r\n$6\r\nXX.ADD\r\n":             "unknown command",
 		"*2\r\n$4\r\nLPOP\r\n$1\r\na\r\n":    "WRONGTYPE",
 		"*1\r\n$8\r\nSHUTDOWN\r\n":           "no place in a log",
 		"*2\r\n$6\r\nSELECT\r\n$2\r\n99\r\n": "out of range",
