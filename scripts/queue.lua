@@ -105,9 +105,12 @@ end
 local function move_due(key, now)
   local moved = false
   for _, section in ipairs(TIMED) do
-    for _, place in ipairs(members(key, section, 0, now, MAX_MOVES)) do
-      redis.call("ZADD", key, 0, READY .. ticket_of(place))
-      redis.call("ZREM", key, place)
+    local places = members(key, section, 0, now, MAX_MOVES)
+    for i = 1, #places do
+      redis.call("ZADD", key, 0, READY .. ticket_of(places[i]))
+    end
+    if #places > 0 then
+      redis.call("ZREMRANGEBYLEX", key, "[" .. section, "[" .. places[#places])
       moved = true
     end
   end

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"time"
 
 	"moonbase/server/command"
@@ -18,7 +19,7 @@ func init() {
 }
 
 func checkModules(out io.Writer, paths []string) error {
-	if len(paths) == 0 {
+	if len(paths) == 0 || strings.HasPrefix(paths[0], "-") {
 		return errors.New("usage: moonbase check PATH...")
 	}
 	failures := command.CheckModules(paths)

@@ -44,13 +44,14 @@ test("is refused", function() redis.call("LOCK.EXTEND", "k", "me", 0) end)
 test("blocks", function() redis.call("BLPOP", "k", 0) end)
 test("waits", function(t) t.start("BLPOP", "k", 0).reply() end)
 test("asserts", function() assert(false) end)
-test("raises", function() error({err = "NO good"}) end)`, "\n", "\r\n"),
+test("raises", function() error({err = "NO good"}) end)
+test("has a colon", function(t) t:equal(1, 1) end)`, "\n", "\r\n"),
 		"lib/b_test.lua": `assert(redis.call("PING").ok == "PONG")`,
 		"c_test.lua":     "\nlocal = 1",
 		"d_test.lua":     "local x = 1",
 	})
 	var out strings.Builder
-	require.EqualError(t, testModules(&out, []string{"."}), "9 of 12 tests failed")
+	require.EqualError(t, testModules(&out, []string{"."}), "10 of 13 tests failed")
 	assert.Equal(t, `FAIL differs
 a_test.lua:3: got {1, "2", ["x"] = {}}, want {1, 2}: a note
 FAIL is not refused
@@ -65,6 +66,8 @@ FAIL asserts
 a_test.lua:8: assertion failed!
 FAIL raises
 a_test.lua:9: NO good
+FAIL has a colon
+a_test.lua:10: write t.equal, not t:equal
 FAIL top level
 c_test.lua:2: '<name>' expected near '='
 FAIL top level

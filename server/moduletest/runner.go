@@ -47,6 +47,7 @@ func newRunner(file File, limit time.Duration) *runner {
 	r.Poll = r.overdue
 	stdlib.Open(r.State)
 	r.SetGlobal("test", r.NewFunction(r.declare))
+	r.SetGlobal("print", r.NewFunction(printValues))
 	r.SetGlobal("redis", r.NewLibrary(vm.Library{"call": r.call, "pcall": r.pcall, "now": r.now}))
 	r.tools = r.NewLibrary(vm.Library{"equal": r.equal, "refused": r.refused, "advance": r.advance, "start": r.start})
 	return r

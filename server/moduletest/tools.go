@@ -2,6 +2,7 @@ package moduletest
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -88,6 +89,9 @@ func (r *runner) now(*vm.State) int { return r.Return(r.Int(int(r.sandbox().cloc
 
 // equal is t.equal(got, want [, note]).
 func (r *runner) equal(*vm.State) int {
+	if r.Arg(1) == r.tools {
+		r.failf("write t.equal, not t:equal")
+	}
 	if got, want := describe(r.State, r.CheckAny(1)), describe(r.State, r.CheckAny(2)); got != want {
 		r.failf("got %s, want %s", shortened(got), strings.TrimSuffix(shortened(want)+": "+r.OptString(3, ""), ": "))
 	}
@@ -127,6 +131,16 @@ func (r *runner) start(*vm.State) int {
 			return r.Return(r.toLua(r.receive(c)))
 		},
 	}))
+}
+
+// printValues is print, which shows what is inside tables. It writes where redis.log does.
+func printValues(s *vm.State) int {
+	var texts []string
+	for _, v := range s.Args() {
+		texts = append(texts, describe(s, v))
+	}
+	fmt.Fprintln(os.Stderr, strings.Join(texts, " "))
+	return 0
 }
 
 func formatNumber(n lua.LNumber) string { return strconv.FormatFloat(float64(n), 'f', -1, 64) }
