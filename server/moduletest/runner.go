@@ -108,7 +108,7 @@ func (r *runner) sandbox() *sandbox {
 }
 
 // failf raises an error at the caller's line, and names the lines that led there.
-func (r *runner) failf(format string, args ...any) int {
+func (r *runner) failf(format string, args ...any) {
 	const levels = 8
 	message := fmt.Sprintf(format, args...)
 	for level := 2; level < levels; level++ {
@@ -116,7 +116,7 @@ func (r *runner) failf(format string, args ...any) int {
 			message += ", from line " + strings.TrimSuffix(line, ": ")
 		}
 	}
-	return r.Errorf("%s", message)
+	r.Errorf("%s", message)
 }
 
 // explain words the error that ended a test as "file:line: cause".
