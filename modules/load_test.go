@@ -28,6 +28,7 @@ func TestLoadErrors(t *testing.T) {
 		"\nerror({})":         "m.lua:2: unknown error",
 		"\nerror('a\\nb', 0)": "m.lua:2: a b",
 		"\nlocal n = 0 while true do n = n + 1 end": "m.lua:2: the top level of the file ran for too long",
+		"local n\n\nwhile true do end":              "m.lua:3: the top level of the file ran for too long",
 		"\nredis.call('GET', 1)":                    "m.lua:2: redis.call can only be used in a callback, not while the module loads",
 		"\nrequire('lib.none')":                     `m.lua:2: cannot require "lib.none": lib/none.lua: no such file or directory`,
 		"require('../outside')":                     `m.lua:1: cannot require "../outside": the name must be like 'lib.name', for lib/name.lua in the modules folder`,

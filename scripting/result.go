@@ -93,6 +93,9 @@ func (e *encoder) add(kind elementKind, n int64, text string) {
 		e.state.Abort(vm.ErrMemory)
 	}
 	e.result = append(e.result, element{kind, n, text})
+	if len(e.result)%maxKeptValues == 0 { // So that many long replies at once meet the shared limit.
+		e.state.Charge(maxKeptValues * valueBytes)
+	}
 }
 
 func (e *encoder) value(v lua.LValue, depth int) {

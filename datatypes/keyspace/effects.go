@@ -54,6 +54,10 @@ func (db DB) Record(args ...[]byte) {
 		e.Data = AppendSelect(e.Data, db.index)
 	}
 	e.LastDB = db.index
+	if size := len(e.Data); size > keptBytes && cap(e.Data)-size < size/8 {
+		// append grows a large buffer by a quarter, and so would copy a long script's records five times over.
+		e.Data = append(make([]byte, 0, 2*size), e.Data...)
+	}
 	e.Data = resp.AppendCommand(e.Data, args...)
 	e.Commands++
 }

@@ -188,14 +188,15 @@ func TestScriptLimits(t *testing.T) {
 
 func TestLargeRunsShareOneBudget(t *testing.T) {
 	b := startScriptBench(t, "--script-memory-limit", "4mb")
-	const hold = "local s = string.rep('x', 3e6) "
+	const hold = "local s = string.rep('x', 3.4e6) "
 	first, second := b.slow("EVAL", hold+"while true do end", "0"), b.slow("EVAL", hold+"while s do end", "0")
 	assert.Regexp(t, `used_memory_lua:6\d{6}\r`, b.control.Do("INFO", "memory"))
 	assert.Regexp(t, "^-ERR Scripts that are running together", b.eval(hold+"return #s"))
+	assert.Regexp(t, "^-ERR Scripts that are running together", b.eval("local t = {1} for i = 1, 60 do t = {t, t} end return t"))
 	assert.Equal(t, ":1", b.eval("for i = 1, 1000 do local garbage = string.rep('x', 1e4) end return 1"))
 	b.do("SCRIPT", "KILL")
 	first.Receive()
 	second.Receive()
-	assert.Equal(t, ":3000000", b.eval(hold+"return #s"))
+	assert.Equal(t, ":3400000", b.eval(hold+"return #s"))
 	assert.Contains(t, b.control.Do("INFO", "memory"), "used_memory_lua:0\r")
 }
