@@ -249,19 +249,21 @@ func (f file) ReadAt(b []byte, offset int64) (int, error) {
 
 // WriteAt writes half of b even if it fails.
 func (f file) WriteAt(b []byte, offset int64) (int, error) {
-	write := func(b []byte) error {
+	write := func(b []byte) {
 		f.data = append(f.data, make([]byte, max(int(offset)+len(b)-len(f.data), 0))...)
 		copy(f.data[offset:], b)
 		f.fs.touch(f.node)
-		return nil
 	}
-	err := f.fs.change("write", f.path, func() error { return write(b) })
+	err := f.fs.change("write", f.path, func() error {
+		write(b)
+		return nil
+	})
 	if err == nil {
 		return len(b), nil
 	}
 	f.fs.mu.Lock()
 	defer f.fs.mu.Unlock()
-	_ = write(b[:len(b)/2])
+	write(b[:len(b)/2])
 	return len(b) / 2, err
 }
 
