@@ -5,23 +5,52 @@ import (
 	"strings"
 )
 
-// SetArgs applies command-line options of the form "--name value…".
+// SetArgs applies a command line: "[file] [--name value…]…". The options count
+// as further lines of the file.
 func (c *Config) SetArgs(args []string) error {
+	if len(args) > 0 && !strings.HasPrefix(args[0], "-") {
+		if err := c.Load(args[0]); err != nil {
+			return err
+		}
+		args = args[1:]
+	}
 	for len(args) > 0 {
-		name, isOption := strings.CutPrefix(args[0], "--")
-		if !isOption {
-			return fmt.Errorf("unexpected argument %q: options look like --name value", args[0])
+		option, rest, err := nextOption(args)
+		if err != nil {
+			return err
 		}
-		end := 1
-		for end < len(args) && !strings.HasPrefix(args[end], "--") {
-			end++
+		if err := (&loader{config: c}).take(option.Words[0], Line{option.Place, option.Words[1:]}); err != nil {
+			return err
 		}
-		values := args[1:end]
-		args = args[end:]
-
-		if err := c.apply(name, Line{"--" + name, values}); err != nil {
-			return fmt.Errorf("%q: %w", "--"+name, err)
-		}
+		args = rest
 	}
 	return nil
+}
+
+// nextOption returns the first option, with its name as the first word.
+func nextOption(args []string) (option Line, rest []string, err error) {
+	text, isOption := strings.CutPrefix(args[0], "--")
+	// As in Redis, one argument may hold both the name and the value.
+	words, err := split(text)
+	if !isOption || err != nil || len(words) == 0 {
+		name, _, _ := strings.Cut(args[0], " ")
+		return option, nil, fmt.Errorf("unexpected argument %s: options look like --name value (see --help)", nameForError(name))
+	}
+	if name, value, found := strings.Cut(text, "="); found && Lookup(name) != nil {
+		words = []string{name, value}
+	}
+	end := 1
+	if row := Lookup(words[0]); row != nil && row.Secret && !row.Words && len(words) == 1 && len(args) > 1 {
+		if next := strings.TrimPrefix(args[1], "--"); Lookup(next) == nil {
+			end++ // A password may start with dashes.
+		}
+	}
+	for end < len(args) && !strings.HasPrefix(args[end], "--") {
+		end++
+	}
+	words = append(words, args[1:end]...)
+	if len(words) == 1 && Lookup(words[0]) == Save.Row {
+		words = append(words, "")
+	}
+	return Line{"command line", words}, args[end:], nil
 }

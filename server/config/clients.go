@@ -11,7 +11,7 @@ import (
 
 // Settings of what the server sends to clients unasked, or faster than they read.
 var (
-	ClientOutputBufferLimit = declare(Row{Name: "client-output-buffer-limit", Words: true,
+	ClientOutputBufferLimit = declare(Row{Name: "client-output-buffer-limit", Words: true, group: 4,
 		Default: "normal 2gb 0 0 replica 256mb 64mb 60 pubsub 32mb 8mb 60",
 		Doc: "For each class of client, `normal`, `replica` or `pubsub`: the unread output at which it is closed, " +
 			"and a smaller amount at which it is closed after so many seconds. 0 is no limit. Classes left out keep their limits.",

@@ -12,6 +12,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -30,11 +31,13 @@ type Row struct {
 	// row's parser must not quote them. CONFIG GET gives them, as in Redis.
 	Secret bool
 	// Repeats says that each line of a file adds to the earlier ones, and that an
-	// empty value clears them.
+	// empty value clears them. The value is a slice.
 	Repeats bool
 	// Words says that the value is several words, which need no quotes.
 	Words bool
 	Doc   string
+	// Support is Honoured for a declared row.
+	Support Support
 
 	index  int
 	parse  func(text string) (any, error)
@@ -43,6 +46,12 @@ type Row struct {
 	merge func(old, given any) any
 	// lines says that the value is a []Line.
 	lines bool
+	// path says that the value names a file or folder, which no client may choose.
+	path bool
+	// group, if set, is the number of words on each line that Rewrite writes.
+	group int
+	// choices, if set, are all the values.
+	choices []string
 }
 
 // Queryable reports whether CONFIG GET and SET know the setting.
@@ -60,7 +69,10 @@ var (
 var (
 	ErrUnknown = errors.New("unknown setting")
 	ErrFixed   = errors.New("can't set immutable config")
+	ErrPath    = errors.New("can't set protected config")
 )
+
+var errOneValue = errors.New("takes one value")
 
 // declare adds a row to the table.
 func declare[T any](row Row, parse func(string) (T, error), format func(T) string) Setting[T] {
@@ -87,6 +99,7 @@ func Lookup(name string) *Row { return byName[strings.ToLower(name)] }
 type Config struct {
 	slots []slot
 	mu    sync.Mutex // Orders changes.
+	file  string
 }
 
 type slot struct {
@@ -115,10 +128,15 @@ func (s Setting[T]) In(c *Config) T { return c.slots[s.index].value.Load().(T) }
 
 // Watch calls apply after each change by Update. Its error undoes the change.
 func (s Setting[T]) Watch(c *Config, apply func(T) error) {
+	c.watch(func() error { return apply(s.In(c)) }, s.Row)
+}
+
+func (c *Config) watch(apply func() error, rows ...*Row) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	slot := &c.slots[s.index]
-	slot.watchers = append(slot.watchers, func() error { return apply(s.In(c)) })
+	for _, row := range rows {
+		c.slots[row.index].watchers = append(c.slots[row.index].watchers, apply)
+	}
 }
 
 // RewriteWith is for a setting whose truth is kept elsewhere while the server runs.
@@ -157,11 +175,13 @@ func (c *Config) apply(name string, line Line) error {
 }
 
 func (c *Config) valueAfter(row *Row, line Line) (any, error) {
-	if row.lines {
+	switch {
+	case len(line.Words) == 0:
+		return nil, errors.New("needs a value")
+	case len(line.Words) > 1 && !row.Words:
+		return nil, errOneValue
+	case row.lines:
 		return withLine(c.slots[row.index].value.Load().([]Line), line)
-	}
-	if !row.Words && len(line.Words) != 1 {
-		return nil, errors.New("takes one value")
 	}
 	text := strings.Join(line.Words, " ")
 	value, err := row.parse(text)
@@ -169,7 +189,8 @@ func (c *Config) valueAfter(row *Row, line Line) (any, error) {
 		return nil, err
 	}
 	if row.Repeats && c.Explicit(row) && text != "" {
-		return row.parse(c.Text(row) + " " + text)
+		earlier := reflect.ValueOf(c.slots[row.index].value.Load())
+		return reflect.AppendSlice(earlier, reflect.ValueOf(value)).Interface(), nil
 	}
 	return c.completed(row, value), nil
 }
@@ -192,6 +213,9 @@ type Change struct {
 func (c *Config) Update(changes ...Change) (int, error) {
 	values := make([]any, len(changes))
 	for i, change := range changes {
+		if change.Row.path && (change.Row.Fixed || change.Text != c.Text(change.Row)) {
+			return i, ErrPath
+		}
 		if change.Row.Fixed {
 			return i, ErrFixed
 		}

@@ -17,7 +17,7 @@ func text(row Row) Setting[string] {
 
 // path names a file or folder, so no client may change it.
 func path(row Row) Setting[string] {
-	row.Fixed = true
+	row.Fixed, row.path = true, true
 	return text(row)
 }
 
@@ -39,8 +39,8 @@ func withLine(earlier []Line, line Line) (_ []Line, err error) {
 	if len(line.Words) == 1 { // As in --user "name on nopass".
 		line.Words, err = split(line.Words[0])
 	}
-	if err == nil && len(line.Words) == 0 {
-		err = errors.New("needs a value")
+	if len(line.Words) == 0 {
+		return nil, err
 	}
 	return append(earlier, line), err
 }
@@ -60,9 +60,13 @@ func split(line string) ([]string, error) {
 
 func words(row Row) Setting[[]string] {
 	row.Words = true
-	return declare(row,
-		func(s string) ([]string, error) { return strings.Fields(s), nil },
-		func(w []string) string { return strings.Join(w, " ") })
+	return declare(row, func(s string) ([]string, error) { return strings.Fields(s), nil }, joinWords)
+}
+
+func joinWords(words []string) string { return strings.Join(words, " ") }
+
+func errChoice(choices []string) error {
+	return errors.New("argument(s) must be one of the following: " + strings.Join(choices, ", "))
 }
 
 func boolean(row Row) Setting[bool] {
@@ -83,10 +87,11 @@ func boolean(row Row) Setting[bool] {
 func choice(row Row, choices ...string) Setting[string] {
 	parse := func(s string) (string, error) {
 		if s = strings.ToLower(s); !slices.Contains(choices, s) {
-			return "", errors.New("argument(s) must be one of the following: " + strings.Join(choices, ", "))
+			return "", errChoice(choices)
 		}
 		return s, nil
 	}
+	row.choices = choices
 	return declare(row, parse, func(s string) string { return s })
 }
 

@@ -11,12 +11,12 @@ import (
 
 // Settings of durability.
 var (
-	Dir = path(Row{Name: "dir", Default: ".",
-		Doc: "The folder that holds the data files."})
+	Dir = declare(Row{Name: "dir", Default: ".", Fixed: true, path: true,
+		Doc: "The folder that holds the data files."}, filepath.Abs, filepath.Clean)
 
 	DBFilename = fileName(Row{Name: "dbfilename", Default: "dump.rdb",
 		Doc: "The name of the snapshot."})
-	Save = declare(Row{Name: "save", Default: "3600 1 300 100 60 10000", Words: true, Repeats: true,
+	Save = declare(Row{Name: "save", Default: "3600 1 300 100 60 10000", Words: true, Repeats: true, group: 2,
 		Doc: "Pairs of seconds and changes after which a snapshot is saved. With any, shutdown saves one too."}, parseSavePoints, formatSavePoints)
 	StopWritesOnBgsaveError = boolean(Row{Name: "stop-writes-on-bgsave-error", Default: "yes",
 		Doc: "Whether writes are refused while save points are set and snapshots fail."})
@@ -43,7 +43,7 @@ var (
 
 // fileName is the name of something in Dir.
 func fileName(row Row) Setting[string] {
-	row.Fixed = true
+	row.Fixed, row.path = true, true
 	parse := func(s string) (string, error) {
 		if s == "." || filepath.Base(s) != s || !filepath.IsLocal(s) {
 			return "", errors.New(row.Name + " can't be a path, just a name")

@@ -1,5 +1,44 @@
 package config
 
-// RenameCommand has a line for each command that clients know by another name.
-var RenameCommand = lines(Row{Name: "rename-command", Secret: true,
-	Doc: "A command and its new name, or `\"\"` to remove it. ACL rules do this better."})
+import (
+	"errors"
+	"slices"
+	"strings"
+)
+
+// Settings of the process as a whole.
+var (
+	Daemonize = boolean(Row{Name: "daemonize", Default: "no", Fixed: true,
+		Doc: "Whether to go into the background once clients can connect. Set `logfile` too, or the log is lost."})
+	Supervised = choice(Row{Name: "supervised", Default: "no", Fixed: true,
+		Doc: "Whether to tell systemd when the server is ready, and then not to daemonize. `auto` does so if systemd started it."},
+		"no", "systemd", "auto")
+	PIDFile = path(Row{Name: "pidfile",
+		Doc: "A file that holds the process ID while the server runs."})
+	LogFile = path(Row{Name: "logfile",
+		Doc: "The file to log to, in place of standard output. It may be rotated at any time, with no signal."})
+	LogLevel = choice(Row{Name: "loglevel", Default: "notice",
+		Doc: "The least important lines that are logged."}, "debug", "verbose", "notice", "warning", "nothing")
+
+	ShutdownOnSigterm = shutdownFlags(Row{Name: "shutdown-on-sigterm",
+		Doc: "`save` or `nosave` says whether SIGTERM saves a snapshot. `default` does if there are save points. " +
+			"`now` and `force` change nothing, as a signal always ends the server."})
+	ShutdownOnSigint = shutdownFlags(Row{Name: "shutdown-on-sigint", Doc: "The same for SIGINT."})
+
+	RenameCommand = lines(Row{Name: "rename-command", Secret: true,
+		Doc: "A command and the name that clients and scripts must use for it, or `\"\"` to take it from them."})
+)
+
+func shutdownFlags(row Row) Setting[[]string] {
+	row.Default, row.Words = "default", true
+	return declare(row, func(s string) ([]string, error) {
+		known, flags := []string{"default", "save", "nosave", "now", "force"}, strings.Fields(strings.ToLower(s))
+		if len(flags) == 0 || slices.ContainsFunc(flags, func(flag string) bool { return !slices.Contains(known, flag) }) {
+			return nil, errChoice(known)
+		}
+		if slices.Contains(flags, "save") && slices.Contains(flags, "nosave") {
+			return nil, errors.New("shutdown options SAVE and NOSAVE can't be used simultaneously")
+		}
+		return slices.DeleteFunc(known, func(flag string) bool { return !slices.Contains(flags, flag) }), nil
+	}, joinWords)
+}

@@ -4,7 +4,7 @@ import "math"
 
 // Settings of scripts and modules.
 var (
-	ModulesDir = text(Row{Name: "modules-dir", Fixed: true,
+	ModulesDir = path(Row{Name: "modules-dir",
 		Doc: "The folder whose Lua files become commands."})
 	BusyReplyThreshold = integer(Row{Name: "busy-reply-threshold", Alias: "lua-time-limit", Default: "5000",
 		Doc: "Milliseconds after which a script can be killed and those who need its keys get `BUSY`, " +

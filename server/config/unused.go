@@ -1,0 +1,142 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+)
+
+// The settings of Redis and Valkey that Moonbase does not have, as
+// "name/alias=default", with "+" for a space. A declared row wins over these.
+const (
+	// meaningless settings tune machinery that is not here. They keep any value,
+	// so that config files and tools work.
+	meaningless = `
+active-defrag-cycle-max=25 active-defrag-cycle-min=1 active-defrag-cycle-us=500 active-defrag-ignore-bytes=100mb
+active-defrag-max-scan-fields=1000 active-defrag-threshold-lower=10 active-defrag-threshold-upper=100
+active-expire-effort=1 activedefrag=no activerehashing=yes always-show-logo=no aof-load-corrupt-tail-max-size=0
+aof-rewrite-cpulist/aof_rewrite_cpulist= aof-rewrite-incremental-fsync=yes aof-use-rdb-preamble=yes
+array-slice-size=4096 array-sparse-kmax=10 array-sparse-kmin=5 availability-zone= bgsave-cpulist/bgsave_cpulist=
+bio-cpulist/bio_cpulist= cluster-allow-pubsubshard-when-down=yes cluster-allow-reads-when-down=no
+cluster-allow-replica-migration=yes cluster-announce-bus-port=0 cluster-announce-client-ipv4=
+cluster-announce-client-ipv6= cluster-announce-client-port=0 cluster-announce-client-tls-port=0
+cluster-announce-hostname= cluster-announce-human-nodename= cluster-announce-ip= cluster-announce-port=0
+cluster-announce-tls-port=0 cluster-blacklist-ttl=60 cluster-compatibility-sample-ratio=0
+cluster-config-file=nodes.conf cluster-config-save-behavior=sync cluster-databases=1 cluster-link-sendbuf-limit=0
+cluster-manual-failover-timeout=5000 cluster-migration-barrier=1 cluster-node-timeout=15000 cluster-port=0
+cluster-preferred-endpoint-type=ip cluster-replica-no-failover/cluster-slave-no-failover=no
+cluster-replica-validity-factor/cluster-slave-validity-factor=10 cluster-require-full-coverage=yes
+cluster-slot-migration-handoff-max-lag-bytes=1mb cluster-slot-migration-log-max-len=1000
+cluster-slot-migration-write-pause-timeout=10000 cluster-slot-stats-enabled=no commandlog-large-reply-max-len=128
+commandlog-large-request-max-len=128 commandlog-reply-larger-than=1mb commandlog-request-larger-than=1mb
+crash-log-enabled=yes crash-memcheck-enabled=yes disable-thp=yes dual-channel-replication-enabled=no dynamic-hz=yes
+enable-debug-command=no enable-module-command=no enable-protected-configs=no events-per-io-thread=2
+extended-redis-compatibility=no hash-max-listpack-entries/hash-max-ziplist-entries=512
+hash-max-listpack-value/hash-max-ziplist-value=64 hash-seed= hide-user-data-from-log=no hz=10 ignore-warnings=
+io-threads=1 io-threads-do-reads=no jemalloc-bg-thread=yes key-memory-histograms=no lazyfree-lazy-eviction=no
+lazyfree-lazy-expire=no lazyfree-lazy-server-del=no lazyfree-lazy-user-del=no lazyfree-lazy-user-flush=no
+list-compress-depth=0 list-max-listpack-size/list-max-ziplist-size=-2 list-max-ziplist-entries=512
+list-max-ziplist-value=64 loading-process-events-interval-bytes=2mb locale-collate= log-format=legacy
+log-timestamp-format=legacy lookahead=16 lua-replicate-commands=yes max-new-connections-per-cycle=10
+max-new-tls-connections-per-cycle=1 maxmemory-clients=0 maxmemory-eviction-tenacity=10 min-replicas-max-lag/min-slaves-max-lag=10
+mptcp=no no-appendfsync-on-rewrite=no oom-score-adj=no oom-score-adj-values=0+200+800 prefetch-batch-max-size=16
+proc-title-template={title}+{listen-addr}+{server-mode} propagation-error-behavior=ignore rdb-del-sync-files=no
+rdb-save-incremental-fsync=yes rdb-version-check=strict rdbchecksum=yes rdma-bind= rdma-completion-vector=-1
+rdma-rx-size=1mb repl-backlog-size=1mb repl-backlog-ttl=3600 repl-disable-tcp-nodelay=no repl-diskless-load=disabled
+repl-diskless-sync=yes repl-diskless-sync-delay=5 repl-diskless-sync-max-replicas=0 repl-mptcp=no
+repl-ping-replica-period/repl-ping-slave-period=10 repl-timeout=60 replica-announce-ip/slave-announce-ip=
+replica-announce-port/slave-announce-port=0 replica-announced=yes replica-full-sync-buffer-limit=0
+replica-ignore-disk-write-errors=no replica-lazy-flush/slave-lazy-flush=no replica-priority/slave-priority=100
+sanitize-dump-payload=no server-cpulist/server_cpulist= set-max-intset-entries=512 set-max-listpack-entries=128
+set-max-listpack-value=64 set-proc-title=yes shutdown-timeout=10 slot-migration-max-failover-repl-bytes=0
+slowlog-entry-max-argc=32 slowlog-entry-max-string-len=128 stream-idmp-duration=100 stream-idmp-maxsize=100
+syslog-facility=local0 syslog-ident=redis tcp-backlog=511 tls-cluster=no tls-dh-params-file=
+tls-prefer-server-ciphers=no tls-session-cache-size=20480 tls-session-cache-timeout=300
+vset-force-single-threaded-execution=no zset-max-listpack-entries/zset-max-ziplist-entries=128
+zset-max-listpack-value/zset-max-ziplist-value=64
+acllog-max-len=128 latency-monitor-threshold=0 slowlog-log-slower-than=10000 slowlog-max-len=128`
+
+	// unsupported settings ask for something that would be missed, so they take
+	// their default alone.
+	unsupported = `
+aof-timestamp-enabled=no bind-source-addr= client-default-resp=2 cluster-enabled=no import-mode=no loadmodule=
+min-replicas-to-write/min-slaves-to-write=0 rdma-port=0 replica-ignore-maxmemory/slave-ignore-maxmemory=yes
+replica-read-only/slave-read-only=yes replica-serve-stale-data/slave-serve-stale-data=yes sentinel= socket-mark-id=0
+syslog-enabled=no tls-auth-clients-user=off tls-auto-reload-interval=0 tls-ciphers= tls-ciphersuites=
+tls-client-key-file-pass= tls-key-file-pass= unixsocketgroup=`
+)
+
+// valkeyNames are Valkey's names for settings that Redis calls otherwise.
+var valkeyNames = map[string]string{
+	"primaryauth": "masterauth", "primaryuser": "masteruser",
+	"commandlog-execution-slower-than": "slowlog-log-slower-than", "commandlog-slow-execution-max-len": "slowlog-max-len",
+}
+
+// Support says what Moonbase does with a setting.
+type Support int
+
+// The kinds of Support.
+const (
+	Honoured Support = iota
+	Meaningless
+	Unsupported
+)
+
+// Variables are set before init runs, so every declared row is known here.
+func init() {
+	eachUndeclared(meaningless, func(row Row) {
+		row.Support = Meaningless
+		if _, err := parseSignedSize(row.Default); err == nil && row.Name != "maxmemory-clients" { // That takes percentages too.
+			bounded(row, math.MinInt64, math.MaxInt64, parseSignedSize)
+			return
+		}
+		row.Words, row.Fixed = true, strings.HasSuffix(row.Name, "-file")
+		text(row)
+	})
+	eachUndeclared(unsupported, func(row Row) {
+		row.Support, row.Words, row.Secret = Unsupported, true, strings.HasSuffix(row.Name, "-pass")
+		declare(row, func(s string) (string, error) {
+			switch {
+			case strings.EqualFold(s, row.Default):
+				return row.Default, nil
+			case row.Default == "":
+				return "", errors.New("Moonbase does not support this setting")
+			}
+			return "", fmt.Errorf("Moonbase supports only '%s'", row.Default)
+		}, func(s string) string { return s })
+	})
+	for name, ours := range valkeyNames {
+		if row := byName[ours]; row != nil {
+			byName[name] = row
+		}
+	}
+}
+
+func eachUndeclared(list string, add func(Row)) {
+	for entry := range strings.FieldsSeq(list) {
+		names, value, _ := strings.Cut(entry, "=")
+		name, alias, _ := strings.Cut(names, "/")
+		if byName[name] == nil {
+			add(Row{Name: name, Alias: alias, Default: strings.ReplaceAll(value, "+", " ")})
+		}
+	}
+}
+
+func parseSignedSize(s string) (int64, error) {
+	if n, err := strconv.ParseInt(s, 10, 64); err == nil {
+		return n, nil
+	}
+	return parseSize(s)
+}
+
+// Ignored names the settings that were given and have no meaning here.
+func (c *Config) Ignored() (names []string) {
+	for _, row := range Rows() {
+		if row.Support == Meaningless && c.Explicit(row) {
+			names = append(names, row.Name)
+		}
+	}
+	return names
+}
