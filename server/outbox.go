@@ -217,7 +217,7 @@ func (o *outbox) overflow() {
 // abandon closes the socket, whatever is still unsent.
 func (o *outbox) abandon() {
 	o.broken.Store(true)
-	o.socket.Close()
+	o.socket.transport.Close() // Closing TLS itself would wait for the client.
 }
 
 // close refuses more output, and waits until the queue is sent.

@@ -2,19 +2,22 @@
 package server
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
-	"strconv"
+	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"moonbase/server/clock"
 	"moonbase/server/command"
 	"moonbase/server/config"
+	"moonbase/server/metrics"
 )
 
 // Options are what a Server depends on.
@@ -22,126 +25,151 @@ type Options struct {
 	Config *config.Config
 	Clock  clock.Clock
 	Log    *slog.Logger
-	// Listeners, unless nil, take the place of the bind and port settings.
+	// Listeners, unless nil, take the place of the port setting.
 	Listeners []net.Listener
+	// Accepting, if set, is called once clients get answers, which may be LOADING.
+	Accepting func()
+	// Interrupt, once closed, ends Open's wait for a long load.
+	Interrupt <-chan struct{}
 }
+
+// ErrInterrupted is a start that a signal or SHUTDOWN has cut short. The load goes
+// on until the process exits, which the data files bear as they do a crash.
+var ErrInterrupted = errors.New("stopped while loading")
 
 // Server is one running Moonbase.
 type Server struct {
-	config    *config.Config
-	clock     clock.Clock
-	log       *slog.Logger
-	engine    *command.Engine
-	listeners []net.Listener
+	config *config.Config
+	clock  clock.Clock
+	log    *slog.Logger
+	engine *command.Engine
+
+	listeners        []listener
+	tls              atomic.Pointer[tls.Config]
+	metricsListeners []net.Listener
+	metrics          *http.Server
+
+	// running ends when the shutdown begins.
+	running            context.Context
+	stopRunning        context.CancelFunc
+	accepting, serving sync.WaitGroup
+	// clients counts conns, and the connections that are in their handshake.
+	clients atomic.Int64
 
 	mu    sync.Mutex
 	conns map[*conn]struct{}
 }
 
-// farewell is how long clients have to take their last replies at shutdown.
-const farewell = 2 * time.Second
+const (
+	// farewell is how long clients have to take their last replies at shutdown.
+	farewell = 2 * time.Second
+	// shortLoad is how long clients are kept waiting, before they are told LOADING.
+	shortLoad = time.Second
+)
 
-// Open binds the listeners and loads the modules and the data.
+// Open binds the listeners, loads the modules and the data, and starts serving.
+// The caller must go on to Serve.
 func Open(options Options) (*Server, error) {
-	s := &Server{config: options.Config, clock: options.Clock, log: options.Log, listeners: options.Listeners, conns: map[*conn]struct{}{}}
-	var err error
-	if s.listeners == nil {
-		err = s.listen()
+	s := &Server{config: options.Config, clock: options.Clock, log: options.Log, conns: map[*conn]struct{}{}}
+	if ignored := s.config.Ignored(); ignored != nil {
+		s.log.Info("these settings have no meaning in Moonbase", "settings", strings.Join(ignored, " "))
+	}
+	err := s.listen(options.Listeners)
+	if err == nil {
+		err = s.limitClients()
 	}
 	if err == nil {
-		s.engine, err = command.Open(command.Options{Config: s.config, Clock: options.Clock, Log: s.log})
+		s.engine, err = command.New(command.Options{Config: s.config, Clock: s.clock, Log: s.log})
 	}
 	if err != nil {
 		s.closeListeners()
 		return nil, err
 	}
+
+	s.running, s.stopRunning = context.WithCancel(context.Background())
+	if err := s.load(options); err != nil {
+		s.dismissAll()
+		if !s.engine.Loading() { // The load ended just then, and clients may have written.
+			err = cmp.Or(s.engine.Close(), err)
+		}
+		return nil, err
+	}
+	s.log.Info(s.config.Durability())
+	for _, l := range s.listeners { // Scripts that start Redis wait for these words.
+		s.log.Info("Ready to accept connections", "address", l.Addr().String(), "tls", l.secure)
+	}
 	return s, nil
 }
 
-func (s *Server) listen() error {
-	port := strconv.FormatInt(config.Port.In(s.config), 10)
-	for _, address := range config.Bind.In(s.config) {
-		if port == "0" { // As in Redis, this turns TCP off.
-			break
+func (s *Server) load(options Options) error {
+	start := sync.OnceFunc(func() {
+		s.startAccepting()
+		if options.Accepting != nil {
+			options.Accepting()
 		}
-		host, optional := strings.CutPrefix(address, "-")
-		network := "tcp4"
-		if strings.Contains(host, ":") {
-			network = "tcp6"
-		}
-		listener, err := net.Listen(network, net.JoinHostPort(strings.TrimSuffix(host, "*"), port))
-		switch {
-		case err == nil:
-			s.listeners = append(s.listeners, listener)
-		case !optional || isAddressInUse(err):
+	})
+	loaded, long := make(chan error, 1), time.After(shortLoad)
+	go func() { loaded <- s.engine.Load() }()
+	for {
+		select {
+		case <-long:
+			start()
+		case err := <-loaded:
+			if err == nil {
+				start()
+			}
 			return err
+		case <-options.Interrupt:
+			return ErrInterrupted
+		case <-s.engine.Stopped():
+			return ErrInterrupted
 		}
 	}
-	if len(s.listeners) == 0 {
-		return fmt.Errorf("nowhere to listen: port is %s and bind is %q", port, s.config.Text(config.Bind.Row))
-	}
-	return nil
 }
 
-func (s *Server) closeListeners() {
-	for _, listener := range s.listeners {
-		listener.Close()
+func (s *Server) startAccepting() {
+	for _, l := range s.listeners {
+		s.accepting.Go(func() { s.accept(l) })
+	}
+	s.accepting.Go(s.closeIdle)
+	if s.metricsListeners != nil {
+		s.metrics = metrics.NewServer(s.engine, s.log)
+	}
+	for _, l := range s.metricsListeners {
+		s.log.Info("serving metrics", "address", l.Addr().String())
+		s.accepting.Go(func() { _ = s.metrics.Serve(metrics.Limit(l)) }) // It ends when l is closed.
 	}
 }
 
 // Serve runs until ctx ends or a client shuts the server down. It then lets
 // running commands finish, sends their replies, and closes the data files.
 func (s *Server) Serve(ctx context.Context) error {
-	var accepting, serving sync.WaitGroup
-	for _, listener := range s.listeners {
-		s.log.Info("ready to accept connections", "address", listener.Addr().String())
-		accepting.Go(func() { s.accept(listener, &serving) })
-	}
 	select {
 	case <-ctx.Done():
 	case <-s.engine.Stopped():
 	}
-
 	s.log.Info("shutting down")
-	s.engine.Stop()
-	s.closeListeners()
-	accepting.Wait()
-	s.mu.Lock()
-	for c := range s.conns {
-		c.dismiss(farewell)
-	}
-	s.mu.Unlock()
-	serving.Wait()
+	s.dismissAll()
 	return s.engine.Close()
 }
 
-func (s *Server) accept(listener net.Listener, serving *sync.WaitGroup) {
-	var pause time.Duration
-	for {
-		socket, err := listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		}
-		if err != nil { // Out of file descriptors, most likely. Some will come free.
-			pause = min(max(2*pause, 5*time.Millisecond), time.Second)
-			s.log.Warn("cannot accept a connection", "error", err, "retry", pause)
-			time.Sleep(pause)
-			continue
-		}
-		pause = 0
-
-		c := newConn(s, socket)
-		s.mu.Lock()
-		s.conns[c] = struct{}{}
-		s.mu.Unlock()
-		serving.Go(func() {
-			c.serve()
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			delete(s.conns, c)
-		})
+// dismissAll returns once every listener and connection is closed.
+func (s *Server) dismissAll() {
+	s.engine.Stop()
+	s.stopRunning()
+	s.closeListeners()
+	if s.metrics != nil {
+		s.metrics.Close()
 	}
+	s.accepting.Wait()
+	for _, c := range s.allConns() {
+		c.dismiss(farewell)
+	}
+	s.serving.Wait()
 }
+
+// SaveAtEnd says whether Serve saves a snapshot as it ends, whatever the save points.
+func (s *Server) SaveAtEnd(save bool) { s.engine.SaveAtClose(save) }
 
 // UsedMemory returns the bytes that the data takes.
 func (s *Server) UsedMemory() int64 { return s.engine.UsedMemory() }

@@ -1,18 +1,23 @@
 package server
 
 import (
-	"errors"
+	"crypto/tls"
 	"net"
+	"sync/atomic"
 	"syscall"
 
 	"moonbase/server/command"
 )
 
-// socket is a connection with two calls that never wait. Where there is no file
-// descriptor to make them on, they take the cautious view.
+// socket is a connection with two calls that never wait. Where they cannot be
+// made on a file descriptor, they take the cautious view.
 type socket struct {
 	net.Conn
-	raw syscall.RawConn
+	// transport is Conn or, for TLS, what carries it.
+	transport net.Conn
+	raw       syscall.RawConn
+	// reading is set while the connection waits for its client.
+	reading atomic.Bool
 	// received belongs to the goroutine that reads.
 	received int64
 	traffic  *command.NetBytes
@@ -23,8 +28,11 @@ type socket struct {
 }
 
 func newSocket(conn net.Conn, traffic *command.NetBytes) *socket {
-	s := &socket{Conn: conn, traffic: traffic}
-	if direct, ok := conn.(syscall.Conn); ok {
+	s := &socket{Conn: conn, transport: conn, traffic: traffic}
+	if secure, ok := conn.(*tls.Conn); ok {
+		s.transport = secure.NetConn()
+	}
+	if direct, ok := s.transport.(syscall.Conn); ok {
 		s.raw, _ = direct.SyscallConn()
 	}
 	s.writeFunc = s.writeOnce
@@ -33,7 +41,9 @@ func newSocket(conn net.Conn, traffic *command.NetBytes) *socket {
 
 // Read counts what it reads.
 func (s *socket) Read(b []byte) (int, error) {
+	s.reading.Store(true)
 	n, err := s.Conn.Read(b)
+	s.reading.Store(false)
 	s.received += int64(n)
 	s.traffic.In.Add(int64(n))
 	return n, err
@@ -51,7 +61,7 @@ func (s *socket) descriptor() int {
 // tryWrite sends what the kernel takes at once, and returns the rest.
 // A later Write of the rest reports any error.
 func (s *socket) tryWrite(b []byte) []byte {
-	if s.raw == nil {
+	if s.raw == nil || s.transport != s.Conn {
 		return b
 	}
 	s.unsent = b
@@ -77,4 +87,18 @@ func (s *socket) hungUp() (gone bool) {
 	return gone || err != nil
 }
 
-func isAddressInUse(err error) bool { return errors.Is(err, syscall.EADDRINUSE) }
+// LocalAddr gives a Unix socket's path the port 0, as CLIENT LIST does in Redis.
+func (s *socket) LocalAddr() net.Addr {
+	if local, ok := s.Conn.LocalAddr().(*net.UnixAddr); ok {
+		return &net.UnixAddr{Net: local.Net, Name: local.Name + ":0"}
+	}
+	return s.Conn.LocalAddr()
+}
+
+// RemoteAddr is LocalAddr for a Unix socket, whose client has no address.
+func (s *socket) RemoteAddr() net.Addr {
+	if _, ok := s.Conn.LocalAddr().(*net.UnixAddr); ok {
+		return s.LocalAddr()
+	}
+	return s.Conn.RemoteAddr()
+}

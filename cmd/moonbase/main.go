@@ -2,22 +2,19 @@
 package main
 
 import (
-	"context"
 	"fmt"
-	"log/slog"
 	"os"
-	"os/signal"
-	"syscall"
+	"runtime"
+	"strings"
 
-	"moonbase/server"
-	"moonbase/server/clock"
 	"moonbase/server/command"
 	"moonbase/server/config"
-	"moonbase/server/process"
 )
 
 // subcommands are the tools that share the server's binary, by their first argument.
-var subcommands = map[string]func(args []string) error{}
+var subcommands = map[string]func(args []string) error{
+	"--help": help, "-h": help, "help": help, "--version": version, "-v": version, "version": version,
+}
 
 func main() {
 	run, args := serve, os.Args[1:]
@@ -30,21 +27,43 @@ func main() {
 	}
 }
 
-func serve(args []string) error {
-	cfg := config.New()
-	if err := cfg.SetArgs(args); err != nil {
-		return err
-	}
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
-	defer stop()
+const usage = `Moonbase is a Redis-compatible server that is programmed in Lua.
 
-	log := slog.New(slog.NewTextHandler(os.Stdout, nil))
-	log.Info("starting", "version", command.Version, "pid", os.Getpid())
-	go process.PaceCollector(ctx)
-	s, err := server.Open(server.Options{Config: cfg, Clock: clock.System{}, Log: log})
-	if err != nil {
-		return err
+Usage:
+  moonbase [FILE] [--SETTING VALUE...]...  run the server; FILE is in the format of redis.conf
+  moonbase check PATH...                   check modules, as the server would load them
+  moonbase test PATH...                    run the *_test.lua files of modules
+  moonbase check-data DIR                  check the data files
+  moonbase --help [SETTING...]             show this, or what the settings do
+  moonbase --version
+
+Example:
+  moonbase --port 6380 --dir /var/lib/moonbase --modules-dir ./modules
+
+Settings and their defaults:
+`
+
+func help(names []string) error {
+	if len(names) == 0 {
+		fmt.Print(usage)
+		for _, row := range config.Rows() {
+			if row.Support == config.Honoured {
+				fmt.Println(strings.TrimRight(fmt.Sprintf("  --%-35s %s", row.Name, row.Default), " "))
+			}
+		}
 	}
-	go process.ReleaseWhenIdle(ctx, s.UsedMemory)
-	return s.Serve(ctx)
+	for _, name := range names {
+		row := config.Lookup(strings.TrimPrefix(name, "--"))
+		if row == nil {
+			return fmt.Errorf("%q: %w", name, config.ErrUnknown)
+		}
+		fmt.Printf("--%s (default %q)\n    %s\n", row.Name, row.Default, row.Description())
+	}
+	return nil
+}
+
+func version([]string) error {
+	_, err := fmt.Printf("moonbase %s (Redis %s commands, %s, %s/%s)\n",
+		command.Version, command.RedisVersion, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	return err
 }

@@ -157,7 +157,7 @@ func (w *Wait) turn() keyspace.Verdict {
 func (w *Wait) run() {
 	s := w.session
 	w.parked = false
-	cmd, err := s.engine.table.Load().resolve(w.on.args)
+	cmd, err := s.engine.resolve(w.on.args)
 	if err == nil {
 		err = s.admit(cmd, w.on.args)
 	}

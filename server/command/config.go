@@ -2,6 +2,7 @@ package command
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -16,6 +17,8 @@ func init() {
 			Syntax: "parameter [parameter ...]", Summary: "Returns the settings whose names match the patterns.", Run: configGet},
 		{Name: "set", Arity: -4, Flags: flags, Since: "2.0.0",
 			Syntax: "parameter value [parameter value ...]", Summary: "Changes settings: all of them, or none.", Run: configSet},
+		{Name: "rewrite", Arity: 2, Flags: flags, Since: "2.8.0",
+			Summary: "Writes the present settings to the config file.", Run: configRewrite},
 		{Name: "resetstat", Arity: 2, Flags: flags, Since: "2.0.0",
 			Summary: "Clears the counters that INFO reports.", Run: configResetStat},
 	}})
@@ -58,6 +61,17 @@ func configSet(c *Call) error {
 	}
 	if i, err := c.engine.config.Update(changes...); err != nil {
 		return failed(i, err)
+	}
+	return c.replyOK()
+}
+
+func configRewrite(c *Call) error {
+	switch err := c.engine.config.Rewrite(); {
+	case errors.Is(err, config.ErrNoFile):
+		return fmt.Errorf("ERR %w", err)
+	case err != nil:
+		c.engine.log.Warn("CONFIG REWRITE failed", "error", err)
+		return fmt.Errorf("ERR Rewriting config file: %w", err)
 	}
 	return c.replyOK()
 }

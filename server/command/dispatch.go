@@ -11,7 +11,7 @@ import (
 // Execute runs one request and appends its reply to Out, unless it blocks or is
 // postponed. It keeps none of args.
 func (s *Session) Execute(args [][]byte) {
-	cmd, err := s.engine.table.Load().resolve(args)
+	cmd, err := s.engine.resolve(args)
 	s.lastCommand, s.replyStart = cmd, len(s.Out.Buf)
 	if err == nil {
 		s.outOfMemory = s.conn != nil && !s.engine.makeRoom()
@@ -58,6 +58,9 @@ func (s *Session) endRequest() {
 // admit returns the reason why a client may not run cmd now, or nil. A blocked
 // command passes it again before each later run, so it must neither wait nor lock keys.
 func (s *Session) admit(cmd *Command, args [][]byte) error {
+	if s.conn != nil && s.engine.Loading() && !cmd.runsWhileLoading() {
+		return errStillLoading
+	}
 	if s.listensOnly() && !cmd.is(WhileSubscribed) {
 		return errSubscribed(cmd)
 	}
@@ -185,6 +188,9 @@ func (s *Session) attempt(cmd *Command, args [][]byte, start int) (restart bool)
 func (s *Session) invoke(cmd *Command, args [][]byte, reply resp.Reply) error {
 	if s.depth == len(s.calls) {
 		s.calls = append(s.calls, &Call{Session: s})
+	}
+	if s.engine.renames != nil {
+		args = cmd.withOwnName(args)
 	}
 	c := s.calls[s.depth]
 	c.cmd, c.args, c.reply, c.db = cmd, args, reply, s.tx.DB(s.selected)

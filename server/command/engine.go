@@ -46,16 +46,20 @@ type Engine struct {
 	memory  memory
 	scripts scripts
 	modules moduleSet
+	disk    disk
+	renames renames
 
 	hub       pubsub.Hub
 	tracking  tracking.Table
 	observers observers
 	pause     pause
 
-	outputOverflows atomic.Int64
-	sessionsMu      sync.Mutex
-	sessions        map[int64]*Session
-	lastSessionID   atomic.Int64
+	moduleLoads         atomic.Int64
+	rejectedConnections atomic.Int64
+	outputOverflows     atomic.Int64
+	sessionsMu          sync.Mutex
+	sessions            map[int64]*Session
+	lastSessionID       atomic.Int64
 
 	stopping   atomic.Bool
 	stop       chan struct{}
@@ -65,12 +69,26 @@ type Engine struct {
 // sweepInterval is how late an idle server may be in removing an expired key.
 const sweepInterval = 50 * time.Millisecond
 
-// Open loads the modules and the stored data, and starts the background work.
+// Open is New and then Load.
 func Open(options Options) (*Engine, error) {
+	e, err := New(options)
+	if err == nil {
+		err = e.Load()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+// New loads the modules. Until Load has returned, most commands answer LOADING.
+func New(options Options) (*Engine, error) {
 	e := &Engine{
 		config: options.Config, clock: options.Clock, log: options.Log, started: options.Clock.Now(),
 		sessions: map[int64]*Session{}, stop: make(chan struct{}),
 	}
+	e.disk.FS = fileSystem
+	e.disk.loading.Store(true)
 	e.keyspace = keyspace.New(keyspace.Options{
 		Databases: int(config.Databases.In(e.config)),
 		Now:       e.clock.Now,
@@ -83,8 +101,19 @@ func Open(options Options) (*Engine, error) {
 	if err := e.openModules(); err != nil {
 		return nil, err
 	}
-	if err := e.openStorageBesideModules(); err != nil {
+	var err error
+	if e.renames, err = readRenames(config.RenameCommand.In(e.config), e.table.Load()); err != nil {
 		return nil, errors.Join(err, e.modules.manager.Close())
+	}
+	return e, nil
+}
+
+// Load reads the stored data and starts the background work. After an error, the
+// engine needs no Close.
+func (e *Engine) Load() error {
+	defer e.logProgress()()
+	if err := e.openStorageBesideModules(); err != nil {
+		return errors.Join(err, e.modules.manager.Close())
 	}
 
 	e.openObservers()
@@ -96,7 +125,8 @@ func Open(options Options) (*Engine, error) {
 			continue
 		}
 	})
-	return e, nil
+	e.disk.loading.Store(false)
+	return nil
 }
 
 // every calls work at each interval, until the engine stops.

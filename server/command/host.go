@@ -49,7 +49,7 @@ func (r *run) Call(args [][]byte, reply resp.Reply) error {
 }
 
 func (r *run) resolve(args [][]byte) (*Command, error) {
-	cmd, err := r.call.engine.table.Load().resolve(args)
+	cmd, err := r.call.engine.resolve(args)
 	switch {
 	case cmd == nil:
 		return nil, errors.New("ERR Unknown Redis command called from script")

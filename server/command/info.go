@@ -32,9 +32,14 @@ type report struct {
 func (r *report) field(name string, value any) { fmt.Fprintf(r, "%s:%v\r\n", name, value) }
 
 func infoCommand(c *Call) error {
+	c.reply.Verbatim("txt", c.engine.info(c.args[1:]))
+	return nil
+}
+
+func (e *Engine) info(asked [][]byte) string {
 	var r report
 	for _, section := range infoSections {
-		if !wantsSection(c.args[1:], strings.ToLower(section)) {
+		if !wantsSection(asked, strings.ToLower(section)) {
 			continue
 		}
 		if r.Len() > 0 {
@@ -42,11 +47,10 @@ func infoCommand(c *Call) error {
 		}
 		r.WriteString("# " + section + "\r\n")
 		for _, write := range infoWriters[section] {
-			write(c.engine, &r)
+			write(e, &r)
 		}
 	}
-	c.reply.Verbatim("txt", r.String())
-	return nil
+	return r.String()
 }
 
 func wantsSection(asked [][]byte, section string) bool {

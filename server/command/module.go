@@ -79,6 +79,7 @@ func (e *Engine) publishModules(commands []*modules.Command) {
 	}
 	next := newTable(rows)
 	e.table.Store(next)
+	e.moduleLoads.Add(1)
 
 	for _, s := range e.allSessions() {
 		if w := s.Blocked(); w != nil && w.cmd.module != nil && next.lookup([]byte(w.cmd.Name)) == nil {

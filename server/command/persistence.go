@@ -107,6 +107,11 @@ func shutdownCommand(c *Call) error {
 	}
 
 	e := c.engine
+	if e.Loading() { // Nothing has changed, so there is nothing to store.
+		c.closing = true
+		e.Stop()
+		return nil
+	}
 	save = save || !noSave && len(config.Save.In(e.config)) > 0
 	err := e.storage.store.PrepareClose(save)
 	if errors.Is(err, keyspace.ErrBusy) {
@@ -186,6 +191,10 @@ func (e *Engine) finishWhenSynced(wait *Wait, offset int64) {
 }
 
 func persistenceInfo(e *Engine, r *report) {
+	if e.Loading() {
+		writeLoadingInfo(e, r)
+		return
+	}
 	status := e.storage.store.Status()
 	bit := map[bool]int{true: 1}
 	outcome := map[bool]string{true: "ok", false: "err"}

@@ -106,14 +106,10 @@ func writeStatsInfo(e *Engine, r *report) {
 func microseconds(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
 
 func writeCommandStats(e *Engine, r *report) {
-	for cmd := range e.table.Load().all() {
-		var t callTotals
-		cmd.stats.sum(&t)
-		if rejected, failed := cmd.stats.rejected.Load(), cmd.stats.failed.Load(); t.calls+rejected+failed > 0 {
-			r.field("cmdstat_"+infoName(cmd.Name), fmt.Sprintf("calls=%d,usec=%d,usec_per_call=%.2f,rejected_calls=%d,failed_calls=%d",
-				t.calls, t.time.Microseconds(), microseconds(t.time)/float64(max(t.calls, 1)), rejected, failed))
-		}
-	}
+	e.EachCommand(func(s *CommandStats) {
+		r.field("cmdstat_"+infoName(s.Name), fmt.Sprintf("calls=%d,usec=%d,usec_per_call=%.2f,rejected_calls=%d,failed_calls=%d",
+			s.Calls, s.Total.Microseconds(), microseconds(s.Total)/float64(max(s.Calls, 1)), s.Rejected, s.Failed))
+	})
 }
 
 func writeErrorStats(e *Engine, r *report) {

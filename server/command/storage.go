@@ -48,7 +48,7 @@ func (e *Engine) openStorage() (err error) {
 	replayer.tx.Replaying = true
 	defer replayer.Close()
 	e.storage.store, err = persistence.Open(persistence.Options{
-		FS: fileSystem, Paths: DataPaths(e.config), Settings: e.storageSettings(),
+		FS: &e.disk, Paths: DataPaths(e.config), Settings: e.storageSettings(),
 		LogChosen: e.config.Explicit(config.AppendOnly.Row), KeepTornTail: !config.AOFLoadTruncated.In(e.config),
 		Keyspace: e.keyspace, Journal: e.storage.journal, Log: e.log, Now: e.clock.Now,
 		Facts:     [][2]string{{"redis-ver", RedisVersion}, {"moonbase-ver", Version}},
@@ -113,7 +113,7 @@ var errNotInLog = errors.New("ERR This command has no place in a log")
 // replay runs a command from the log. It was admitted when it first ran, so only
 // its own error can stop it.
 func (s *Session) replay(args [][]byte) error {
-	cmd, err := s.engine.table.Load().resolve(args)
+	cmd, err := s.engine.resolveRecord(args)
 	if err != nil {
 		return err
 	}

@@ -54,8 +54,10 @@ func (cmd *Command) subcommand(name []byte) *Command {
 
 // resolve finds the row for a request. With an error, it returns the row only
 // if the number of words is at fault.
-func (t *table) resolve(args [][]byte) (*Command, error) {
-	cmd := t.lookup(args[0])
+func (t *table) resolve(args [][]byte) (*Command, error) { return resolveFrom(t.lookup(args[0]), args) }
+
+// resolveFrom is resolve, given the row for the first word, or nil.
+func resolveFrom(cmd *Command, args [][]byte) (*Command, error) {
 	if cmd == nil {
 		return nil, errUnknownCommand(args)
 	}

@@ -2,6 +2,8 @@ package config
 
 import (
 	"errors"
+	"log/slog"
+	"math"
 	"slices"
 	"strings"
 )
@@ -42,3 +44,13 @@ func shutdownFlags(row Row) Setting[[]string] {
 		return slices.DeleteFunc(known, func(flag string) bool { return !slices.Contains(flags, flag) }), nil
 	}, joinWords)
 }
+
+// Verbose is the level of log lines about single clients.
+const Verbose = slog.LevelDebug + 2
+
+var levels = map[string]slog.Level{
+	"debug": slog.LevelDebug, "verbose": Verbose, "notice": slog.LevelInfo, "warning": slog.LevelWarn, "nothing": math.MaxInt,
+}
+
+// Level implements slog.Leveler by the loglevel setting.
+func (c *Config) Level() slog.Level { return levels[LogLevel.In(c)] }

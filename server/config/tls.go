@@ -34,8 +34,6 @@ var (
 		Doc: "`TLSv1.2`, `TLSv1.3` or, if empty, both."}, parseProtocols, joinWords)
 	TLSSessionCaching = boolean(Row{Name: "tls-session-caching", Default: "yes",
 		Doc: "Whether clients may resume TLS sessions."})
-	TLSReplication = boolean(Row{Name: "tls-replication", Default: "no",
-		Doc: "Whether a replica uses TLS to reach its primary."})
 )
 
 // reloadable is a path that clients can set only to itself, to have it read again.

@@ -70,7 +70,6 @@ tls-client-key-file-pass= tls-key-file-pass= unixsocketgroup=`
 
 // valkeyNames are Valkey's names for settings that Redis calls otherwise.
 var valkeyNames = map[string]string{
-	"primaryauth": "masterauth", "primaryuser": "masteruser",
 	"commandlog-execution-slower-than": "slowlog-log-slower-than", "commandlog-slow-execution-max-len": "slowlog-max-len",
 }
 
@@ -139,4 +138,17 @@ func (c *Config) Ignored() (names []string) {
 		}
 	}
 	return names
+}
+
+// Description is Doc, or what takes its place.
+func (row *Row) Description() string {
+	switch {
+	case row.Support == Meaningless:
+		return "Accepted for compatibility with Redis, and has no meaning here."
+	case row.Support == Unsupported:
+		return "Not supported: any value but the default is refused."
+	case row.choices != nil:
+		return row.Doc + " One of `" + strings.Join(row.choices, "`, `") + "`."
+	}
+	return row.Doc
 }

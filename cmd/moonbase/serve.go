@@ -1,0 +1,137 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"github.com/coreos/go-systemd/v22/daemon"
+
+	"moonbase/server"
+	"moonbase/server/clock"
+	"moonbase/server/command"
+	"moonbase/server/config"
+	"moonbase/server/process"
+)
+
+func serve(args []string) error {
+	cfg := config.New()
+	if err := cfg.SetArgs(args); err != nil {
+		return err
+	}
+	mode := config.Supervised.In(cfg)
+	supervised := mode == "systemd" || mode == "auto" && os.Getenv("NOTIFY_SOCKET") != ""
+	if config.Daemonize.In(cfg) && !supervised && !inBackground() {
+		return startInBackground(args)
+	}
+	log, err := openLog(cfg)
+	if err != nil {
+		return err
+	}
+	log.Info("starting", "version", command.Version, "pid", os.Getpid(), "config", cfg.File(), "dir", config.Dir.In(cfg))
+	err = (&service{config: cfg, log: log, supervised: supervised}).run()
+	if err != nil && config.LogFile.In(cfg) != "" {
+		log.Error("exiting", "error", err)
+	}
+	return err
+}
+
+// service is the server as the system sees it.
+type service struct {
+	config     *config.Config
+	log        *slog.Logger
+	supervised bool
+	// pidFile is set once this process has written it.
+	pidFile string
+}
+
+// signalled is why a context has ended.
+type signalled struct{ os.Signal }
+
+func (s signalled) Error() string { return s.String() }
+
+func (s *service) run() error {
+	ctx, stop := context.WithCancelCause(context.Background())
+	defer stop(nil)
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT)
+	signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE) // Neither a closed terminal nor a closed log ends the server.
+	go func() { stop(signalled{<-signals}) }()
+	go process.PaceCollector(ctx)
+	defer s.removePIDFile()
+
+	s.notify("STATUS=Loading")
+	running, err := server.Open(server.Options{
+		Config: s.config, Clock: clock.System{}, Log: s.log, Interrupt: ctx.Done(),
+		Accepting: func() {
+			s.writePIDFile()
+			releaseParent()
+		},
+	})
+	if errors.Is(err, server.ErrInterrupted) {
+		s.log.Info(err.Error())
+		return nil
+	} else if err != nil {
+		return err
+	}
+	s.notify("STATUS=Ready to accept connections\n" + daemon.SdNotifyReady)
+	go process.ReleaseWhenIdle(ctx, running.UsedMemory)
+
+	serving, stopServing := context.WithCancel(context.Background())
+	defer stopServing()
+	context.AfterFunc(ctx, func() {
+		if cause, ok := errors.AsType[signalled](context.Cause(ctx)); ok {
+			s.prepareToStop(running, cause.Signal)
+		}
+		stopServing()
+	})
+	return running.Serve(serving)
+}
+
+func (s *service) prepareToStop(running *server.Server, received os.Signal) {
+	s.log.Info("received a signal", "signal", received)
+	s.notify(daemon.SdNotifyStopping)
+	flags := config.ShutdownOnSigterm.In(s.config)
+	if received == syscall.SIGINT {
+		flags = config.ShutdownOnSigint.In(s.config)
+	}
+	if save := slices.Contains(flags, "save"); save || slices.Contains(flags, "nosave") {
+		running.SaveAtEnd(save)
+	}
+}
+
+func (s *service) notify(state string) {
+	if !s.supervised {
+		return
+	}
+	if sent, err := daemon.SdNotify(false, state); !sent {
+		s.log.Warn("cannot notify systemd: the unit needs Type=notify", "error", err)
+	}
+}
+
+// writePIDFile only warns, as Redis's stock file names a folder that few may write to.
+func (s *service) writePIDFile() {
+	path := s.config.Resolve(config.PIDFile)
+	if path == "" {
+		return
+	}
+	if err := os.WriteFile(path, fmt.Appendln(nil, os.Getpid()), 0o644); err != nil {
+		s.log.Warn("cannot write the pidfile", "error", err)
+		return
+	}
+	s.pidFile = path
+}
+
+func (s *service) removePIDFile() {
+	if s.pidFile == "" {
+		return
+	}
+	if err := os.Remove(s.pidFile); err != nil {
+		s.log.Warn("cannot remove the pidfile", "error", err)
+	}
+}

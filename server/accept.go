@@ -1,0 +1,170 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"math"
+	"net"
+	"slices"
+	"strconv"
+	"syscall"
+	"time"
+
+	"moonbase/server/config"
+)
+
+const (
+	handshakeTimeout = 10 * time.Second
+	// reservedFiles are the descriptors that clients leave for data files and the like.
+	reservedFiles = 32
+	// idleCheckInterval is how late the timeout setting may be.
+	idleCheckInterval = 250 * time.Millisecond
+)
+
+const (
+	tooManyClients = "-ERR max number of clients reached\r\n"
+	protected      = "-DENIED Moonbase is running in protected mode, because the default user has no password. " +
+		"In this mode it accepts connections only from its own machine. To connect from others, set a password with " +
+		"requirepass or ACL or, if only trusted clients can reach this port, set protected-mode to no.\r\n"
+)
+
+func (s *Server) accept(l listener) {
+	var pause time.Duration
+	for {
+		socket, err := l.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil { // Out of file descriptors, most likely. Some will come free.
+			pause = min(max(2*pause, 5*time.Millisecond), time.Second)
+			s.log.Warn("cannot accept a connection", "error", err, "retry", pause)
+			time.Sleep(pause)
+			continue
+		}
+		pause = 0
+
+		if s.clients.Add(1) > config.MaxClients.In(s.config) {
+			s.clients.Add(-1)
+			s.refuse(socket, tooManyClients) // Even for TLS, as a handshake is what a flood would ask for.
+			continue
+		}
+		s.serving.Go(func() {
+			defer s.clients.Add(-1)
+			s.welcome(socket, l.secure)
+		})
+	}
+}
+
+// refuse does not wait, since a new socket's buffer is empty.
+func (s *Server) refuse(socket net.Conn, reply string) {
+	s.engine.CountRejectedConnection()
+	_, _ = io.WriteString(socket, reply)
+	socket.Close()
+}
+
+// welcome sees a connection through to its end.
+func (s *Server) welcome(socket net.Conn, secure bool) {
+	if tcp, ok := socket.(*net.TCPConn); ok {
+		if idle := time.Duration(config.TCPKeepAlive.In(s.config)) * time.Second; idle > 0 {
+			// This fails only if the connection has ended, which the first read will show.
+			_ = tcp.SetKeepAliveConfig(net.KeepAliveConfig{Enable: true, Idle: idle, Interval: max(idle/3, time.Second), Count: 3})
+		}
+	}
+	if secure {
+		var err error
+		if socket, err = s.handshake(socket); err != nil {
+			s.log.Log(s.running, config.Verbose, "TLS handshake failed", "client", socket.RemoteAddr().String(), "error", err)
+			socket.Close()
+			return
+		}
+	}
+	remote, overTCP := socket.RemoteAddr().(*net.TCPAddr)
+	if overTCP && !remote.IP.IsLoopback() && config.ProtectedMode.In(s.config) && s.engine.OpenToAll() {
+		s.refuse(socket, protected)
+		return
+	}
+
+	c := newConn(s, socket)
+	s.mu.Lock()
+	s.conns[c] = struct{}{}
+	if s.running.Err() != nil {
+		c.dismiss(farewell)
+	}
+	s.mu.Unlock()
+	c.serve()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.conns, c)
+}
+
+func (s *Server) allConns() []*conn {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Keys(s.conns))
+}
+
+// limitClients keeps maxclients within the limit on open files, so that clients
+// cannot take the descriptors that saving the data needs.
+func (s *Server) limitClients() error {
+	var files syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files); err != nil {
+		return err
+	}
+	most := int64(min(files.Cur, math.MaxInt32)) - reservedFiles
+	config.MaxClients.Watch(s.config, func(clients int64) error {
+		if clients > most {
+			return fmt.Errorf("The operating system is not able to handle the specified number of clients, try with %d", most)
+		}
+		return nil
+	})
+	if config.MaxClients.In(s.config) <= most {
+		return nil
+	}
+	s.log.Warn("lowering maxclients to fit the limit on open files (ulimit -n)", "maxclients", most, "files", files.Cur)
+	if err := s.config.Set(config.MaxClients.Name, strconv.FormatInt(most, 10)); err != nil {
+		return fmt.Errorf("a limit of %d open files (ulimit -n) leaves none for clients", files.Cur)
+	}
+	return nil
+}
+
+// output is how much a client had been sent, and when that was first seen.
+type output struct {
+	sent  int64
+	since time.Time
+}
+
+// closeIdle enforces the timeout setting until the server stops. A client that is
+// still taking a long reply is not idle.
+func (s *Server) closeIdle() {
+	ticker := time.NewTicker(idleCheckInterval)
+	defer ticker.Stop()
+	var backlogged map[*conn]output
+	for {
+		select {
+		case <-ticker.C:
+		case <-s.running.Done():
+			return
+		}
+		earlier, timeout := backlogged, time.Duration(config.Timeout.In(s.config))*time.Second
+		if backlogged = nil; timeout == 0 {
+			continue
+		}
+		backlogged = map[*conn]output{}
+		now := s.clock.Now()
+		for _, c := range s.allConns() {
+			last, seen := earlier[c]
+			if backlog := c.Backlog(); backlog.Bytes > 0 || seen {
+				if !seen || backlog.Sent != last.sent {
+					last = output{backlog.Sent, now}
+				}
+				backlogged[c] = last
+			}
+			if c.socket.reading.Load() && now.Sub(last.since) > timeout && c.session.IdleFor(now) > timeout {
+				s.log.Log(s.running, config.Verbose, "closing an idle client", "client", c.socket.RemoteAddr().String())
+				c.Kill()
+			}
+		}
+	}
+}

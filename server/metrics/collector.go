@@ -1,0 +1,136 @@
+package metrics
+
+import (
+	"net"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"moonbase/server/command"
+)
+
+func describe(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc("moonbase_"+name, help, labels, nil)
+}
+
+// infoMetric is a number that INFO also gives.
+type infoMetric struct {
+	field string
+	kind  prometheus.ValueType
+	desc  *prometheus.Desc
+}
+
+func fromInfo(field, name, help string) infoMetric {
+	kind := prometheus.GaugeValue
+	if strings.HasSuffix(name, "_total") {
+		kind = prometheus.CounterValue
+	}
+	return infoMetric{field, kind, describe(name, help)}
+}
+
+var infoMetrics = []infoMetric{
+	fromInfo("loading", "loading", "1 while the stored data is being loaded."),
+	fromInfo("connected_clients", "connected_clients", "Clients that are connected."),
+	fromInfo("blocked_clients", "blocked_clients", "Clients that wait in a blocking command."),
+	fromInfo("maxclients", "max_clients", "The maxclients setting."),
+	fromInfo("total_connections_received", "connections_total", "Connections that were accepted."),
+	fromInfo("rejected_connections", "rejected_connections_total", "Connections that maxclients or protected mode turned away."),
+	fromInfo("total_net_input_bytes", "received_bytes_total", "Bytes read from clients."),
+	fromInfo("total_net_output_bytes", "sent_bytes_total", "Bytes written to clients."),
+	fromInfo("used_memory", "memory_used_bytes", "Memory that counts against maxmemory."),
+	fromInfo("maxmemory", "memory_max_bytes", "The maxmemory setting."),
+	fromInfo("keyspace_hits", "keyspace_hits_total", "Reads that found their key."),
+	fromInfo("keyspace_misses", "keyspace_misses_total", "Reads that did not find their key."),
+	fromInfo("expired_keys", "expired_keys_total", "Keys that expired."),
+	fromInfo("evicted_keys", "evicted_keys_total", "Keys that were evicted."),
+	fromInfo("script_restarts", "script_restarts_total", "Scripts that were undone and run again with more locks."),
+	fromInfo("module_reloads", "module_reloads_total", "Reloads that changed the modules' commands."),
+	fromInfo("modules_failing", "modules_failing", "Modules whose latest file did not load."),
+	fromInfo("rdb_changes_since_last_save", "changes_since_snapshot", "Changes that the last snapshot lacks."),
+	fromInfo("rdb_last_save_time", "last_snapshot_timestamp_seconds", "When the last snapshot was saved."),
+	fromInfo("aof_current_size", "aof_size_bytes", "The size of the append-only file."),
+	fromInfo("connected_slaves", "connected_replicas", "Replicas that are connected."),
+	fromInfo("master_repl_offset", "replication_offset_bytes", "The position in the replication stream."),
+	fromInfo("master_last_io_seconds_ago", "primary_last_io_seconds", "On a replica, the time since it heard from its primary."),
+}
+
+var (
+	build      = describe("build_info", "Always 1.", "version")
+	calls      = describe("commands_total", "Calls of a command, from clients and from scripts.", "command")
+	failures   = describe("command_errors_total", "Calls that ran and gave an error.", "command")
+	rejections = describe("command_rejections_total", "Calls that were refused before they ran.", "command")
+	latency    = describe("command_duration_seconds", "How long clients' calls ran, while latency-tracking is on.", "command")
+	syncs      = describe("fsync_duration_seconds", "How long syncs of the data files took.")
+	keys       = describe("keys", "Keys in a database.", "db")
+	linkUp     = describe("primary_link_up", "On a replica, 1 while its link to the primary is up.")
+	lagBytes   = describe("replica_lag_bytes", "How far a replica's last acknowledgement is behind.", "replica")
+	lagSeconds = describe("replica_lag_seconds", "The time since a replica's last acknowledgement.", "replica")
+)
+
+// collector reads the engine's own counters at each scrape, so that commands pay
+// nothing for metrics.
+type collector struct{ engine *command.Engine }
+
+// Describe names nothing, as the set of metrics depends on the server's role.
+func (collector) Describe(chan<- *prometheus.Desc) {}
+
+func (c collector) Collect(out chan<- prometheus.Metric) {
+	out <- prometheus.MustNewConstMetric(build, prometheus.GaugeValue, 1, command.Version)
+	c.engine.EachCommand(func(stats *command.CommandStats) {
+		out <- prometheus.MustNewConstMetric(calls, prometheus.CounterValue, float64(stats.Calls), stats.Name)
+		out <- prometheus.MustNewConstMetric(failures, prometheus.CounterValue, float64(stats.Failed), stats.Name)
+		out <- prometheus.MustNewConstMetric(rejections, prometheus.CounterValue, float64(stats.Rejected), stats.Name)
+		if stats.Count > 0 {
+			out <- histogram(latency, &stats.Timings, stats.Name)
+		}
+	})
+	out <- histogram(syncs, c.engine.Syncs())
+	collectInfo(out, c.engine.Info())
+}
+
+// histogram has bounds from about 4 µs to 4 s that the engine's buckets share.
+func histogram(desc *prometheus.Desc, timings *command.Timings, labels ...string) prometheus.Metric {
+	buckets := map[float64]uint64{}
+	for bound := 4096 * time.Nanosecond; bound < 5*time.Second; bound *= 4 {
+		buckets[bound.Seconds()] = uint64(timings.Below(bound))
+	}
+	return prometheus.MustNewConstHistogram(desc, uint64(timings.Count), timings.Total.Seconds(), buckets, labels...)
+}
+
+func collectInfo(out chan<- prometheus.Metric, info map[string]string) {
+	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	}
+	for _, metric := range infoMetrics {
+		if text, ok := info[metric.field]; ok {
+			out <- prometheus.MustNewConstMetric(metric.desc, metric.kind, number(text))
+		}
+	}
+	if status, isReplica := info["master_link_status"]; isReplica {
+		gauge(linkUp, map[string]float64{"up": 1}[status])
+	}
+	for field, text := range info {
+		switch kind := strings.TrimRight(field, "0123456789"); kind {
+		case "db":
+			gauge(keys, number(part(text, "keys")), field[len(kind):])
+		case "slave":
+			replica := strings.ToValidUTF8(net.JoinHostPort(part(text, "ip"), part(text, "port")), "?")
+			gauge(lagBytes, max(number(info["master_repl_offset"])-number(part(text, "offset")), 0), replica)
+			gauge(lagSeconds, number(part(text, "lag")), replica)
+		}
+	}
+}
+
+// part finds a value in a field such as "keys=1,expires=0".
+func part(field, name string) string {
+	_, rest, _ := strings.Cut(","+field, ","+name+"=")
+	value, _, _ := strings.Cut(rest, ",")
+	return value
+}
+
+func number(text string) float64 {
+	n, _ := strconv.ParseFloat(text, 64) // INFO wrote it as a number.
+	return n
+}
