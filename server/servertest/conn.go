@@ -36,11 +36,21 @@ func Dial(t testing.TB, addr string) *Conn {
 // Send writes one request.
 func (c *Conn) Send(args ...string) {
 	c.t.Helper()
-	words := make([][]byte, len(args))
-	for i, arg := range args {
-		words[i] = []byte(arg)
+	c.SendAll(args)
+}
+
+// SendAll writes requests as one pipeline.
+func (c *Conn) SendAll(requests ...[]string) {
+	c.t.Helper()
+	var data []byte
+	for _, args := range requests {
+		words := make([][]byte, len(args))
+		for i, arg := range args {
+			words[i] = []byte(arg)
+		}
+		data = resp.AppendCommand(data, words...)
 	}
-	_, err := c.Write(resp.AppendCommand(nil, words...))
+	_, err := c.Write(data)
 	require.NoError(c.t, err)
 }
 
