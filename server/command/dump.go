@@ -111,8 +111,14 @@ func restoreCommand(c *Call) error {
 	} else if options.frequency >= 0 {
 		c.db.SetFrequency(key, int(options.frequency))
 	}
-	if c.db.Journaling() { // Encoded again, since the payload may be of a version that few servers read.
+	c.recordValue(key, t, v, deadline) // Encoded again, since the payload may be of a version that few servers read.
+	return c.replyOK()
+}
+
+// recordValue journals that key now holds v. It also serves a command whose
+// result another server might compute differently, or not at all.
+func (c *Call) recordValue(key []byte, t value.Type, v value.Value, deadline int64) {
+	if c.db.Journaling() {
 		c.record([]byte("RESTORE"), key, decimal(deadline), c.dumpValue(t, v), []byte("REPLACE"), []byte("ABSTTL"))
 	}
-	return c.replyOK()
 }

@@ -107,7 +107,8 @@ func (q *geoQuery) run(c *Call, options [][]byte) error {
 	if q.options&geoShape != 0 {
 		event = "geosearchstore"
 	}
-	return c.storeZSet(q.destination, result.Build(), event)
+	// The last digit of a distance depends on the machine, and COUNT may cut between equals.
+	return c.storeZSet(q.destination, result.Build(), event, !q.storesDistance && q.count == 0)
 }
 
 // search returns the matches, in their order and up to their count.

@@ -135,7 +135,7 @@ func sortCommand(c *Call) error {
 	}
 
 	if r.store {
-		c.storeSorted(r.destination, result)
+		c.storeSorted(&r, result)
 		return c.replyInt(len(result))
 	}
 	c.reply.Array(len(result))
@@ -203,12 +203,16 @@ func (r *sortRequest) fetch(db keyspace.DB, elements [][]byte) ([][]byte, error)
 	return values, nil
 }
 
-func (c *Call) storeSorted(destination []byte, elements [][]byte) {
+func (c *Call) storeSorted(r *sortRequest, elements [][]byte) {
 	if len(elements) == 0 {
-		c.deleteAsDel(destination)
+		c.deleteAsDel(r.destination)
 		return
 	}
 	l := list.List{Edit: new(value.Edit)}
 	l.Push(list.Tail, elements...)
-	c.db.Put(destination, value.List, value.Value{Packed: l.Packed, Large: l.Large}, keyspace.NoDeadline, "sortstore")
+	v := value.Value{Packed: l.Packed, Large: l.Large}
+	c.db.Put(r.destination, value.List, v, keyspace.NoDeadline, "sortstore")
+	if r.alpha && r.by != nil { // Redis leaves equal weights in no certain order.
+		c.recordValue(r.destination, value.List, v, keyspace.NoDeadline)
+	}
 }

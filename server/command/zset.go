@@ -64,7 +64,11 @@ func zaddCommand(c *Call) error {
 	return c.zsetAddPairs(o, pairs)
 }
 
-func zincrbyCommand(c *Call) error { return c.zsetAddPairs(zaddOptions{incr: true}, c.args[2:]) }
+// zincrbyCommand looks for options, for which there is no room, to fail as Redis does.
+func zincrbyCommand(c *Call) error {
+	_, pair := parseZaddOptions(c.args[2:])
+	return c.zsetAddPairs(zaddOptions{incr: true}, pair)
+}
 
 func (c *Call) zsetAddPairs(o zaddOptions, pairs [][]byte) error {
 	switch {
@@ -262,13 +266,17 @@ func (c *Call) replyRanks(shape memberShape, z *zset.ZSet, from, to int, reverse
 }
 
 // storeZSet replaces a key with a result, or deletes it if that is empty, and
-// replies with the size.
-func (c *Call) storeZSet(key []byte, z zset.ZSet, event string) error {
+// replies with the size. Unless any server would make the same of the request,
+// which portable says, the journal gets the result.
+func (c *Call) storeZSet(key []byte, z zset.ZSet, event string, portable bool) error {
 	size := z.Len()
 	if size == 0 {
-		c.db.Delete(key, "del")
-	} else {
-		c.db.Put(key, value.ZSet, value.Value(z), keyspace.NoDeadline, event)
+		c.deleteAsDel(key)
+		return c.replyInt(0)
+	}
+	c.db.Put(key, value.ZSet, value.Value(z), keyspace.NoDeadline, event)
+	if !portable {
+		c.recordValue(key, value.ZSet, value.Value(z), keyspace.NoDeadline)
 	}
 	return c.replyInt(size)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"math"
+	"slices"
 
 	"moonbase/datatypes/keyspace"
 	"moonbase/datatypes/number"
@@ -151,7 +152,8 @@ func (op zsetOperation) store(c *Call) error {
 	if err != nil {
 		return err
 	}
-	return c.storeZSet(c.args[1], result, c.cmd.Name)
+	counts := slices.ContainsFunc(c.args[4:], func(word []byte) bool { return is(word, "count") }) // Only Redis 8.8 can.
+	return c.storeZSet(c.args[1], result, c.cmd.Name, !counts)
 }
 
 func zintercardCommand(c *Call) error {

@@ -245,5 +245,5 @@ func zrangestoreCommand(c *Call) error {
 	}
 	var result zset.Builder
 	result.AddAll(z.Range(from, to, false))
-	return c.storeZSet(c.args[1], result.Build(), "zrangestore")
+	return c.storeZSet(c.args[1], result.Build(), "zrangestore", true)
 }

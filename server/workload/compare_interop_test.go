@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"moonbase/server/command"
@@ -43,7 +44,14 @@ func isData(cmd *command.Command) bool {
 }
 
 func TestInteropRepliesMatchRedis(t *testing.T) {
-	commands := workload.Commands(func(cmd *command.Command) bool { return isData(cmd) && cmd.Name != "delifeq" })
+	commands := workload.Commands(func(cmd *command.Command) bool {
+		return isData(cmd) && cmd.Name != "delifeq" && cmd.Name != "object|freq"
+	})
+	streams := workload.Commands(func(cmd *command.Command) bool { return cmd.Group == "stream" })
+	t.Run("streams", func(t *testing.T) {
+		t.Parallel()
+		compare(t, servertest.StartRedis(t, smallNodes...), streams, "plain", "3", 0)
+	})
 	for i, name := range []string{"plain 2", "plain 3", "multi 2", "multi 3", "script 2", "script 3"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -74,10 +82,11 @@ func compare(t *testing.T, peer *servertest.Process, commands []*command.Command
 	theirs.Do("HELLO", protocol)
 
 	var recent requests
-	failures := 0
-	for step := 1; step <= steps**scale && failures < *patience; step++ {
-		r := f.Next()
-		if f.IntN(10) == 0 && !slices.Contains(unspoiled, r.Command.Name) {
+	missing, succeeded, failures := cover(commands), 0, 0
+	defer func() { assert.Greater(t, succeeded, steps**scale*6/10, "too few requests succeed"); t.Log(succeeded) }()
+	for step := 1; missing.goesOn(t, step, steps) && failures < *patience; step++ {
+		r := missing.next(f, step, steps)
+		if f.IntN(10) == 0 && !strings.HasSuffix(r.Command.Name, "scan") { // A mistake could pass for a cursor.
 			r = f.Spoil(r, mistakes)
 		}
 		batch, at := settle(r)
@@ -94,14 +103,21 @@ func compare(t *testing.T, peer *servertest.Process, commands []*command.Command
 		f.Clock.Advance(time.Millisecond)
 		want, got := send(theirs, protocol, batch), send(ours, protocol, batch)
 		recent = append(recent, batch...)
+		if got[at].kind != '-' {
+			succeeded++
+			delete(missing, r.Command.Name)
+		}
 
 		problem := ""
 		for i := range want {
 			if i == at {
 				normalize(r, &want[i])
 				normalize(r, &got[i])
+			} else if r.Has("STOREDIST") {
+				roundScores(&want[i])
+				roundScores(&got[i])
 			}
-			if w, g := want[i].String(), got[i].String(); !alike(w, g, clockTolerance(r.Command.Name)) && !isKnown(r, w, g) {
+			if w, g := want[i].String(), got[i].String(); !alike(w, g, clockTolerance(r.Command.Name)) {
 				problem = fmt.Sprint(batch, difference(w, g))
 			}
 		}

@@ -3,39 +3,39 @@
 package workload_test
 
 import (
-	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"moonbase/server/workload"
 )
 
-// knownDifferences are all the ways in which a reply may differ from Redis's, each
-// as patterns for the request and for Redis's reply. docs/differences.md has them too.
-var knownDifferences = []struct{ request, redis string }{
-	{`^DUMP`, `^\$`},            // The encodings differ, though each server restores the other's.
-	{`^MEMORY USAGE`, `^:`},     // So do the sizes,
-	{`^OBJECT ENCODING`, `^\$`}, // and the points at which a collection changes its form.
+// This file has all the ways in which a reply may differ from Redis's, apart from
+// streamLayout. docs/differences.md tells users of them.
+
+// unlike are the commands whose replies, unless errors, need only be of the same type.
+var unlike = []string{
+	"dump", "memory|usage", "object|encoding", // Each server stores values in its own way.
+	"randomkey", "spop", "srandmember", "hrandfield", "zrandmember", "object|idletime",
 }
 
-func isKnown(r workload.Request, redis, moonbase string) bool {
-	for _, known := range knownDifferences {
-		if regexp.MustCompile(known.request).MatchString(strings.Join(r.Words, " ")) && regexp.MustCompile(known.redis).MatchString(redis) {
-			return true
-		}
-	}
-	return false
-}
-
-// unspoiled are commands in which a mistake could exhaust Redis or pass for a cursor.
-var unspoiled = []string{"scan", "hscan", "sscan", "zscan"}
-
-// settle returns the requests that stand for r, and the place of r among them. It
-// pins down what the documentation leaves open, where that could change the data.
+// settle returns the requests that stand for r, and the place of r among them, or
+// none. It pins down what Redis leaves open, and avoids its faults.
 func settle(r workload.Request) (batch requests, at int) {
 	name, words := r.Command.Name, r.Words
+	without := func(unwanted ...string) []string {
+		return slices.DeleteFunc(slices.Clone(words), func(word string) bool { return slices.Contains(unwanted, word) })
+	}
 	switch {
-	case len(words) < 2 || len(words) < max(r.Command.Arity, -r.Command.Arity):
+	case len(words) < max(r.Command.Arity, -r.Command.Arity):
+	case name == "set" && r.Has("GET") && malformedDigest(words): // Redis sends two replies.
+		return nil, 0
+	case name == "xreadgroup" && r.Has("CLAIM") && r.Has(">") && words[len(words)-2] != ">" && words[len(words)-3] != "STREAMS":
+		return nil, 0 // Redis forgets CLAIM once it has read one stream's history.
+	case name == "lset" && words[2] == "-9223372036854775808": // Redis takes it for an index.
+		return nil, 0
+	case name == "dbsize": // Redis keeps a key that is given a past deadline until it is next used.
+		return requests{append([]string{"EXISTS"}, allKeys()...), words}, 1
 	case name == "spop":
 		return requests{words, {"SCARD", words[1]}, {"DEL", words[1]}}, 0
 	case strings.HasSuffix(name, "scan"):
@@ -46,16 +46,47 @@ func settle(r workload.Request) (batch requests, at int) {
 			key = words[2]
 		}
 		return requests{{"ZUNIONSTORE", key, "1", key, "WEIGHTS", "0"}, words}, 1
-	case r.Has("ANY"):
-		words = slices.DeleteFunc(slices.Clone(words), func(word string) bool { return word == "ANY" })
+	case strings.HasPrefix(name, "sort") && r.Has("BY"): // Neither equal texts nor a set's members have an order.
+		words = without("ALPHA")
+		return requests{{"SDIFFSTORE", "copy", words[1]}, {"SORT", "copy", "ALPHA", "STORE", "copy"}, {"RENAME", "copy", words[1]}, words}, 3
+	case r.Command.Group == "geo": // ANY is a random pick, and stored distances differ in their last digit.
+		words = without("ANY")
+		if i := slices.Index(words, "STOREDIST"); i > 0 && name == "geosearchstore" {
+			return requests{words, {"ZPOPMIN", words[1], "1000"}}, 0
+		} else if i > 0 && i+1 < len(words) {
+			return requests{words, {"ZPOPMIN", words[i+1], "1000"}}, 0
+		}
 	}
 	return requests{words}, 0
+}
+
+func malformedDigest(words []string) bool {
+	i := max(slices.Index(words, "IFDEQ"), slices.Index(words, "IFDNE"))
+	return i > 0 && i+1 < len(words) && len(words[i+1]) != 16
+}
+
+func allKeys() (keys []string) {
+	for _, family := range workload.Families {
+		for i := range workload.KeysPerFamily {
+			keys = append(keys, workload.Key(family, i))
+		}
+	}
+	return append(keys, mistakes...)
+}
+
+// roundScores keeps ten digits of each number.
+func roundScores(r *reply) {
+	r.walk(func(part *reply) {
+		if x, err := strconv.ParseFloat(part.text, 64); err == nil && part.kind != ':' {
+			part.text = strconv.FormatFloat(x, 'g', 10, 64)
+		}
+	})
 }
 
 // normalize takes out of a reply its random picks, idle times, and any order that has no meaning.
 func normalize(r workload.Request, got *reply) {
 	got.walk(func(part *reply) {
-		if part.text == "-0" {
+		if part.text == "-0" { // Redis keeps the sign of a zero score only in a large set.
 			part.text = "0"
 		}
 		switch part.kind {
@@ -66,7 +97,14 @@ func normalize(r workload.Request, got *reply) {
 		}
 	})
 	if got.kind == '-' {
+		got.text = got.text[:min(len(got.text), 128)] // Moonbase quotes only the start of a long argument.
 		return
+	}
+	if slices.Contains(unlike, r.Command.Name) {
+		got.walk(func(part *reply) { part.text = "" })
+	}
+	if r.Command.Name == "zscan" { // Redis prints the scores of a large set with 17 digits.
+		roundScores(got)
 	}
 	switch r.Command.Name {
 	case "keys", "smembers", "sinter", "sunion", "sdiff", "hkeys", "hvals":
@@ -83,8 +121,6 @@ func normalize(r workload.Request, got *reply) {
 		if !r.Has("ASC") && !r.Has("DESC") && !r.Has("COUNT") {
 			got.sort(1)
 		}
-	case "randomkey", "spop", "srandmember", "hrandfield", "zrandmember", "object|idletime":
-		got.walk(func(part *reply) { part.text = "" })
 	case "xinfo|stream", "xinfo|consumers":
 		got.drop(append([]string{"idle", "inactive"}, streamLayout...)...)
 	case "xpending", "xreadgroup":

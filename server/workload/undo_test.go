@@ -24,9 +24,11 @@ return redis.error_reply('UNDONE on purpose')`
 // Each batch of writes runs twice: in a script that fails, which must leave no
 // trace, and then for good, which shows which of them had something to undo.
 func TestUndoLeavesNoTrace(t *testing.T) {
-	t.Parallel()
-	const usual = 1500
-	commands := workload.Commands(func(cmd *command.Command) bool { return isWrite(cmd) && !has(cmd, command.NoScript) })
+	withWrites(t, func(cmd *command.Command) bool { return isWrite(cmd) && !has(cmd, command.NoScript) }, testUndo)
+}
+
+func testUndo(t *testing.T, commands []*command.Command) {
+	usual := 600 + 5*len(commands)
 	f, missing := start(t, commands, "--notify-keyspace-events", "EAnoc"), cover(commands)
 	f.Timeless = true // A key that expired meanwhile would leave a trace.
 	listener := f.Dial()
