@@ -14,7 +14,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"moonbase/server/command"
@@ -47,7 +46,7 @@ func TestInteropRepliesMatchRedis(t *testing.T) {
 	commands := workload.Commands(func(cmd *command.Command) bool {
 		return isData(cmd) && cmd.Name != "delifeq" && cmd.Name != "object|freq"
 	})
-	streams := workload.Commands(func(cmd *command.Command) bool { return cmd.Group == "stream" })
+	streams := workload.Commands(func(cmd *command.Command) bool { return isData(cmd) && cmd.Group == "stream" })
 	t.Run("streams", func(t *testing.T) {
 		t.Parallel()
 		compare(t, servertest.StartRedis(t, smallNodes...), streams, "plain", "3", 0)
@@ -83,7 +82,6 @@ func compare(t *testing.T, peer *servertest.Process, commands []*command.Command
 
 	var recent requests
 	missing, succeeded, failures := cover(commands), 0, 0
-	defer func() { assert.Greater(t, succeeded, steps**scale*6/10, "too few requests succeed"); t.Log(succeeded) }()
 	for step := 1; missing.goesOn(t, step, steps) && failures < *patience; step++ {
 		r := missing.next(f, step, steps)
 		if f.IntN(10) == 0 && !strings.HasSuffix(r.Command.Name, "scan") { // A mistake could pass for a cursor.
@@ -114,8 +112,8 @@ func compare(t *testing.T, peer *servertest.Process, commands []*command.Command
 				normalize(r, &want[i])
 				normalize(r, &got[i])
 			} else if r.Has("STOREDIST") {
-				roundScores(&want[i])
-				roundScores(&got[i])
+				round(&want[i], 10)
+				round(&got[i], 10)
 			}
 			if w, g := want[i].String(), got[i].String(); !alike(w, g, clockTolerance(r.Command.Name)) {
 				problem = fmt.Sprint(batch, difference(w, g))
@@ -131,6 +129,7 @@ func compare(t *testing.T, peer *servertest.Process, commands []*command.Command
 			f.conn.Do("FLUSHALL")
 		}
 	}
+	require.True(t, t.Failed() || succeeded > steps**scale*6/10, "only %d requests succeeded", succeeded)
 }
 
 var patience = flag.Int("differences", 1, "how many differences from Redis end a sequence")

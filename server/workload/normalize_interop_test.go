@@ -74,11 +74,11 @@ func allKeys() (keys []string) {
 	return append(keys, mistakes...)
 }
 
-// roundScores keeps ten digits of each number.
-func roundScores(r *reply) {
+// round keeps so many digits of each number or, with -1, as few as tell it from all others.
+func round(r *reply, digits int) {
 	r.walk(func(part *reply) {
 		if x, err := strconv.ParseFloat(part.text, 64); err == nil && part.kind != ':' {
-			part.text = strconv.FormatFloat(x, 'g', 10, 64)
+			part.text = strconv.FormatFloat(x, 'g', digits, 64)
 		}
 	})
 }
@@ -103,8 +103,8 @@ func normalize(r workload.Request, got *reply) {
 	if slices.Contains(unlike, r.Command.Name) {
 		got.walk(func(part *reply) { part.text = "" })
 	}
-	if r.Command.Name == "zscan" { // Redis prints the scores of a large set with 17 digits.
-		roundScores(got)
+	if r.Command.Name == "zscan" || r.Has("WITHCOORD") || r.Command.Name == "geopos" { // Redis may print more digits than it needs.
+		round(got, -1)
 	}
 	switch r.Command.Name {
 	case "keys", "smembers", "sinter", "sunion", "sdiff", "hkeys", "hvals":
