@@ -27,10 +27,12 @@ redis.register_command{
     local token = redis.next_id()
     -- A token has 16 digits, and ".." would keep only 14.
     local lock = string.format("lock:%d:", token) .. owner
-    local held_by, held_token = holder(redis.call("SET", key, lock, "NX", "PX", ttl, "GET"))
-    if not held_by then
+    local stored = redis.call("SET", key, lock, "NX", "PX", ttl, "GET")
+    if not stored then
       return token
-    elseif held_by == owner then
+    end
+    local held_by, held_token = holder(stored)
+    if held_by == owner then
       redis.call("PEXPIRE", key, ttl)
       return tonumber(held_token)
     elseif wait > 0 then
