@@ -44,6 +44,16 @@ func (s *Store) NextID(now int64) (int64, error) {
 	}
 }
 
+// LastID is no less than any number that NextID has returned.
+func (s *Store) LastID() int64 { return s.ids.last.Load() }
+
+// RaiseIDs makes NextID go on above floor, unless Lua could not hold such numbers.
+func (s *Store) RaiseIDs(floor int64) {
+	for last := s.LastID(); last < floor && floor < 1<<52; last = s.LastID() {
+		s.ids.last.CompareAndSwap(last, floor)
+	}
+}
+
 // reserveIDs raises the ceiling, unless it has reached need.
 func (s *Store) reserveIDs(need, now int64) error {
 	s.ids.mu.Lock()

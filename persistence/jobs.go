@@ -25,6 +25,9 @@ type job struct {
 	ctx        context.Context
 	cancel     context.CancelFunc
 	done       chan struct{}
+	// valkey and facts are for a replica's snapshot: its format, and further auxiliary fields.
+	valkey bool
+	facts  [][2]string
 }
 
 // history is how the jobs of one kind have gone.
@@ -103,7 +106,7 @@ func (s *Store) request(h *history, schedule bool) (started bool, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	started = s.job == nil
-	if !started && (s.job.history == h || !schedule) {
+	if !started && (s.job.history == h || !schedule && s.job.history == &s.rewrites) {
 		return false, s.errRunning()
 	}
 	h.scheduled = true
@@ -160,14 +163,14 @@ func (h *history) mayRetry() bool {
 func (s *Store) startScheduled() {
 	for _, h := range []*history{&s.rewrites, &s.saves} {
 		if h.scheduled && s.job == nil && !s.closed {
-			go s.run(s.newJob(h, true)) //nolint:errcheck // run logs its error.
+			go s.run(s.newJob(context.Background(), h, true)) //nolint:errcheck // run logs its error.
 		}
 	}
 }
 
-func (s *Store) newJob(h *history, background bool) *job {
+func (s *Store) newJob(ctx context.Context, h *history, background bool) *job {
 	s.job = &job{history: h, background: background, started: time.Now(), done: make(chan struct{})}
-	s.job.ctx, s.job.cancel = context.WithCancel(context.Background())
+	s.job.ctx, s.job.cancel = context.WithCancel(ctx)
 	h.scheduled = false
 	h.count++
 	return s.job
@@ -184,7 +187,7 @@ func (s *Store) runNow(h *history) error {
 		<-running.done
 		s.mu.Lock()
 	}
-	j := s.newJob(h, false)
+	j := s.newJob(context.Background(), h, false)
 	s.mu.Unlock()
 	return s.run(j)
 }
@@ -217,9 +220,15 @@ func (s *Store) run(j *job) error {
 	} else if h == &s.saves && !interrupted(err) {
 		s.saveRefusal.Store(&err)
 	}
-	h.ended, h.took, s.job = time.Now(), took, nil
+	h.ended, h.took = time.Now(), took
+	s.endJob(j)
+	return err
+}
+
+// endJob is called with mu held.
+func (s *Store) endJob(j *job) {
+	s.job = nil
 	j.cancel()
 	close(j.done)
 	s.startScheduled()
-	return err
 }

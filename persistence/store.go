@@ -2,8 +2,8 @@
 // journal, and snapshots.
 //
 // Open loads what the folder holds. The owner then calls Tick several times a
-// second, and Close at the end. Snapshots and rewrites of the log are jobs, of
-// which one runs at a time.
+// second, and Close at the end. Snapshots, rewrites of the log, and transfers
+// between primary and replica are jobs, of which one runs at a time.
 package persistence
 
 import (
@@ -112,6 +112,7 @@ type Store struct {
 	baseSize, logSize int64 // logSize leaves increment out.
 	job               *job
 	saves, rewrites   history
+	exports, imports  history
 	// savedChanges is Keyspace.Changes as of the snapshot on disk.
 	savedChanges int64
 	// current says that the snapshot on disk was loaded or saved by this Store.
@@ -189,7 +190,7 @@ func (s *Store) Configure(settings Settings) error {
 		s.rewrites.scheduled = true
 		s.startScheduled()
 	default:
-		if s.job != nil && s.job.history == &s.rewrites {
+		if s.job != nil && (s.job.history == &s.rewrites || s.job.history == &s.imports) {
 			s.job.cancel()
 		}
 		s.increment, s.rewrites.scheduled = nil, false

@@ -56,6 +56,7 @@ func (c *conn) serve() {
 		c.outbox.release()
 	}
 	c.outbox.close() // Until then the client is listed, and can be killed.
+	c.session.ServeReplica(c.socket)
 	c.session.Close()
 	c.socket.Close()
 }

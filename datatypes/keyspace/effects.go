@@ -36,7 +36,7 @@ func (e *Effects) OnlyExpiry() bool {
 
 // Journaling reports whether Record has any effect, so that a caller can save
 // itself the work of building a command.
-func (db DB) Journaling() bool { return db.tx.ks.options.Journal.Enabled() && !db.tx.Replaying }
+func (db DB) Journaling() bool { return db.tx.ks.options.Journal.Enabled() }
 
 // Record adds a command to the transaction's effects. It must give the same
 // result whenever it is replayed: no relative time and no random choice.

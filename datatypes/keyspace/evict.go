@@ -122,7 +122,7 @@ func (ev *Evictor) evictableIn(d *database) int64 {
 func (ev *Evictor) lock(stripe int) bool {
 	tx := ev.tx
 	if !tx.ks.exclusive.Load() && tx.ks.stripes[stripe].latch.spin() {
-		if tx.held.add(stripe); !tx.ks.exclusive.Load() && !tx.ks.expiryPaused.Load() {
+		if tx.held.add(stripe); !tx.ks.exclusive.Load() && !tx.ks.frozen() {
 			return true
 		}
 		tx.release()

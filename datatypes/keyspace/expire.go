@@ -41,13 +41,18 @@ func (db DB) expire(at place, e *entry) *entry {
 	if db.tx.keepsExpired() && db.tx.hasPassed(e.deadline()) {
 		return nil
 	}
+	if db.tx.ks.Following() {
+		return db.tx.hideFields(e)
+	}
 	for e != nil && db.tx.hasPassed(e.due()) {
 		e, _ = db.expireSome(at, e, sweepBatch)
 	}
 	return e
 }
 
-func (tx *Tx) keepsExpired() bool { return tx.Reading && tx.ks.expiryPaused.Load() }
+func (tx *Tx) keepsExpired() bool {
+	return tx.Reading && tx.ks.expiryPaused.Load() || tx.ks.Following()
+}
 
 // expireSome is expire for at most limit fields. It also returns the work done,
 // counted in removals.
@@ -123,7 +128,7 @@ func (tx *Tx) lockToSweep(i int) bool {
 }
 
 func (tx *Tx) sweepStripe(stripe int) (more bool) {
-	if tx.ks.expiryPaused.Load() {
+	if tx.ks.frozen() {
 		return false
 	}
 	budget, next := sweepBatch, NoDeadline

@@ -54,6 +54,7 @@ type Keyspace struct {
 	// committed is databases as of the last commit, for readers with no lock.
 	committed atomic.Pointer[[]*database]
 
+	following              atomic.Bool
 	expiryPaused           atomic.Bool
 	observed               atomic.Bool
 	access                 accessState

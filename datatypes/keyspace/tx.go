@@ -13,7 +13,7 @@ type Tx struct {
 	// Owner is for Options.Observer, to tell who made a change.
 	Owner any
 	// Replaying is for applying a journal. Nothing expires, since the journal
-	// says when each key did, and no effects are recorded.
+	// says when each key did.
 	Replaying bool
 	// NoTouch keeps this Tx from counting as a use of the keys that exist.
 	NoTouch bool
@@ -38,6 +38,7 @@ type Tx struct {
 	reshaped bool
 
 	undo      undoLog
+	hidden    hiddenFields
 	effects   Effects
 	pending   []pending
 	signalled []uint16 // Stripes whose waiters this transaction has made ready.
@@ -187,6 +188,10 @@ func (tx *Tx) announce(p *pending) {
 
 // settle publishes the counters and empties the buffers.
 func (tx *Tx) settle() {
+	if len(tx.hidden) > 0 {
+		tx.hidden.restore(0)
+		tx.hidden = nil
+	}
 	for _, d := range tx.deltas {
 		if d.keys != 0 {
 			d.database.keys.Add(int64(d.keys))

@@ -1,6 +1,7 @@
 package rdb
 
 import (
+	"cmp"
 	"encoding/binary"
 	"math"
 
@@ -22,6 +23,8 @@ import (
 type Encoder struct {
 	// Compress is the rdbcompression setting.
 	Compress bool
+	// Valkey writes hash fields with a deadline as Valkey 9 reads them, and Redis does not.
+	Valkey bool
 
 	value      value.Value // here, a handle on it needs no allocation
 	table      *lzfTable
@@ -58,10 +61,13 @@ func (e *Encoder) load(t value.Type, v value.Value) (encoding byte, needs Versio
 	case value.ZSet:
 		return typeZSet, VersionBase
 	case value.Hash:
-		if (*hash.Hash)(&e.value).NextExpiry() != 0 {
-			return typeHashExpiry, VersionFieldExpiry
+		switch {
+		case (*hash.Hash)(&e.value).NextExpiry() == 0:
+			return typeHash, VersionBase
+		case e.Valkey:
+			return typeValkeyHashExpiry, versionValkey
 		}
-		return typeHash, VersionBase
+		return typeHashExpiry, VersionFieldExpiry
 	case value.Stream:
 		return streamEncoding((*stream.Stream)(&e.value))
 	}
@@ -80,6 +86,8 @@ func (e *Encoder) appendValue(dst []byte, encoding byte) []byte {
 		dst = e.appendZSet(dst, (*zset.ZSet)(&e.value))
 	case typeHash, typeHashExpiry:
 		dst = e.appendHash(dst, (*hash.Hash)(&e.value))
+	case typeValkeyHashExpiry:
+		dst = e.appendValkeyHash(dst, (*hash.Hash)(&e.value))
 	default:
 		dst = e.appendStream(dst, (*stream.Stream)(&e.value), encoding)
 	}
@@ -127,6 +135,14 @@ func (e *Encoder) appendHash(dst []byte, h *hash.Hash) []byte {
 			dst = appendLength(dst, deadline)
 		}
 		dst = e.appendString(e.appendString(dst, field), val)
+	}
+	return dst
+}
+
+func (e *Encoder) appendValkeyHash(dst []byte, h *hash.Hash) []byte {
+	dst = appendLength(dst, h.Len())
+	for field, val := range h.All() {
+		dst = appendInt64(e.appendString(e.appendString(dst, field), val), cmp.Or(h.Deadline(field), -1))
 	}
 	return dst
 }

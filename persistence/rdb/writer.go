@@ -27,7 +27,12 @@ type Writer struct {
 // writeSize is long enough for checksum to run at full speed.
 const writeSize = 256 << 10
 
-func header(v Version) []byte { return fmt.Appendf(nil, "REDIS%04d", v) }
+func header(v Version) []byte {
+	if v == versionValkey {
+		return fmt.Appendf(nil, "VALKEY%03d", v)
+	}
+	return fmt.Appendf(nil, "REDIS%04d", v)
+}
 
 // NewWriter starts a file, which must be at offset 0 of dst.
 func NewWriter(dst io.Writer, v Version) *Writer {

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"moonbase/datatypes/keyspace"
 	"moonbase/datatypes/resp"
 	"moonbase/datatypes/value"
+	"moonbase/server/replication"
 )
 
 func init() {
@@ -104,6 +106,7 @@ func (w *Wait) End() (unanswered bool) {
 	if unanswered = w.waiter.Cancel(); unanswered {
 		if w.refusal != nil {
 			s.Out.Error(w.refusal.Error())
+			s.closing = errors.Is(w.refusal, replication.ErrRoleChanged)
 		} else {
 			w.on.onTimeout(&s.Out)
 		}

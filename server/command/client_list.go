@@ -89,6 +89,8 @@ func (s *Session) flagLetters(p *profile) []byte {
 			letters = append(letters, letter)
 		}
 	}
+	add('S', s.peer.isReplica.Load())
+	add('M', s.peer.isPrimary.Load())
 	add('P', s.subscriber.Active())
 	add('x', p.queued >= 0)
 	add('b', s.Blocked() != nil || s.Postponed() != nil)
@@ -165,7 +167,7 @@ func (c *Call) parseClientFilter(name, arg []byte) (clientFilter, error) {
 		if !known && !is(arg, "master") {
 			return nil, fmt.Errorf("ERR Unknown client type '%s'", clip(arg, maxQuoted))
 		}
-		return func(s *Session) bool { return known && s.class() == class }, nil
+		return func(s *Session) bool { return s.peer.isPrimary.Load() != known && (!known || s.class() == class) }, nil
 	case is(name, "addr"):
 		return func(s *Session) bool { remote, _ := s.conn.Addresses(); return remote == string(arg) }, nil
 	case is(name, "laddr"):

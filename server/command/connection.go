@@ -104,7 +104,7 @@ func helloCommand(c *Call) error {
 	r.BulkString("mode")
 	r.BulkString("standalone")
 	r.BulkString("role")
-	r.BulkString("master")
+	r.BulkString(c.engine.roleName())
 	r.BulkString("modules")
 	r.Array(0)
 	return nil

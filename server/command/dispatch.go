@@ -6,6 +6,7 @@ import (
 
 	"moonbase/datatypes/keyspace"
 	"moonbase/datatypes/resp"
+	"moonbase/server/replication"
 )
 
 // Execute runs one request and appends its reply to Out, unless it blocks or is
@@ -81,10 +82,7 @@ func (s *Session) admit(cmd *Command, args [][]byte) error {
 	if s.outOfMemory && flags&DenyOOM != 0 {
 		return errOutOfMemory
 	}
-	if flags&Write != 0 {
-		return s.engine.refuseWrite()
-	}
-	return nil
+	return s.engine.refuseAccess(flags)
 }
 
 // reject answers a request that will not run. cmd is nil if it is unknown.
@@ -113,6 +111,11 @@ func (s *Session) transact(cmd *Command, args [][]byte) {
 		if s.heldBack(cmd, args) { // The pause began while this waited for its locks.
 			s.tx.Commit()
 			s.postpone(args)
+			return
+		}
+		if s.demotedUnder(cmd) {
+			s.tx.Commit()
+			s.reject(cmd, replication.ErrReadOnly)
 			return
 		}
 		s.heldMessages = 0
@@ -148,7 +151,7 @@ func (s *Session) want(cmd *Command, args [][]byte) {
 // begun while the script held no lock, it restarts the script, to wait its turn.
 func (s *Session) extend(cmd *Command, args [][]byte) error {
 	err := s.lockMore(cmd, args)
-	if err == nil && s.heldBack(cmd, args) && cmd.is(Write) {
+	if err == nil && (s.heldBack(cmd, args) || s.demotedUnder(cmd)) && cmd.is(Write) {
 		return keyspace.ErrRestart
 	}
 	return err

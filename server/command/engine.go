@@ -14,6 +14,7 @@ import (
 	"moonbase/server/clock"
 	"moonbase/server/config"
 	"moonbase/server/pubsub"
+	"moonbase/server/replication"
 	"moonbase/server/tracking"
 )
 
@@ -53,6 +54,8 @@ type Engine struct {
 	tracking  tracking.Table
 	observers observers
 	pause     pause
+
+	replication *replication.Node
 
 	moduleLoads         atomic.Int64
 	rejectedConnections atomic.Int64
@@ -117,6 +120,7 @@ func (e *Engine) Load() error {
 	}
 
 	e.openObservers()
+	e.startReplication()
 	e.startEviction()
 	e.startStats()
 	sweeper := e.keyspace.NewTx()

@@ -173,7 +173,7 @@ func (e *Engine) requestFlags(cmd *Command, args [][]byte) Flags {
 		}
 	}
 	if script == nil || !script.Shebang {
-		return cmd.Flags
+		return cmd.Flags &^ Stale
 	}
 	return withDeclared(cmd.Flags, script.Flags)
 }

@@ -69,6 +69,8 @@ func (r *run) admit(args [][]byte) (*Command, error) {
 		return cmd, errors.New("ERR This Redis command is not allowed from script")
 	case cmd.is(Write|MayReplicate) && r.flags.Has(scripting.NoWrites):
 		return cmd, errors.New("ERR Write commands are not allowed from read-only scripts.")
+	case !cmd.is(Stale) && r.call.engine.withholdsData():
+		return cmd, errors.New("ERR Can not execute the command on a stale replica")
 	case r.wrote || !cmd.is(Write): // A script that has begun to write may finish.
 		return cmd, nil
 	}

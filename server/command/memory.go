@@ -91,7 +91,7 @@ func (e *Engine) peakMemory() int64 {
 // it cannot. It runs before a command takes its locks.
 func (e *Engine) makeRoom() bool {
 	limit := config.MaxMemory.In(e.config)
-	if limit == 0 || e.UsedMemory() <= limit || e.paused() || e.Loading() {
+	if limit == 0 || e.UsedMemory() <= limit || e.paused() || e.Loading() || e.keyspace.Following() {
 		return true
 	}
 	if !e.memory.evicts.Load() {

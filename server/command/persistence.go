@@ -3,11 +3,9 @@ package command
 import (
 	"errors"
 	"fmt"
-	"math"
 	"time"
 
 	"moonbase/datatypes/keyspace"
-	"moonbase/datatypes/resp"
 	"moonbase/persistence"
 	"moonbase/server/config"
 )
@@ -24,10 +22,6 @@ func init() {
 			Summary: "Returns the Unix time of the last snapshot.", Run: lastsaveCommand},
 		&Command{Name: "shutdown", Arity: -1, Flags: Admin | NoScript | Loading | Stale | NoMulti | AllowBusy, Since: "1.0.0",
 			Syntax: "[NOSAVE|SAVE] [NOW] [FORCE] [ABORT]", Summary: "Stores the data and stops the server.", Run: shutdownCommand},
-	)
-	register("generic",
-		&Command{Name: "waitaof", Arity: 4, Flags: Blocking, Categories: "-keyspace connection", Since: "7.2.0",
-			Syntax: "numlocal numreplicas timeout", Summary: "Waits until this client's writes are synced to the append-only file.", Run: waitaofCommand},
 	)
 	registerInfo("Persistence", persistenceInfo)
 }
@@ -127,83 +121,19 @@ func shutdownCommand(c *Call) error {
 	return nil
 }
 
-func waitaofCommand(c *Call) error {
-	local, err := parseIntIn(c.args[1], 0, 1, nil)
-	if err != nil {
-		return err
-	}
-	replicas, err := parseIntIn(c.args[2], 0, math.MaxInt64, errNotPositive)
-	if err != nil {
-		return err
-	}
-	ms, err := parseIntIn(c.args[3], math.MinInt64, math.MaxInt64, errors.New("ERR timeout is not an integer or out of range"))
-	if err != nil {
-		return err
-	}
-	timeout, err := c.timeout(ms)
-	if err != nil {
-		return err
-	}
-	e, offset := c.engine, c.Seen()
-	if local > 0 && !config.AppendOnly.In(e.config) {
-		return errWaitAOFOff
-	}
-	if !c.nested {
-		_ = e.WaitDurable(offset) // After an error, no reply leaves.
-	}
-
-	answer := func(reply resp.Reply) {
-		var acknowledged int64
-		if synced, _ := e.storage.store.Synced(offset); synced {
-			acknowledged = 1
-		}
-		reply.Array(2)
-		reply.Int(acknowledged)
-		reply.Int(0)
-	}
-	if synced, _ := e.storage.store.Synced(offset); replicas == 0 && (synced || local == 0) {
-		answer(c.reply)
-		return nil
-	}
-	err = c.block(blockOn{timeout: timeout, onTimeout: answer})
-	if wait := c.Blocked(); wait != nil && replicas == 0 {
-		go e.finishWhenSynced(wait, offset)
-	}
-	return err
-}
-
-var errWaitAOFOff = errors.New("ERR WAITAOF cannot be used when numlocal is set but appendonly is disabled.")
-
-func (e *Engine) finishWhenSynced(wait *Wait, offset int64) {
-	for {
-		synced, again := e.storage.store.Synced(offset)
-		if synced {
-			wait.finish(nil)
-		} else if !config.AppendOnly.In(e.config) {
-			wait.finish(errWaitAOFOff)
-		}
-		select {
-		case <-again:
-		case <-wait.done:
-			return
-		}
-	}
-}
-
 func persistenceInfo(e *Engine, r *report) {
 	if e.Loading() {
 		writeLoadingInfo(e, r)
 		return
 	}
 	status := e.storage.store.Status()
-	bit := map[bool]int{true: 1}
 	outcome := map[bool]string{true: "ok", false: "err"}
 	logging := config.AppendOnly.In(e.config)
 
 	r.field("loading", 0)
 	r.field("async_loading", 0)
 	r.field("rdb_changes_since_last_save", status.Changes)
-	r.field("rdb_bgsave_in_progress", bit[status.Saves.Running])
+	r.field("rdb_bgsave_in_progress", infoFlag[status.Saves.Running])
 	r.field("rdb_last_save_time", status.LastSave.Unix())
 	r.field("rdb_last_bgsave_status", outcome[status.Saves.Failures == 0])
 	r.field("rdb_last_bgsave_time_sec", int64(status.Saves.Took/time.Second))
@@ -211,9 +141,9 @@ func persistenceInfo(e *Engine, r *report) {
 	r.field("rdb_saves", status.Saves.Count)
 	r.field("rdb_saves_consecutive_failures", status.Saves.Failures)
 	r.field("rdb_last_load_keys_loaded", status.KeysLoaded)
-	r.field("aof_enabled", bit[logging])
-	r.field("aof_rewrite_in_progress", bit[status.Rewrites.Running])
-	r.field("aof_rewrite_scheduled", bit[status.Rewrites.Scheduled])
+	r.field("aof_enabled", infoFlag[logging])
+	r.field("aof_rewrite_in_progress", infoFlag[status.Rewrites.Running])
+	r.field("aof_rewrite_scheduled", infoFlag[status.Rewrites.Scheduled])
 	r.field("aof_last_rewrite_time_sec", int64(status.Rewrites.Took/time.Second))
 	r.field("aof_current_rewrite_time_sec", int64(status.Rewrites.Elapsed/time.Second))
 	r.field("aof_last_bgrewrite_status", outcome[status.Rewrites.Failures == 0])

@@ -72,9 +72,9 @@ const heldMessageOverhead = 200
 // publish sends at once unless it is part of a larger transaction. Then the
 // message waits for the commit, and the reply counts the present subscribers.
 func (space channelSpace) publish(c *Call) error {
-	hub, tx := &c.engine.hub, c.tx
+	e, tx := c.engine, c.tx
 	if !c.nested {
-		return c.replyInt(hub.Publish(space.kind, c.args[1], c.args[2], tx.Seen()))
+		return c.replyInt(e.publish(space.kind, c.args[1], c.args[2], tx.Seen()))
 	}
 	if c.script != nil {
 		c.heldMessages += int64(len(c.args[1]) + len(c.args[2]) + heldMessageOverhead)
@@ -83,8 +83,8 @@ func (space channelSpace) publish(c *Call) error {
 		}
 	}
 	held := cloneArgs(c.args[1:])
-	tx.OnCommit(func() { hub.Publish(space.kind, held[0], held[1], tx.Seen()) })
-	return c.replyInt(hub.Audience(space.kind, held[0]))
+	tx.OnCommit(func() { e.publish(space.kind, held[0], held[1], tx.Seen()) })
+	return c.replyInt(e.hub.Audience(space.kind, held[0]))
 }
 
 func (space channelSpace) subscribe(c *Call) error {

@@ -45,6 +45,9 @@ func (s *Session) insertPushes(at int) {
 
 // class may be called by any goroutine.
 func (s *Session) class() config.ClientClass {
+	if s.peer.isReplica.Load() {
+		return config.ReplicaClient
+	}
 	if s.subscriber.Active() {
 		return config.PubSubClient
 	}

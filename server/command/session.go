@@ -84,6 +84,7 @@ type Session struct {
 		resp3   bool // The protocol of pushes.
 	}
 	ended atomic.Bool
+	peer  peer
 
 	subscriber pubsub.Subscriber
 	// heldMessages is the size of what scripts have published in this transaction.

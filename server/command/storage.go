@@ -39,7 +39,7 @@ func DataPaths(cfg *config.Config) persistence.Paths {
 
 func (e *Engine) openJournal() keyspace.Journal {
 	e.storage.journal = journal.New()
-	return e.storage.journal
+	return e.openReplication(e.storage.journal)
 }
 
 // openStorage loads the stored data.
@@ -110,20 +110,30 @@ func (e *Engine) setStoredLibraries(sources []string) (err error) {
 
 var errNotInLog = errors.New("ERR This command has no place in a log")
 
+// resolveEffect finds a command of a log or of a primary's stream.
+func (s *Session) resolveEffect(args [][]byte) (*Command, error) {
+	cmd, err := s.engine.resolveRecord(args)
+	// Redis 6 can log scripts, and a replica's log can hold messages.
+	if err == nil && !cmd.is(Write|MayReplicate) && cmd.Group != "scripting" && cmd.Name != "select" && cmd.Name != "ping" {
+		err = errNotInLog
+	}
+	return cmd, err
+}
+
 // replay runs a command from the log. It was admitted when it first ran, so only
 // its own error can stop it.
 func (s *Session) replay(args [][]byte) error {
-	cmd, err := s.engine.resolveRecord(args)
+	cmd, err := s.resolveEffect(args)
 	if err != nil {
 		return err
 	}
-	// Redis 6 can log scripts, and a replica's log can hold messages.
-	harmless := cmd.is(Write|MayReplicate) || cmd.Group == "scripting" || cmd.Name == "select" || cmd.Name == "ping"
-	if !harmless {
-		return errNotInLog
-	}
 	s.Out.Truncate(0)
 	s.transact(cmd, args)
+	return s.repliedError()
+}
+
+// repliedError returns the reply that Out holds, if that is an error.
+func (s *Session) repliedError() error {
 	if text, failed := bytes.CutPrefix(s.Out.Buf, []byte("-")); failed {
 		return errors.New(string(bytes.TrimSpace(text)))
 	}
@@ -146,6 +156,9 @@ func (e *Engine) WaitDurable(offset int64) error { return e.storage.journal.Wait
 func (e *Engine) refuseWrite() error {
 	if e.storage.store == nil { // A script in the log is being replayed.
 		return nil
+	}
+	if err := e.replication.Refusal(); err != nil {
+		return err
 	}
 	return e.storage.store.Refusal()
 }

@@ -29,6 +29,11 @@ func Dial(t testing.TB, addr string) *Conn {
 	t.Helper()
 	conn, err := net.Dial("tcp", addr)
 	require.NoError(t, err)
+	return Wrap(t, conn)
+}
+
+// Wrap takes over a connection that is open already.
+func Wrap(t testing.TB, conn net.Conn) *Conn {
 	t.Cleanup(func() { conn.Close() })
 	return &Conn{conn, t, bufio.NewReader(conn)}
 }

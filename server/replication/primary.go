@@ -1,0 +1,336 @@
+package replication
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"moonbase/datatypes/number"
+	"moonbase/datatypes/resp"
+	"moonbase/server/config"
+)
+
+// Why a replica is dropped.
+var (
+	errNewHistory = errors.New("the replication ID has changed")
+	errSilent     = errors.New("it has been silent for repl-timeout")
+	errBehind     = errors.New("it has passed its client-output-buffer-limit")
+	errClosing    = errors.New("the server is shutting down")
+	errServed     = errors.New("it has the snapshot that it asked for")
+)
+
+// Request is what a client has said of itself and of what it wants.
+type Request struct {
+	// Host and Port are where others reach it.
+	Host string
+	Port int64
+	// ID and Offset are its place in a history, as PSYNC gives them.
+	ID     string
+	Offset int64
+	// Legacy is SYNC, which gets no status line and sends no acknowledgements.
+	Legacy       bool
+	SnapshotOnly bool
+
+	// learnsID says that it can take a new ID from +CONTINUE.
+	learnsID bool
+	// valkey says that it reads Valkey 9's snapshots, and moonbase that it reads Redis's too.
+	valkey, moonbase bool
+}
+
+// AddCapability takes in REPLCONF capa.
+func (r *Request) AddCapability(name []byte) {
+	r.learnsID = r.learnsID || is(name, "psync2")
+	r.moonbase = r.moonbase || is(name, ownCapability)
+}
+
+// SetVersion takes in REPLCONF version, which Redis does not send.
+func (r *Request) SetVersion(version []byte) {
+	digits, _, _ := bytes.Cut(version, []byte("."))
+	major, _ := number.ParseInt(digits)
+	r.valkey = major >= 9
+}
+
+// The states of a replica, as INFO names them.
+const (
+	awaitingSnapshot = "wait_bgsave"
+	gettingSnapshot  = "send_bulk"
+	online           = "online"
+)
+
+// replica is a server that follows this one. The node's mu guards its fields.
+type replica struct {
+	Request
+	node    *Node
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	state   string
+	cursor  cursor
+	dropped bool
+	// applied and synced are the offsets that it has acknowledged, or -1.
+	applied, synced int64
+	lastHeard       time.Time
+	// overSoftLimit is since when it has been, or zero.
+	overSoftLimit time.Time
+}
+
+// Serve makes a replica of the client on conn, until either end closes it. heard
+// is called whenever the replica has sent something.
+func (n *Node) Serve(conn net.Conn, request Request, heard func()) {
+	r := &replica{Request: request, node: n, state: awaitingSnapshot, applied: -1, synced: -1, lastHeard: time.Now()}
+	r.ctx, r.cancel = context.WithCancelCause(context.Background())
+	context.AfterFunc(r.ctx, func() { conn.Close() })
+	greeting := n.attach(r)
+
+	var sending sync.WaitGroup
+	sending.Go(func() { n.detach(r, r.send(&timedConn{conn, n.timeout}, greeting)) })
+	n.detach(r, r.listen(conn, heard))
+	sending.Wait()
+	n.log.Info("replica disconnected", "replica", r.address(), "cause", context.Cause(r.ctx))
+}
+
+func (r *replica) address() string { return net.JoinHostPort(r.Host, strconv.FormatInt(r.Port, 10)) }
+
+// attach lists a replica. If that can continue its history, it returns the line that says so.
+func (n *Node) attach(r *replica) (greeting string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	defer n.review()
+	if n.closed {
+		r.drop(errClosing)
+		return ""
+	}
+	if len(n.replicas) == 0 {
+		n.lastPing = time.Now()
+	}
+	n.replicas = append(n.replicas, r)
+
+	has := r.Offset - 1 // PSYNC names the first byte that is wanted, counting from 1.
+	known := r.ID == n.id || r.ID == n.formerID && r.ID != "" && has <= n.formerEnd
+	if cursor, ok := n.backlog.seek(has); ok && known && !r.SnapshotOnly {
+		r.cursor, r.state = cursor, online
+		n.stats.PartialSyncs++
+		n.log.Info("replica resumes", "replica", r.address(), "behind", n.backlog.end-has)
+		if r.learnsID {
+			return "+CONTINUE " + n.id + "\r\n"
+		}
+		return "+CONTINUE\r\n"
+	}
+	n.stats.FullSyncs++
+	if r.ID != "" && r.ID != "?" {
+		n.stats.RefusedPartialSyncs++
+	}
+	n.log.Info("replica needs a full synchronisation", "replica", r.address())
+	return ""
+}
+
+func (n *Node) detach(r *replica, cause error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	r.drop(cause)
+	n.review()
+}
+
+// drop is called with mu held. It leaves the old list whole, for a caller that ranges over it.
+func (r *replica) drop(cause error) {
+	n := r.node
+	n.replicas = slices.DeleteFunc(slices.Clone(n.replicas), func(other *replica) bool { return other == r })
+	r.dropped, r.cursor, n.lastServed = true, cursor{}, time.Now()
+	r.cancel(cause)
+	n.grown.Broadcast()
+}
+
+func (n *Node) dropReplicas(cause error) {
+	for _, r := range n.replicas {
+		r.drop(cause)
+	}
+}
+
+// enforceLimits drops the replicas for which too much of the stream is waiting.
+func (n *Node) enforceLimits() {
+	limit := config.ClientOutputBufferLimit.In(n.config)[config.ReplicaClient]
+	for _, r := range n.replicas {
+		behind := n.backlog.end - r.cursor.offset
+		switch {
+		case r.cursor.chunk == nil || behind <= n.backlog.size: // That much is kept anyway.
+			r.overSoftLimit = time.Time{}
+			continue
+		case limit.Hard > 0 && behind > limit.Hard:
+		case limit.Soft == 0 || behind <= limit.Soft:
+			r.overSoftLimit = time.Time{}
+			continue
+		case r.overSoftLimit.IsZero():
+			r.overSoftLimit = time.Now()
+			continue
+		case secondsSince(r.overSoftLimit) <= limit.SoftSeconds:
+			continue
+		}
+		n.host.CountOverflow()
+		r.drop(errBehind)
+	}
+}
+
+// send writes the greeting or else a snapshot, and then the stream.
+func (r *replica) send(dst io.Writer, greeting string) (err error) {
+	if greeting != "" {
+		_, err = io.WriteString(dst, greeting)
+	} else {
+		err = r.sendSnapshot(dst)
+	}
+	for err == nil {
+		data := r.next()
+		if data == nil {
+			return nil
+		}
+		// A replica's clients see nothing that this server's could not. While the
+		// disk fails, the replicas are all the more needed.
+		_, _ = r.node.host.Flush()
+		_, err = dst.Write(data)
+	}
+	return err
+}
+
+// next waits for more of the stream. It returns nil once the replica is dropped.
+func (r *replica) next() []byte {
+	n := r.node
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for !r.dropped {
+		if data := r.cursor.read(); len(data) > 0 {
+			return data
+		}
+		n.grown.Wait()
+	}
+	return nil
+}
+
+func (r *replica) sendSnapshot(dst io.Writer) error {
+	var status string
+	stop := keepAlive(dst)
+	snapshot, size, err := r.node.host.Export(r.ctx, r.valkey && !r.moonbase, func() (db int) {
+		status, db = r.cut()
+		return db
+	})
+	stop()
+	if err != nil {
+		return fmt.Errorf("cannot take a snapshot for it: %w", err)
+	}
+	defer snapshot.Close()
+
+	r.enter(gettingSnapshot)
+	if _, err := fmt.Fprintf(dst, "%s$%d\r\n", status, size); err != nil {
+		return err
+	}
+	if _, err := io.CopyBuffer(dst, snapshot, make([]byte, transferBuffer)); err != nil {
+		return err
+	}
+	if r.SnapshotOnly {
+		return errServed
+	}
+	r.enter(online)
+	return nil
+}
+
+// cut puts the replica at the end of the stream, under every lock. It returns the
+// line that tells it so, and the selected database.
+func (r *replica) cut() (status string, db int) {
+	n := r.node
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if !r.dropped && !r.SnapshotOnly {
+		if !n.backlog.on() {
+			n.backlog.start(n.backlog.end)
+			n.review()
+		}
+		r.cursor = cursor{n.backlog.tail, n.backlog.end}
+		n.reselect, n.idCeiling = true, 0
+	}
+	if r.Legacy {
+		return "", n.db
+	}
+	return fmt.Sprintf("+FULLRESYNC %s %d\r\n", n.id, n.backlog.end), n.db
+}
+
+func (r *replica) enter(state string) {
+	r.node.mu.Lock()
+	defer r.node.mu.Unlock()
+	r.state, r.lastHeard = state, time.Now()
+	r.node.review()
+}
+
+// keepAlive sends an empty line each second, as the protocol allows while one end
+// is busy with a snapshot. Nothing is sent once stop has returned.
+func keepAlive(dst io.Writer) (stop func()) {
+	done := make(chan struct{})
+	var running sync.WaitGroup
+	running.Go(func() {
+		for {
+			select {
+			case <-time.After(time.Second):
+				_, _ = io.WriteString(dst, "\n") // The next real write fails too.
+			case <-done:
+				return
+			}
+		}
+	})
+	return func() {
+		close(done)
+		running.Wait()
+	}
+}
+
+// listen takes in acknowledgements, and passes over anything else.
+func (r *replica) listen(conn net.Conn, heard func()) error {
+	const longestRequest = 64 << 10
+	reader := resp.Reader{Limits: resp.Limits{Request: longestRequest}}
+	for {
+		err := reader.Fill(conn)
+		if errors.Is(err, os.ErrDeadlineExceeded) { // A shutdown wakes every client, but replicas go last.
+			err = conn.SetReadDeadline(time.Time{})
+		}
+		if err != nil {
+			return err
+		}
+		applied, synced := int64(-1), int64(-1)
+		for {
+			args, err := reader.Next()
+			if err != nil {
+				return err
+			}
+			if args == nil {
+				break
+			}
+			if is(args[0], "replconf") {
+				applied, synced = max(applied, option(args, "ack")), max(synced, option(args, "fack"))
+			}
+		}
+		r.acknowledge(applied, synced)
+		heard()
+	}
+}
+
+// option returns the number that follows name in a REPLCONF, or -1.
+func option(args [][]byte, name string) int64 {
+	for i := 1; i+1 < len(args); i += 2 {
+		if n, ok := number.ParseInt(args[i+1]); ok && is(args[i], name) {
+			return n
+		}
+	}
+	return -1
+}
+
+func (r *replica) acknowledge(applied, synced int64) {
+	n := r.node
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	r.applied, r.synced, r.lastHeard = max(r.applied, applied), max(r.synced, synced), time.Now()
+	n.review()
+	n.releaseWaiters()
+}

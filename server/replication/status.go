@@ -1,0 +1,80 @@
+package replication
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"moonbase/server/config"
+)
+
+// Stats count the synchronisations that replicas have asked for.
+type Stats struct {
+	FullSyncs, PartialSyncs, RefusedPartialSyncs int64
+}
+
+// Status is what INFO and ROLE tell.
+type Status struct {
+	Stats
+	ID, FormerID string
+	// FormerOffset and BacklogStart count from 1, as PSYNC does. FormerOffset is -1 if there is no former ID.
+	Offset, FormerOffset, BacklogStart, BacklogLength int64
+	HasBacklog                                        bool
+	// Link is nil on a primary.
+	Link     *LinkStatus
+	Replicas []ReplicaStatus
+	// GoodReplicas is -1 unless min-replicas-to-write applies.
+	GoodReplicas int
+}
+
+// LinkStatus describes a replica's link to its primary.
+type LinkStatus struct {
+	Primary config.Primary
+	State   LinkState
+	// LastHeard and DownSince are zero if that never happened.
+	LastHeard, DownSince time.Time
+	// Fault is why the last connection failed.
+	Fault error
+}
+
+// ReplicaStatus describes a server that follows this one.
+type ReplicaStatus struct {
+	Host, State              string
+	Port, Offset, LagSeconds int64
+}
+
+// Online reports whether the replica is getting the stream.
+func (r ReplicaStatus) Online() bool { return r.State == online }
+
+// Status describes the present.
+func (n *Node) Status() Status {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	s := Status{
+		Stats: n.stats, ID: n.id, FormerID: cmp.Or(n.formerID, strings.Repeat("0", idLength)),
+		Offset: n.backlog.end, FormerOffset: -1, HasBacklog: n.backlog.on(), GoodReplicas: -1,
+	}
+	if n.formerID != "" {
+		s.FormerOffset = n.formerEnd + 1
+	}
+	if s.HasBacklog {
+		s.BacklogStart, s.BacklogLength = n.backlog.head.start+1, n.backlog.end-n.backlog.head.start
+	}
+	if good, counted := n.goodReplicas(); counted {
+		s.GoodReplicas = good
+	}
+	if l := n.link; l != nil {
+		s.Link = &LinkStatus{l.primary, l.state, l.lastHeard, l.downSince, l.fault}
+	}
+	for _, r := range n.replicas {
+		s.Replicas = append(s.Replicas, ReplicaStatus{r.Host, r.state, r.Port, max(r.applied, 0), secondsSince(r.lastHeard)})
+	}
+	return s
+}
+
+// ResetStats clears the counters.
+func (n *Node) ResetStats() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.stats = Stats{}
+}
