@@ -19,6 +19,9 @@ const (
 	keptReplies = 256 << 10
 )
 
+// unauthenticatedLimits are Redis's. They leave room for HELLO with all its options.
+var unauthenticatedLimits = resp.Limits{Bulk: 16 << 10, Args: 10, Request: 1 << 20, Unauthenticated: true}
+
 // conn is one client. Its goroutine reads, runs every request that has arrived,
 // and writes the replies at once.
 type conn struct {
@@ -50,6 +53,8 @@ func (c *conn) serve() {
 		}
 		if malformed, ok := errors.AsType[resp.ProtocolError](err); ok {
 			c.session.Out.Error("ERR " + malformed.Error())
+		} else if errors.Is(err, resp.ErrHTTP) {
+			c.session.DropHTTP()
 		}
 		c.session.Show()
 		c.flush()
@@ -62,9 +67,17 @@ func (c *conn) serve() {
 }
 
 func (c *conn) fill() error {
+	c.setLimits()
+	return c.reader.Fill(c.socket)
+}
+
+func (c *conn) setLimits() {
+	if c.session.NeedsAuth() {
+		c.reader.Limits = unauthenticatedLimits
+		return
+	}
 	cfg := c.server.config
 	c.reader.Limits = resp.Limits{Bulk: config.ProtoMaxBulkLen.In(cfg), Request: config.ClientQueryBufferLimit.In(cfg)}
-	return c.reader.Fill(c.socket)
 }
 
 func (c *conn) runRequests() error {
@@ -72,6 +85,9 @@ func (c *conn) runRequests() error {
 	for !s.Closing() {
 		if c.outbox.broken.Load() {
 			return net.ErrClosed
+		}
+		if s.NeedsAuth() != c.reader.Limits.Unauthenticated { // A pipeline may hold AUTH or RESET.
+			c.setLimits()
 		}
 		args, err := c.reader.Next()
 		if args == nil {

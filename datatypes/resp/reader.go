@@ -19,6 +19,16 @@ type Limits struct {
 	Bulk    int64 // Bytes in one argument.
 	Args    int64 // Arguments.
 	Request int64 // Bytes read but not yet run.
+	// Unauthenticated says that the limits are low for that reason, which errors then give.
+	Unauthenticated bool
+}
+
+// refuse is the error for a length that is malformed, or else past a limit.
+func (l Limits) refuse(what string, wellFormed bool) error {
+	if wellFormed && l.Unauthenticated {
+		return ProtocolError("unauthenticated " + what)
+	}
+	return ProtocolError("invalid " + what)
 }
 
 const (
@@ -124,7 +134,7 @@ func (r *Reader) multibulk(data []byte) (int, error) {
 		case pos == 0:
 			return 0, lineTooLong(data, "too big mbulk count string")
 		case !ok || missing > math.MaxInt32 || r.Limits.Args > 0 && missing > r.Limits.Args:
-			return 0, ProtocolError("invalid multibulk length")
+			return 0, r.Limits.refuse("multibulk length", ok && missing <= math.MaxInt32)
 		}
 	}
 
@@ -141,7 +151,7 @@ func (r *Reader) multibulk(data []byte) (int, error) {
 			break
 		}
 		if !ok || size < 0 || r.Limits.Bulk > 0 && size > r.Limits.Bulk {
-			return 0, ProtocolError("invalid bulk length")
+			return 0, r.Limits.refuse("bulk length", ok && size >= 0)
 		}
 		if size > int64(len(data)-body-2) {
 			break
@@ -202,6 +212,9 @@ func (r *Reader) inline(data []byte) (int, error) {
 	}
 	end += r.scanned
 	r.scanned = 0
+	if isHTTPRequestLine(data[:end]) {
+		return 0, ErrHTTP
+	}
 	var ok bool
 	if r.args, ok = SplitArgs(r.args[:0], data[:end]); !ok {
 		return 0, ProtocolError("unbalanced quotes in request")

@@ -3,13 +3,9 @@ package command
 import (
 	"slices"
 	"strings"
-)
 
-// aclCategories are Redis's, in its order.
-var aclCategories = []string{
-	"keyspace", "read", "write", "set", "sortedset", "list", "hash", "string", "bitmap", "hyperloglog", "geo",
-	"stream", "pubsub", "admin", "fast", "slow", "blocking", "dangerous", "connection", "transaction", "scripting",
-}
+	"moonbase/server/acl"
+)
 
 // groupCategories has the groups whose category goes by another name. The pubsub
 // category goes by the flag, as the group has commands outside it.
@@ -22,7 +18,7 @@ var categoryFlags = map[string]Flags{
 	"read": ReadOnly, "write": Write, "pubsub": PubSub, "admin": Admin, "dangerous": Admin, "fast": Fast, "blocking": Blocking,
 }
 
-// inCategory reports whether cmd is in one of aclCategories. A row's Categories
+// inCategory reports whether cmd is in one of acl.Categories. A row's Categories
 // adds to what its group and flags imply or, after a minus sign, takes from it.
 func (cmd *Command) inCategory(category string) bool {
 	group, renamed := groupCategories[cmd.Group]
@@ -44,5 +40,5 @@ func (cmd *Command) inCategory(category string) bool {
 
 // categories lists the ACL categories that cmd is in.
 func (cmd *Command) categories() []string {
-	return slices.DeleteFunc(slices.Clone(aclCategories), func(category string) bool { return !cmd.inCategory(category) })
+	return slices.DeleteFunc(slices.Clone(acl.Categories), func(category string) bool { return !cmd.inCategory(category) })
 }

@@ -13,9 +13,6 @@ import (
 	"moonbase/server/pubsub"
 )
 
-// defaultUser is the user of every connection.
-const defaultUser = "default"
-
 // profile is a copy of a session's state, for other sessions to read.
 type profile struct {
 	Traffic
@@ -77,7 +74,7 @@ func (s *Session) describe(line *strings.Builder, now time.Time) {
 	fmt.Fprintf(line, "qbuf=%d qbuf-free=0 argv-mem=0 multi-mem=%d rbs=0 rbp=0 obl=0 oll=%d omem=%d tot-mem=%d events=%s ",
 		p.Unparsed, p.queuedSize, backlog.Chunks, backlog.Bytes, int64(p.Unparsed+backlog.Bytes)+p.queuedSize, events)
 	fmt.Fprintf(line, "cmd=%s user=%s redir=%d resp=%d lib-name=%s lib-ver=%s io-thread=0 tot-net-in=%d tot-net-out=%d tot-cmds=%d\n",
-		command, defaultUser, p.tracker.redirectID(), p.protocol, p.libraryName, p.libraryVersion, p.Received, backlog.Sent, p.requests)
+		command, s.user().Name(), p.tracker.redirectID(), p.protocol, p.libraryName, p.libraryVersion, p.Received, backlog.Sent, p.requests)
 }
 
 func secondsBetween(from, to time.Time) int64 { return max(int64(to.Sub(from)/time.Second), 0) }
@@ -91,6 +88,7 @@ func (s *Session) flagLetters(p *profile) []byte {
 	}
 	add('S', s.peer.isReplica.Load())
 	add('M', s.peer.isPrimary.Load())
+	add('O', s.monitoring.Load())
 	add('P', s.subscriber.Active())
 	add('x', p.queued >= 0)
 	add('b', s.Blocked() != nil || s.Postponed() != nil)
@@ -173,10 +171,11 @@ func (c *Call) parseClientFilter(name, arg []byte) (clientFilter, error) {
 	case is(name, "laddr"):
 		return func(s *Session) bool { _, local := s.conn.Addresses(); return local == string(arg) }, nil
 	case is(name, "user"):
-		if string(arg) != defaultUser {
+		account := c.engine.access.users.Find(string(arg))
+		if account == nil {
 			return nil, fmt.Errorf("ERR No such user '%s'", clip(arg, maxQuoted))
 		}
-		return func(*Session) bool { return true }, nil
+		return func(s *Session) bool { return s.account.Load() == account }, nil
 	case is(name, "maxage"):
 		age, err := parseInt(arg)
 		if err != nil {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"moonbase/modules"
+	"moonbase/server/acl"
 )
 
 // Command is one row of the table.
@@ -42,6 +43,7 @@ type Command struct {
 
 	module *modules.Command
 	stats  *commandStats
+	class  acl.Command
 }
 
 // Flags are the properties of a command.

@@ -52,7 +52,7 @@ func configSet(c *Call) error {
 	for pair := range slices.Chunk(c.args[2:], 2) {
 		row := config.Lookup(string(pair[0]))
 		if row == nil || !row.Queryable() {
-			return fmt.Errorf("ERR Unknown option or number of arguments for CONFIG SET - '%s'", clip(pair[0], maxQuoted))
+			return fmt.Errorf("ERR Unknown option or number of arguments for CONFIG SET - '%s'", clip(redacted(c.args)[2+2*len(changes)], maxQuoted))
 		}
 		if slices.ContainsFunc(changes, func(earlier config.Change) bool { return earlier.Row == row }) {
 			return failed(len(changes), "duplicate parameter")
@@ -62,6 +62,7 @@ func configSet(c *Call) error {
 	if i, err := c.engine.config.Update(changes...); err != nil {
 		return failed(i, err)
 	}
+	c.engine.followRequirePass(changes)
 	return c.replyOK()
 }
 

@@ -71,13 +71,11 @@ func helloCommand(c *Call) error {
 			return errors.New("NOPROTO unsupported protocol version")
 		}
 	}
+	var credentials [][]byte
 	for i := 2; i < len(c.args); i++ {
 		switch option, left := c.args[i], len(c.args)-i-1; {
 		case is(option, "auth") && left >= 2:
-			if string(c.args[i+1]) != "default" {
-				return errors.New("WRONGPASS invalid username-password pair or user is disabled.")
-			}
-			i += 2
+			credentials, i = c.args[i+1:i+3], i+2
 		case is(option, "setname") && left >= 1:
 			i++
 			if !isPrintableWord(c.args[i]) {
@@ -85,8 +83,16 @@ func helloCommand(c *Call) error {
 			}
 			name = string(c.args[i])
 		default:
-			return fmt.Errorf("ERR Syntax error in HELLO option '%s'", clip(option, maxQuoted))
+			return fmt.Errorf("ERR Syntax error in HELLO option '%s'", clip(redacted(c.args)[i], maxQuoted))
 		}
+	}
+	if credentials != nil {
+		if err := c.authenticate(credentials[0], credentials[1]); err != nil {
+			return err
+		}
+	}
+	if c.NeedsAuth() {
+		return errHelloAuth
 	}
 	c.name = name
 	c.setProtocol(protocol == 3)

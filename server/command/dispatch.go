@@ -19,6 +19,8 @@ func (s *Session) Execute(args [][]byte) {
 		err = s.admit(cmd, args)
 	}
 	switch {
+	case cmd == nil && s.conn != nil && isHTTP(args):
+		s.DropHTTP()
 	case err != nil:
 		s.reject(cmd, err)
 	case s.heldBack(cmd, args):
@@ -59,6 +61,11 @@ func (s *Session) endRequest() {
 // admit returns the reason why a client may not run cmd now, or nil. A blocked
 // command passes it again before each later run, so it must neither wait nor lock keys.
 func (s *Session) admit(cmd *Command, args [][]byte) error {
+	if s.restricted() {
+		if err := s.authorize(cmd, args); err != nil {
+			return err
+		}
+	}
 	if s.conn != nil && s.engine.Loading() && !cmd.runsWhileLoading() {
 		return errStillLoading
 	}
@@ -121,7 +128,10 @@ func (s *Session) transact(cmd *Command, args [][]byte) {
 		s.heldMessages = 0
 		if !s.attempt(cmd, args, start) {
 			if s.tracker != nil {
-				s.holdInvalidations()
+				s.commitTracking()
+			}
+			if s.trace != nil {
+				s.commitTrace()
 			}
 			s.tx.Commit()
 			return
@@ -129,7 +139,7 @@ func (s *Session) transact(cmd *Command, args [][]byte) {
 		s.engine.stats.restarts.Add(1)
 		s.tx.Restart()
 		s.Out.Truncate(start)
-		s.selected = selected
+		s.selected, s.trace = selected, nil
 	}
 }
 
@@ -199,6 +209,9 @@ func (s *Session) invoke(cmd *Command, args [][]byte, reply resp.Reply) error {
 	c.cmd, c.args, c.reply, c.db = cmd, args, reply, s.tx.DB(s.selected)
 	c.nested, c.recorded, c.failed = s.depth > 0, false, false
 
+	if s.engine.monitors.any.Load() {
+		c.traceCall()
+	}
 	writes, started := s.tx.Writes(), s.startTiming()
 	s.depth++
 	s.tx.Reading = cmd.is(ReadOnly)
@@ -218,6 +231,8 @@ func (s *Session) invoke(cmd *Command, args [][]byte, reply resp.Reply) error {
 	if !c.recorded && s.tx.Writes() != writes {
 		c.record(args...)
 	}
-	s.countCall(c, started, err)
+	if took := s.countCall(c, started, err); int64(took) >= s.engine.slowlog.notable.Load() {
+		s.noteSlow(cmd, args, took)
+	}
 	return nil
 }

@@ -49,16 +49,21 @@ type Engine struct {
 	modules moduleSet
 	disk    disk
 	renames renames
+	access  access
 
 	hub       pubsub.Hub
 	tracking  tracking.Table
 	observers observers
 	pause     pause
+	monitors  monitors
+	slowlog   slowlog
+	spikes    spikes
 
 	replication *replication.Node
 
 	moduleLoads         atomic.Int64
 	rejectedConnections atomic.Int64
+	lastHTTPWarning     atomic.Int64
 	outputOverflows     atomic.Int64
 	sessionsMu          sync.Mutex
 	sessions            map[int64]*Session
@@ -100,12 +105,16 @@ func New(options Options) (*Engine, error) {
 	})
 	e.openMemory()
 	e.openStats()
+	e.openSlowlog()
 	e.openScripts()
 	if err := e.openModules(); err != nil {
 		return nil, err
 	}
 	var err error
 	if e.renames, err = readRenames(config.RenameCommand.In(e.config), e.table.Load()); err != nil {
+		return nil, errors.Join(err, e.modules.manager.Close())
+	}
+	if err := e.openAccess(); err != nil {
 		return nil, errors.Join(err, e.modules.manager.Close())
 	}
 	return e, nil

@@ -31,6 +31,7 @@ func errExpireTime(cmd *Command) error {
 }
 
 func errUnknownCommand(args [][]byte) error {
+	args = redactedUnknown(args)
 	name := clip(args[0], maxQuoted)
 	if len(args) == 1 {
 		return fmt.Errorf("ERR unknown command '%s'", name)

@@ -67,6 +67,12 @@ func (r *run) admit(args [][]byte) (*Command, error) {
 		return cmd, err
 	case cmd.is(NoScript):
 		return cmd, errors.New("ERR This Redis command is not allowed from script")
+	case r.call.restricted():
+		if err := r.call.authorizeScripted(cmd, args); err != nil {
+			return cmd, err
+		}
+	}
+	switch {
 	case cmd.is(Write|MayReplicate) && r.flags.Has(scripting.NoWrites):
 		return cmd, errors.New("ERR Write commands are not allowed from read-only scripts.")
 	case !cmd.is(Stale) && r.call.engine.withholdsData():
@@ -94,13 +100,14 @@ func (s *Session) refuseScriptWrite(grows bool) error {
 
 // Permits implements scripting.Host.
 func (r *run) Permits(args [][]byte) (bool, error) {
-	switch cmd, err := r.resolve(args); {
+	cmd, err := r.resolve(args)
+	switch {
 	case cmd == nil:
 		return false, errors.New("Invalid command passed to redis.acl_check_cmd()")
 	case err != nil:
 		return false, errors.New("Wrong number of args for redis.acl_check_cmd()")
 	}
-	return true, nil
+	return r.call.permits(cmd, args), nil
 }
 
 // SetRepl implements scripting.Host. There is one journal, so a write goes to

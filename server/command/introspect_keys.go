@@ -11,10 +11,7 @@ type keyUse struct {
 // keyUses lists the keys in args, which must fit cmd's arity.
 func (cmd *Command) keyUses(args [][]byte) (uses []keyUse) {
 	for _, spec := range cmd.Keys {
-		flags := spec.Flags
-		if spec.Vary != nil {
-			flags = spec.Vary(args)
-		}
+		flags := spec.flagsFor(args)
 		for _, i := range spec.appendIndexes(nil, args) {
 			uses = append(uses, keyUse{args[i], flags})
 		}

@@ -84,6 +84,14 @@ func (spec *KeySpec) appendIndexes(indexes []int, args [][]byte) []int {
 	return indexes
 }
 
+// flagsFor returns what one request does with the keys.
+func (spec *KeySpec) flagsFor(args [][]byte) KeyFlags {
+	if spec.Vary != nil {
+		return spec.Vary(args)
+	}
+	return spec.Flags
+}
+
 // keyIndexes returns where the keys are in args, which must fit cmd's arity.
 // The result holds until the next call.
 func (s *Session) keyIndexes(cmd *Command, args [][]byte) []int {

@@ -108,6 +108,7 @@ func moduleRow(command *modules.Command) *Command {
 	} else if command.FirstKey > 0 {
 		row.Keys = keys(keyRange(command.FirstKey, command.LastKey, use))
 	}
+	row.classify()
 	return row
 }
 

@@ -103,7 +103,10 @@ func execCommand(c *Call) error {
 	}
 	c.reply.Array(len(m.queue))
 	for _, r := range m.queue {
-		if err := c.invoke(r.cmd, r.args, c.reply); err != nil {
+		if err := c.authorizeQueued(r); err != nil {
+			c.countRejection(r.cmd, err)
+			c.reply.Error(err.Error())
+		} else if err := c.invoke(r.cmd, r.args, c.reply); err != nil {
 			return err
 		}
 	}

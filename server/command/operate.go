@@ -44,7 +44,7 @@ func (e *Engine) SaveAtClose(save bool) { e.storage.finalSave.Store(&save) }
 // IdleFor returns the time since the client last sent anything, or zero if it is
 // waiting for the server to send. Any goroutine may call it.
 func (s *Session) IdleFor(now time.Time) time.Duration {
-	if s.class() != config.NormalClient || s.Blocked() != nil || s.Postponed() != nil {
+	if s.class() != config.NormalClient || s.monitoring.Load() || s.Blocked() != nil || s.Postponed() != nil {
 		return 0
 	}
 	return now.Sub(s.profile().lastActive)

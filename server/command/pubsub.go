@@ -91,6 +91,12 @@ func (space channelSpace) subscribe(c *Call) error {
 	if c.conn == nil || c.nested && space.kind == pubsub.Shard {
 		return fmt.Errorf("ERR %s isn't allowed for a DENY BLOCKING client", bytes.ToUpper(c.args[0]))
 	}
+	c.subscribing.Lock()
+	defer c.subscribing.Unlock()
+	// A change of rules either shows here, or finds these subscriptions afterwards.
+	if err := c.authorize(c.cmd, c.args); err != nil {
+		return err
+	}
 	for _, name := range c.args[1:] {
 		c.engine.hub.Subscribe(&c.subscriber, space.kind, name)
 		space.confirm(c, name, true)
@@ -99,6 +105,8 @@ func (space channelSpace) subscribe(c *Call) error {
 }
 
 func (space channelSpace) unsubscribe(c *Call) error {
+	c.subscribing.Lock()
+	defer c.subscribing.Unlock()
 	names, start := c.args[1:], c.replyStart
 	if len(names) == 0 {
 		names = c.subscriber.Names(space.kind)

@@ -56,6 +56,9 @@ func (s *Session) class() config.ClientClass {
 
 // OutputLimit is how much may wait for the client now. Any goroutine may call it.
 func (s *Session) OutputLimit() config.OutputLimit {
+	if s.NeedsAuth() {
+		return unauthenticatedOutput
+	}
 	return *config.ClientOutputBufferLimit.In(s.engine.config)[s.class()]
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"moonbase/server/acl"
 	"moonbase/server/clock"
 	"moonbase/server/config"
 	"moonbase/server/syntax"
@@ -37,7 +38,7 @@ func TestRowsAreConsistent(t *testing.T) {
 		seen[cmd.Name] = true
 		assert.NotEmpty(t, cmd.Summary, cmd.Name)
 		for category := range strings.FieldsSeq(cmd.Categories) {
-			assert.Contains(t, aclCategories, strings.TrimPrefix(category, "-"), cmd.Name)
+			assert.Contains(t, acl.Categories, strings.TrimPrefix(category, "-"), cmd.Name)
 		}
 		if cmd.Run == nil || cmd.Name == "client|kill" { // It needs at least one of its optional filters.
 			continue

@@ -69,6 +69,7 @@ func (c *Call) runLua(flags scripting.Flags, lua func(scripting.Host) (scripting
 
 	selected, depth := c.selected, c.depth
 	c.script = r
+	reads := c.tracker.scriptedReads()
 	outcome, err := lua(r)
 	c.script, c.selected = r.parent, selected
 	if r.slow {
@@ -86,6 +87,7 @@ func (c *Call) runLua(flags scripting.Flags, lua func(scripting.Host) (scripting
 		}
 	case err != nil || outcome.Block != nil || outcome.Discard || outcome.Failed && flags.Has(scripting.Rollback):
 		tx.RollbackTo(r.savepoint)
+		c.trackAgain(reads)
 	}
 	if c.nested && !hadUndo { // What encloses this run holds every lock and needs no undo.
 		tx.DisableUndo()

@@ -7,6 +7,7 @@ import (
 
 	"moonbase/datatypes/keyspace"
 	"moonbase/datatypes/resp"
+	"moonbase/server/acl"
 	"moonbase/server/pubsub"
 	"moonbase/server/tracking"
 )
@@ -86,7 +87,14 @@ type Session struct {
 	ended atomic.Bool
 	peer  peer
 
-	subscriber pubsub.Subscriber
+	account                   atomic.Pointer[acl.Account]
+	authenticated, monitoring atomic.Bool
+	aclKeys                   []acl.Key
+	trace                     *trace
+
+	// subscribing is held to change subscriber, and by other sessions to list its names.
+	subscribing sync.Mutex
+	subscriber  pubsub.Subscriber
 	// heldMessages is the size of what scripts have published in this transaction.
 	heldMessages int64
 	tracker      *tracker
@@ -111,6 +119,7 @@ type Session struct {
 func (e *Engine) NewSession(conn Conn) *Session {
 	s := &Session{engine: e, conn: conn, tx: e.keyspace.NewTx()}
 	s.tx.Owner, s.subscriber.Receiver = s, s
+	s.logOut()
 	if conn != nil {
 		s.id, s.created = e.lastSessionID.Add(1), e.clock.Now()
 		s.Show()
@@ -145,7 +154,11 @@ func (s *Session) end() {
 func (s *Session) reset() {
 	s.endMulti()
 	s.stopTracking()
+	s.setMonitoring(false)
+	s.subscribing.Lock()
 	s.engine.hub.Leave(&s.subscriber)
+	s.subscribing.Unlock()
+	s.logOut()
 	s.selected, s.name = 0, ""
 	s.replies, s.noEvict, s.tx.NoTouch = repliesOn, false, false
 }

@@ -67,6 +67,7 @@ type sortRequest struct {
 
 func (c *Call) parseSort() (r sortRequest, err error) {
 	r.count = -1
+	byAllowed := false // One check is enough, however many patterns there are.
 	for rest := c.args[2:]; len(rest) > 0 && err == nil; {
 		taken := 2
 		switch word := rest[0]; {
@@ -84,8 +85,14 @@ func (c *Call) parseSort() (r sortRequest, err error) {
 		case is(word, "by"):
 			pattern := parseSortPattern(rest[1])
 			r.by, r.unsorted = &pattern, r.unsorted || !pattern.namesKeys
+			if pattern.namesKeys && !byAllowed {
+				err, byAllowed = c.authorizeSortPattern("BY"), true
+			}
 		case is(word, "get"):
 			r.gets = append(r.gets, parseSortPattern(rest[1]))
+			if len(r.gets) == 1 {
+				err = c.authorizeSortPattern("GET")
+			}
 		default:
 			return r, errSyntax
 		}

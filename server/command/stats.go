@@ -73,15 +73,14 @@ func (s *Session) startTiming() time.Duration {
 	return time.Since(epoch)
 }
 
-func (s *Session) countCall(c *Call, started time.Duration, err error) {
+func (s *Session) countCall(c *Call, started time.Duration, err error) (took time.Duration) {
 	shard := c.cmd.stats.shard(s.id)
-	var took time.Duration
 	if started != 0 {
 		took = time.Since(epoch) - started
 		shard.nanoseconds.Add(int64(took))
 	}
 	if wait := s.Blocked(); wait != nil && wait.parked {
-		return // It counts once, when it ends.
+		return took // It counts once, when it ends.
 	}
 	if s.script == nil && config.LatencyTracking.In(s.engine.config) {
 		shard.latencies.Record(took)
@@ -94,6 +93,7 @@ func (s *Session) countCall(c *Call, started time.Duration, err error) {
 	if s.script == nil && s.stats.scriptError != "" {
 		s.stats.scriptError = ""
 	}
+	return took
 }
 
 func (stats *commandStats) shard(sessionID int64) *callShard {

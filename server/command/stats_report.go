@@ -14,10 +14,6 @@ import (
 )
 
 func init() {
-	register("server", &Command{Name: "latency", Arity: -2, Since: "2.8.13", Summary: "Reports on how long commands take.", Subcommands: []*Command{
-		{Name: "histogram", Arity: -2, Flags: Admin | NoScript | Loading | Stale, Since: "7.0.0",
-			Syntax: "[command [command ...]]", Summary: "Counts each command's calls that took up to 1, 2, 4 and more microseconds.", Run: latencyHistogram},
-	}})
 	registerInfo("Stats", writeStatsInfo)
 	registerInfo("Commandstats", writeCommandStats)
 	registerInfo("Errorstats", writeErrorStats)

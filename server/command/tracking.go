@@ -36,6 +36,8 @@ type tracker struct {
 	trackingMode
 	// excepted is CLIENT CACHING: the next command does the opposite of the mode.
 	excepted bool
+	// scripted has the commit action of each key that this transaction's scripts have read.
+	scripted []func()
 
 	redirect       atomic.Pointer[Session]
 	brokenRedirect atomic.Bool
@@ -79,16 +81,39 @@ func (s *Session) trackReads(cmd *Command, args [][]byte) {
 	}
 	for _, i := range s.keyIndexes(cmd, args) {
 		key := bytes.Clone(args[i])
-		s.tx.OnCommit(func() {
+		track := func() {
 			e.tracking.Read(t.client, key)
 			e.tracking.Trim(config.TrackingTableMaxKeys.In(e.config))
-		})
+		}
+		s.tx.OnCommit(track)
+		if s.script != nil {
+			t.scripted = append(t.scripted, track)
+		}
 	}
 }
 
-// holdInvalidations comes before a commit. A blocked command that has just been
+// scriptedReads counts the reads that this transaction's scripts have made.
+func (t *tracker) scriptedReads() int {
+	if t == nil {
+		return 0
+	}
+	return len(t.scripted)
+}
+
+// trackAgain follows the rollback of a run, which has dropped its reads, from the
+// first on. Its reply may still depend on them.
+func (s *Session) trackAgain(first int) {
+	if s.tracker != nil {
+		for _, track := range s.tracker.scripted[first:] {
+			s.tx.OnCommit(track)
+		}
+	}
+}
+
+// commitTracking comes before a commit. A blocked command that has just been
 // served has its reply, which has yet to reach the connection's goroutine.
-func (s *Session) holdInvalidations() {
+func (s *Session) commitTracking() {
+	s.tracker.scripted = nil
 	if w := s.Blocked(); w != nil && !w.parked {
 		s.conn.HoldPushes()
 	}
