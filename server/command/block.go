@@ -92,6 +92,20 @@ func (c *Call) block(on blockOn) error {
 	return nil
 }
 
+// blockSharedFor is block with another run after retry at the latest. blockOn's
+// own retry would serve only the first in line.
+func (c *Call) blockSharedFor(on blockOn, retry time.Duration) error {
+	err := c.block(on)
+	if w := c.Blocked(); w != nil {
+		stopOthers, stop := w.stopRetry, c.engine.clock.AfterFunc(retry, w.waiter.NudgeAll)
+		w.stopRetry = func() {
+			stopOthers()
+			stop()
+		}
+	}
+	return err
+}
+
 // Blocked returns the wait that the last request began, or nil.
 func (s *Session) Blocked() *Wait { return s.wait.Load() }
 

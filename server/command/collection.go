@@ -171,3 +171,20 @@ func (c *Call) runElementScan(scan *elementScan, step func(cursor uint32) uint32
 	}
 	return c.replyScan(uint64(cursor), scan.found)
 }
+
+// parseCardinalityLimit reads "[LIMIT limit]", where zero is no limit.
+func parseCardinalityLimit(options [][]byte) (int, error) {
+	var limit int64
+	for ; len(options) > 0; options = options[2:] {
+		if len(options) < 2 || !is(options[0], "limit") {
+			return 0, errSyntax
+		}
+		var err error
+		if limit, err = parseIntIn(options[1], 0, math.MaxInt64, errNegativeLimit); err != nil {
+			return 0, err
+		}
+	}
+	return int(limit), nil
+}
+
+var errNegativeLimit = errors.New("ERR LIMIT can't be negative")

@@ -85,14 +85,9 @@ func sintercardCommand(c *Call) error {
 	if numKeys > int64(len(c.args)-2) {
 		return errors.New("ERR Number of keys can't be greater than number of args")
 	}
-	var limit int64
-	for rest := c.args[2+numKeys:]; len(rest) > 0; rest = rest[2:] {
-		if len(rest) < 2 || !is(rest[0], "limit") {
-			return errSyntax
-		}
-		if limit, err = parseIntIn(rest[1], 0, math.MaxInt64, errors.New("ERR LIMIT can't be negative")); err != nil {
-			return err
-		}
+	limit, err := parseCardinalityLimit(c.args[2+numKeys:])
+	if err != nil {
+		return err
 	}
 	sets, err := c.readSets(c.args[2 : 2+numKeys])
 	if err != nil {
@@ -100,7 +95,7 @@ func sintercardCommand(c *Call) error {
 	}
 	n := 0
 	for range set.Intersection(sets) {
-		if n++; n == int(limit) {
+		if n++; n == limit {
 			break
 		}
 	}

@@ -3,7 +3,6 @@ package command
 import (
 	"fmt"
 	"math"
-	"time"
 
 	"moonbase/datatypes/resp"
 	"moonbase/datatypes/stream"
@@ -154,18 +153,4 @@ func (w *streamConsumer) readHistory(r *streamRead, after stream.ID) {
 			w.reply.NullArray()
 		}
 	}
-}
-
-// blockSharedFor is block with another run after retry at the latest. blockOn's
-// own retry would serve only the first in line.
-func (c *Call) blockSharedFor(on blockOn, retry time.Duration) error {
-	err := c.block(on)
-	if w := c.Blocked(); w != nil {
-		stopOthers, stop := w.stopRetry, c.engine.clock.AfterFunc(retry, w.waiter.NudgeAll)
-		w.stopRetry = func() {
-			stopOthers()
-			stop()
-		}
-	}
-	return err
 }

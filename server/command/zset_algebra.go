@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"math"
 	"slices"
 
 	"moonbase/datatypes/keyspace"
@@ -173,20 +172,3 @@ func zintercardCommand(c *Call) error {
 	}
 	return c.replyInt(n)
 }
-
-// parseCardinalityLimit reads "[LIMIT limit]", where zero is no limit.
-func parseCardinalityLimit(options [][]byte) (int, error) {
-	var limit int64
-	for ; len(options) > 0; options = options[2:] {
-		if len(options) < 2 || !is(options[0], "limit") {
-			return 0, errSyntax
-		}
-		var err error
-		if limit, err = parseIntIn(options[1], 0, math.MaxInt64, errNegativeLimit); err != nil {
-			return 0, err
-		}
-	}
-	return int(limit), nil
-}
-
-var errNegativeLimit = errors.New("ERR LIMIT can't be negative")
