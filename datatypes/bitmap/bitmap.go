@@ -3,6 +3,7 @@
 package bitmap
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math/bits"
 )
@@ -30,6 +31,9 @@ func Count(b []byte, first, end int) int {
 	return n
 }
 
+// blanks are runs of clear and of set bits, with which Find compares at vector speed.
+var blanks = [2][]byte{make([]byte, 1024), bytes.Repeat([]byte{0xff}, 1024)}
+
 // Find returns the first bit that is set, or clear, from first up to end, which
 // lie within b. If there is none, it returns -1.
 func Find(b []byte, set bool, first, end int) int {
@@ -43,7 +47,11 @@ func Find(b []byte, set bool, first, end int) int {
 	b, before, _ := edges(b, first, end)
 	i, found := 0, (b[0]^byte(flip))&^before
 	if found == 0 {
-		for i = 1; i+8 <= len(b) && word(b[i:]) == flip; {
+		blank := blanks[flip&1]
+		for i = 1; bytes.HasPrefix(b[i:], blank); {
+			i += len(blank)
+		}
+		for i+8 <= len(b) && word(b[i:]) == flip {
 			i += 8
 		}
 		for i < len(b) && b[i] == byte(flip) {

@@ -115,3 +115,18 @@ func TestFieldOverflow(t *testing.T) {
 		}
 	}
 }
+
+func TestFindAfterALongRun(t *testing.T) {
+	const size = 3100
+	for _, set := range []bool{true, false} {
+		for position := 0; position < 8*size; position += 7 {
+			b := make([]byte, size)
+			b[position/8] = 0x80 >> (position % 8)
+			for i := 0; !set && i < size; i++ {
+				b[i] = ^b[i]
+			}
+			require.Equal(t, position, Find(b, set, 0, 8*size))
+			require.Equal(t, -1, Find(b, set, position+1, 8*size))
+		}
+	}
+}

@@ -61,7 +61,17 @@ func (w *Writer) Int(n int64) { w.Buf = redcon.AppendInt(w.Buf, n) }
 // Bulk implements Reply.
 func (w *Writer) Bulk(b []byte) {
 	if !w.Overflowed() {
+		w.reserve(len(b))
 		w.Buf = redcon.AppendBulk(w.Buf, b)
+	}
+}
+
+// reserve doubles a buffer that has no room for a bulk string. Left to append, a
+// large one would grow by a quarter, and a long reply be copied five times over.
+func (w *Writer) reserve(size int) {
+	const framing = 32
+	if need := len(w.Buf) + size + framing; need > cap(w.Buf) {
+		w.Buf = append(make([]byte, 0, max(need, 2*cap(w.Buf))), w.Buf...)
 	}
 }
 
