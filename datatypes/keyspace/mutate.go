@@ -13,8 +13,32 @@ const (
 // Put makes key hold v, whatever it held before. It copies v.Packed and takes
 // v.Large over. Like every write, it has effects that the caller does not see:
 // undo, memory accounting and expiry now; and at commit, WATCH, wake-ups and
-// the notification called event.
+// the notification called event, which follows "new" or "overwritten".
 func (db DB) Put(key []byte, t value.Type, v value.Value, deadline int64, event string) {
+	at, e, was := db.put(key, t, v, deadline)
+	db.noteOverwritten(at, e, was)
+	db.written(at, e, event)
+}
+
+// Update is Put for a value that was made from the old one, and so does not overwrite it.
+func (db DB) Update(key []byte, t value.Type, v value.Value, deadline int64, event string) {
+	at, e, _ := db.put(key, t, v, deadline)
+	db.written(at, e, event)
+}
+
+// Recreate is Put for a key that arrives whole, as a copy does. It is announced
+// as "new" in any case, and "overwritten" comes last.
+func (db DB) Recreate(key []byte, t value.Type, v value.Value, deadline int64, event string) {
+	at, e, was := db.put(key, t, v, deadline)
+	if was != value.None {
+		db.note(at, e, "new")
+	}
+	db.written(at, e, event)
+	db.noteOverwritten(at, e, was)
+}
+
+// put stores a whole value, and returns the type of the one that it replaced.
+func (db DB) put(key []byte, t value.Type, v value.Value, deadline int64) (_ place, _ *entry, was value.Type) {
 	at, old := db.find(key)
 	if deadline == KeepDeadline {
 		deadline = deadlineOf(old)
@@ -22,17 +46,35 @@ func (db DB) Put(key []byte, t value.Type, v value.Value, deadline int64, event 
 	if v.Large != nil && db.tx.undo.enabled { // Replaced in its turn, it would live on in the undo log.
 		db.tx.undo.size += v.Large.Memory()
 	}
-	db.written(at, db.store(at, old, key, t, v, deadline), event)
+	was = typeOf(old)
+	return at, db.store(at, old, key, t, v, deadline), was
 }
 
 // Move gives an existing key's value and deadline to another key, which may be
-// in another database, without copying a Large.
+// in another database, without copying a Large. That key is announced as by Recreate.
 func (db DB) Move(key []byte, to DB, toKey []byte, fromEvent, toEvent string) {
 	from, e := db.find(key)
 	db.remove(from, e)
-	db.written(from, e, fromEvent)
 	at, old := to.find(toKey)
-	to.written(at, to.store(at, old, toKey, e.typ(), e.value(), e.deadline()), toEvent)
+	was := typeOf(old)
+	moved := to.store(at, old, toKey, e.typ(), e.value(), e.deadline())
+	if old != nil {
+		to.note(at, moved, "new")
+	}
+	db.written(from, e, fromEvent)
+	to.written(at, moved, toEvent)
+	to.noteOverwritten(at, moved, was)
+}
+
+// noteOverwritten announces that e has taken the place of a value of type was, if there was one.
+func (db DB) noteOverwritten(at place, e *entry, was value.Type) {
+	if was == value.None || !db.tx.ks.observed.Load() {
+		return
+	}
+	db.note(at, e, "overwritten")
+	if was != e.typ() {
+		db.note(at, e, "type_changed")
+	}
 }
 
 // Delete removes key and reports whether it existed.
@@ -257,4 +299,11 @@ func deadlineOf(e *entry) int64 {
 		return NoDeadline
 	}
 	return e.deadline()
+}
+
+func typeOf(e *entry) value.Type {
+	if e == nil {
+		return value.None
+	}
+	return e.typ()
 }

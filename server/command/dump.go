@@ -105,7 +105,7 @@ func restoreCommand(c *Call) error {
 		c.deleteAsDel(key)
 		return c.replyOK()
 	}
-	c.db.Put(key, t, v, deadline, "restore")
+	c.db.Recreate(key, t, v, deadline, "restore")
 	if options.idle >= 0 {
 		c.db.SetIdle(key, milliseconds(1000*min(options.idle, math.MaxInt32)))
 	} else if options.frequency >= 0 {

@@ -136,6 +136,6 @@ func copyCommand(c *Call) error {
 	if v.Large != nil {
 		v.Large = v.Large.Clone()
 	}
-	to.Put(destination, it.Type(), v, it.Deadline(), "copy_to")
+	to.Recreate(destination, it.Type(), v, it.Deadline(), "copy_to")
 	return c.replyInt(1)
 }

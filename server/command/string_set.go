@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"moonbase/datatypes/keyspace"
+	"moonbase/datatypes/str"
 	"moonbase/datatypes/value"
 )
 
@@ -67,13 +68,18 @@ func (o *storeOptions) allows(db keyspace.DB, key []byte) bool {
 }
 
 // storeString writes a string, announces it as event and journals it as a plain
-// SET. A deadline that has passed deletes the key.
+// SET. Any event but "set" is that of a counter, which overwrites nothing. A
+// deadline that has passed deletes the key.
 func (c *Call) storeString(key, b []byte, deadline int64, event string) {
 	if deadline > 0 && c.db.IsPast(deadline) {
 		c.deleteAsDel(key)
 		return
 	}
-	c.db.PutString(key, b, deadline, event)
+	if event == "set" {
+		c.db.PutString(key, b, deadline, event)
+	} else {
+		c.db.Update(key, value.String, str.Of(b), deadline, event)
+	}
 	switch deadline {
 	case keyspace.NoDeadline:
 		c.record([]byte("SET"), key, b)

@@ -38,15 +38,15 @@ var ways = map[string]func(c *servertest.Conn, protocol string, batch requests) 
 // time that could pass during the test.
 var mistakes = []string{"", "x", "0", "-1", "-9223372036854775808", "nan", "(", "NX", "COUNT", "set:0", "string:0"}
 
-func isData(cmd *command.Command) bool {
-	return has(cmd, command.Write|command.ReadOnly) && cmd.Group != "scripting" && !namesAPlace(cmd)
+// redisHas reports whether cmd works on data, and can succeed in Redis as it is set up here.
+func redisHas(cmd *command.Command) bool {
+	return has(cmd, command.Write|command.ReadOnly) && cmd.Group != "scripting" && !namesAPlace(cmd) &&
+		cmd.Name != "delifeq" && cmd.Name != "object|freq"
 }
 
 func TestInteropRepliesMatchRedis(t *testing.T) {
-	commands := workload.Commands(func(cmd *command.Command) bool {
-		return isData(cmd) && cmd.Name != "delifeq" && cmd.Name != "object|freq"
-	})
-	streams := workload.Commands(func(cmd *command.Command) bool { return isData(cmd) && cmd.Group == "stream" })
+	commands := workload.Commands(redisHas)
+	streams := workload.Commands(func(cmd *command.Command) bool { return redisHas(cmd) && cmd.Group == "stream" })
 	t.Run("streams", func(t *testing.T) {
 		t.Parallel()
 		compare(t, servertest.StartRedis(t, smallNodes...), streams, "plain", "3", 0)

@@ -19,6 +19,15 @@ var unlike = []string{
 	"randomkey", "spop", "srandmember", "hrandfield", "zrandmember", "object|idletime",
 }
 
+// These commands differ in the events that they announce, or in whether they break a WATCH.
+var (
+	otherEvents = []string{"msetex", "bitfield"}
+	otherWatch  = []string{
+		"msetex", "bitfield", "ltrim", "xackdel", "xclaim", "xnack", "xsetid",
+		"xgroup|create", "xgroup|createconsumer", "xgroup|delconsumer", "xgroup|destroy", "xgroup|setid",
+	}
+)
+
 // settle returns the requests that stand for r, and the place of r among them, or
 // none. It pins down what Redis leaves open, and avoids its faults.
 func settle(r workload.Request) (batch requests, at int) {
@@ -34,8 +43,8 @@ func settle(r workload.Request) (batch requests, at int) {
 		return nil, 0 // Redis forgets CLAIM once it has read one stream's history.
 	case name == "lset" && words[2] == "-9223372036854775808": // Redis takes it for an index.
 		return nil, 0
-	case name == "dbsize": // Redis keeps a key that is given a past deadline until it is next used.
-		return requests{append([]string{"EXISTS"}, allKeys()...), words}, 1
+	case name == "msetex": // Redis keeps a key that is given a past deadline until it is next used.
+		return requests{words, slices.Concat([]string{"EXISTS"}, words[1:])}, 0
 	case name == "spop":
 		return requests{words, {"SCARD", words[1]}, {"DEL", words[1]}}, 0
 	case strings.HasSuffix(name, "scan"):
@@ -63,15 +72,6 @@ func settle(r workload.Request) (batch requests, at int) {
 func malformedDigest(words []string) bool {
 	i := max(slices.Index(words, "IFDEQ"), slices.Index(words, "IFDNE"))
 	return i > 0 && i+1 < len(words) && len(words[i+1]) != 16
-}
-
-func allKeys() (keys []string) {
-	for _, family := range workload.Families {
-		for i := range workload.KeysPerFamily {
-			keys = append(keys, workload.Key(family, i))
-		}
-	}
-	return append(keys, mistakes...)
 }
 
 // round keeps so many digits of each number or, with -1, as few as tell it from all others.
