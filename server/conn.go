@@ -89,6 +89,9 @@ func (c *conn) runRequests() error {
 		if s.NeedsAuth() != c.reader.Limits.Unauthenticated { // A pipeline may hold AUTH or RESET.
 			c.setLimits()
 		}
+		if coming := c.reader.ReadAhead(); len(coming) > 1 {
+			s.Prefetch(coming)
+		}
 		args, err := c.reader.Next()
 		if args == nil {
 			return err

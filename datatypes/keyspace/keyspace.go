@@ -19,6 +19,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/cpu"
 )
@@ -40,8 +41,8 @@ type Options struct {
 
 // Keyspace is all the data of a server.
 type Keyspace struct {
+	stripes [Stripes]stripe // First, so that each starts a cache line.
 	options Options
-	stripes [Stripes]stripe
 
 	// gate is held to lock everything. Its holder sets exclusive, which turns
 	// new transactions away, and then waits for each stripe to be free.
@@ -63,19 +64,27 @@ type Keyspace struct {
 
 // stripe is the lock on one share of the keys, in every database.
 type stripe struct {
-	latch latch
+	stripeState
+	_ [cacheLine - unsafe.Sizeof(stripeState{})%cacheLine]byte
+}
+
+const cacheLine = 64
+
+// stripeState keeps what every transaction uses, down to the latch's first word,
+// within one cache line.
+type stripeState struct {
 	// offset is the journal's end after the last write here. A reply that
 	// depends on this stripe waits until that much is durable.
 	offset int64
 	// nextDue is no later than any deadline here, or 0 if there is none.
-	nextDue      atomic.Int64
-	hits, misses atomic.Int64
-	changes      atomic.Int64
-	// sweepBehind says that the last sweep left work here. Only Sweep uses it.
-	sweepBehind bool
-
+	nextDue               atomic.Int64
+	hits, misses, changes atomic.Int64
 	// followedKeys is len(followers), for a check that takes no lock.
 	followedKeys atomic.Int32
+	latch        latch
+
+	// sweepBehind says that the last sweep left work here. Only Sweep uses it.
+	sweepBehind bool
 	// hasReady says that waiters must be served before anyone else runs here.
 	hasReady atomic.Bool
 	// turnDue is no later than the time of any turn that is owed here, or 0.
@@ -85,8 +94,6 @@ type stripe struct {
 	mu        sync.Mutex // Guards what follows. Nothing is locked under it.
 	followers map[dbKey]*followers
 	ready     []*followers
-
-	_ cpu.CacheLinePad
 }
 
 // database is one numbered set of keys. Its counters hold committed totals.

@@ -273,15 +273,16 @@ func (tx *Tx) replace(at place, old, next *entry) {
 }
 
 func (tx *Tx) overwrite(at place, e *entry, v value.Value, deadline int64) {
-	if !e.has(flagBox) && (deadline == NoDeadline) == (e.deadline() == NoDeadline) {
-		e.setValue(v) // No counter changes.
+	old := e.deadline()
+	if !e.has(flagBox) && deadline >= old && (deadline == NoDeadline) == (old == NoDeadline) {
+		e.setValue(v) // No counter changes, and the alarm rings early enough.
 		e.setDeadline(deadline)
-	} else {
-		tx.count(at, e, -1)
-		e.setValue(v)
-		e.setDeadline(deadline)
-		tx.count(at, e, +1)
+		return
 	}
+	tx.count(at, e, -1)
+	e.setValue(v)
+	e.setDeadline(deadline)
+	tx.count(at, e, +1)
 	tx.schedule(at, e)
 }
 

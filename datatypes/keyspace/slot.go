@@ -32,6 +32,10 @@ func Slot(key []byte) int {
 		crc = t[7][key[0]^byte(crc>>8)] ^ t[6][key[1]^byte(crc)] ^ t[5][key[2]] ^ t[4][key[3]] ^
 			t[3][key[4]] ^ t[2][key[5]] ^ t[1][key[6]] ^ t[0][key[7]]
 	}
+	if len(key) >= 4 {
+		crc = t[3][key[0]^byte(crc>>8)] ^ t[2][key[1]^byte(crc)] ^ t[1][key[2]] ^ t[0][key[3]]
+		key = key[4:]
+	}
 	for _, b := range key {
 		crc = crc<<8 ^ t[0][b^byte(crc>>8)]
 	}

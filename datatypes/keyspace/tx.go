@@ -48,6 +48,9 @@ type Tx struct {
 	edit    value.Edit
 	scratch []byte
 
+	// prefetched keeps the reads of Prefetch from being optimised away.
+	prefetched uint64
+
 	// The last key hashed. A command or script mostly names one key many times.
 	recent struct {
 		key    []byte

@@ -55,6 +55,7 @@ type Reader struct {
 	buf   []byte
 	start int // Where the next request begins.
 	args  [][]byte
+	ahead ahead
 	full  bool // The last read filled the buffer.
 
 	// Progress through a request that has not arrived whole:
@@ -82,12 +83,12 @@ func (r *Reader) Fill(src io.Reader) error {
 		size = busyBuffer
 	}
 	if size != cap(r.buf) {
-		clear(r.args[:cap(r.args)])
+		r.args, r.ahead = nil, ahead{} // They point into the old buffer.
 		r.buf = append(make([]byte, 0, size), pending...)
 	} else if r.start > 0 {
 		r.buf = append(r.buf[:0], pending...)
 	}
-	r.start = 0
+	r.start, r.ahead.next = 0, len(r.ahead.requests)
 	if cap(r.args) > keptArgs {
 		r.args = nil
 	}
@@ -104,6 +105,11 @@ func (r *Reader) Fill(src io.Reader) error {
 // Next returns the next whole request, or nil if none has arrived. Empty
 // requests are passed over. The result holds until the next call on r.
 func (r *Reader) Next() ([][]byte, error) {
+	if a := &r.ahead; a.next < len(a.requests) {
+		r.start += a.sizes[a.next]
+		a.next++
+		return a.requests[a.next-1], nil
+	}
 	for r.start < len(r.buf) {
 		var size int
 		var err error

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -15,6 +16,9 @@ import (
 func readAll(src io.Reader, limits Limits) (requests [][]string, err error) {
 	r := Reader{Limits: limits}
 	for {
+		if _, whole := src.(*bytes.Reader); whole {
+			r.ReadAhead()
+		}
 		args, err := r.Next()
 		if args == nil && err == nil {
 			err = r.Fill(src)
@@ -37,13 +41,14 @@ func readAll(src io.Reader, limits Limits) (requests [][]string, err error) {
 func TestReaderParses(t *testing.T) {
 	big := strings.Repeat("x", 1<<20)
 	for input, want := range map[string][][]string{
-		"*2\r\n$3\r\nGET\r\n$0\r\n\r\n*1\r\n$4\r\nPING\r\n": {{"GET", ""}, {"PING"}},
-		"*0\r\n*-1\r\n\r\n  \nPING\n":                       {{"PING"}},
-		`set "a b" 'c\'d' "\x41\n\q" e"f g" ""` + "\r\n":    {{"set", "a b", "c'd", "A\nq", "ef g", ""}},
-		"*2\r\n$1\r\na\r\n$1048576\r\n" + big + "\r\nb\n":   {{"a", big}, {"b"}},
-		"*2\r\n$1\r\na\r\n$5\r\nabc":                        nil,
+		"*2\r\n$3\r\nGET\r\n$0\r\n\r\n*1\r\n$4\r\nPING\r\n":                             {{"GET", ""}, {"PING"}},
+		"*0\r\n*-1\r\n\r\n  \nPING\n":                                                   {{"PING"}},
+		`set "a b" 'c\'d' "\x41\n\q" e"f g" ""` + "\r\n":                                {{"set", "a b", "c'd", "A\nq", "ef g", ""}},
+		"*2\r\n$1\r\na\r\n$1048576\r\n" + big + "\r\nb\n":                               {{"a", big}, {"b"}},
+		strings.Repeat("*1\r\n$1\r\na\r\n*0\r\n*1\r\n$1\r\nb\r\n*1\r\n$1\r\nb\r\n", 99): slices.Repeat([][]string{{"a"}, {"b"}, {"b"}}, 99),
+		"*2\r\n$1\r\na\r\n$5\r\nabc":                                                    nil,
 	} {
-		for _, src := range []io.Reader{strings.NewReader(input), iotest.OneByteReader(strings.NewReader(input))} {
+		for _, src := range []io.Reader{bytes.NewReader([]byte(input)), iotest.OneByteReader(strings.NewReader(input))} {
 			got, err := readAll(src, Limits{})
 			require.NoError(t, err)
 			assert.Equal(t, want, got)

@@ -10,6 +10,8 @@ import (
 // Clock tells the time that expiry, timeouts and scripts go by.
 type Clock interface {
 	Now() time.Time
+	// Wall is a cheaper Now, for a time that is not used to measure a duration.
+	Wall() time.Time
 	// AfterFunc calls f once d has passed, unless stop is called first.
 	AfterFunc(d time.Duration, f func()) (stop func())
 }
@@ -47,6 +49,9 @@ func (m *Manual) Now() time.Time {
 	defer m.mu.Unlock()
 	return m.now
 }
+
+// Wall implements Clock.
+func (m *Manual) Wall() time.Time { return m.Now() }
 
 // AfterFunc implements Clock.
 func (m *Manual) AfterFunc(d time.Duration, f func()) func() {

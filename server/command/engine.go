@@ -99,7 +99,7 @@ func New(options Options) (*Engine, error) {
 	e.disk.loading.Store(true)
 	e.keyspace = keyspace.New(keyspace.Options{
 		Databases: int(config.Databases.In(e.config)),
-		Now:       e.clock.Now,
+		Now:       e.clock.Wall,
 		Journal:   e.openJournal(),
 		Observer:  e.observe,
 	})

@@ -2,6 +2,7 @@ package command
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"iter"
 	"math/bits"
@@ -14,32 +15,66 @@ type table struct {
 	// commands are in order of name.
 	commands []*Command
 	// slots is an open-addressed index by name, at most a quarter full.
-	slots []*Command
+	slots []slot
+}
+
+type slot struct {
+	name nameKey
+	cmd  *Command
 }
 
 func newTable(commands []*Command) *table {
-	t := &table{commands: commands, slots: make([]*Command, 4<<bits.Len(uint(len(commands))))}
+	t := &table{commands: commands, slots: make([]slot, 4<<bits.Len(uint(len(commands))))}
 	slices.SortFunc(t.commands, func(a, b *Command) int { return strings.Compare(a.Name, b.Name) })
 	for _, cmd := range commands {
-		*t.slot([]byte(cmd.Name)) = cmd
+		name := []byte(cmd.Name)
+		*t.slot(name) = slot{keyOfName(name), cmd}
 	}
 	return t
 }
 
 // lookup finds a command by its name in any letter case, or returns nil.
-func (t *table) lookup(name []byte) *Command { return *t.slot(name) }
+func (t *table) lookup(name []byte) *Command { return t.slot(name).cmd }
 
-func (t *table) slot(name []byte) **Command {
-	var hash uint
-	for _, c := range name {
-		hash = hash*31 + uint(c|0x20)
-	}
-	for ; ; hash++ {
-		slot := &t.slots[hash&uint(len(t.slots)-1)]
-		if *slot == nil || is(name, (*slot).Name) {
-			return slot
+func (t *table) slot(name []byte) *slot {
+	key := keyOfName(name)
+	high, low := bits.Mul64(key.head^bits.RotateLeft64(key.tail, 29), 0x9e3779b97f4a7c15)
+	for i := high ^ low; ; i++ {
+		s := &t.slots[i&uint64(len(t.slots)-1)]
+		if s.cmd == nil || s.name == key && (len(name) <= wholeName || is(name, s.cmd.Name)) {
+			return s
 		}
 	}
+}
+
+// nameKey is a name's size and its two ends in lower case, which lets a lookup
+// hash and compare with no loop. The ends cover all of a name up to wholeName.
+type nameKey struct {
+	head, tail uint64
+	size       int
+}
+
+const wholeName = 16
+
+func keyOfName(name []byte) nameKey {
+	var head, tail uint64
+	switch n := len(name); {
+	case n >= 8:
+		head, tail = binary.LittleEndian.Uint64(name), lowerBytes(binary.LittleEndian.Uint64(name[n-8:]))
+	case n >= 4:
+		head = uint64(binary.LittleEndian.Uint32(name))<<32 | uint64(binary.LittleEndian.Uint32(name[n-4:]))
+	case n > 0:
+		head = uint64(name[0])<<16 | uint64(name[n/2])<<8 | uint64(name[n-1])
+	}
+	return nameKey{lowerBytes(head), tail, len(name)}
+}
+
+// lowerBytes puts each ASCII letter among eight bytes in lower case.
+func lowerBytes(word uint64) uint64 {
+	const each = 0x0101010101010101
+	ascii := word & (0x7f * each)
+	fromA, pastZ := ascii+(0x80-'A')*each, ascii+(0x7f-'Z')*each // Each sets its bytes' top bits.
+	return word | fromA&^pastZ&^word&(0x80*each)>>2
 }
 
 // subcommand finds one of cmd's subcommands, or returns nil.
