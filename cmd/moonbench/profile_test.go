@@ -1,0 +1,65 @@
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"moonbase/datatypes/resp"
+	"moonbase/server/servertest"
+)
+
+// BenchmarkPipelines runs the rows against a server in this process, so that
+// "make profile" can record where the time goes.
+func BenchmarkPipelines(b *testing.B) {
+	for _, r := range slices.Concat(scripts, plain, []row{compute}) {
+		b.Run(r.name, func(b *testing.B) {
+			running := servertest.Start(b, "--appendonly", "no", "--save", "")
+			words, err := (&server{Client: running.Client()}).request(r.command)
+			require.NoError(b, err)
+			conn := running.Dial()
+			replies := bufio.NewReader(conn)
+			run := func(pipeline []byte) {
+				_, err := conn.Write(pipeline)
+				for line := []byte(nil); err == nil && string(line) != "+PONG\r\n"; {
+					if line, err = replies.ReadSlice('\n'); err == nil && line[0] == '-' {
+						b.Fatalf("%s", line)
+					}
+				}
+				require.NoError(b, err)
+			}
+			if r.setup != "" {
+				for _, pipeline := range pipelinesOf(strings.Fields(r.setup)) {
+					run(pipeline)
+				}
+			}
+			pipelines := pipelinesOf(words)
+			for i := 0; b.Loop(); i++ {
+				run(pipelines[i%len(pipelines)])
+			}
+		})
+	}
+}
+
+// pipelinesOf makes pipelines of 100 requests on random keys. Each ends in a PING.
+func pipelinesOf(words []string) [][]byte {
+	pipelines, args := make([][]byte, 500), make([][]byte, len(words))
+	for i := range pipelines {
+		for range 100 {
+			for j, word := range words {
+				args[j] = []byte(word)
+				if prefix, random := strings.CutSuffix(word, "__rand_int__"); random {
+					args[j] = fmt.Appendf([]byte(prefix), "%012d", rand.IntN(20_000))
+				}
+			}
+			pipelines[i] = resp.AppendCommand(pipelines[i], args...)
+		}
+		pipelines[i] = resp.AppendCommand(pipelines[i], []byte("PING"))
+	}
+	return pipelines
+}
