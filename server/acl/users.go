@@ -31,7 +31,9 @@ func newAccount(u *User) *Account {
 }
 
 // Server is the account of a server's own work. Nobody can log in to it or change it.
-var Server = newAccount(&User{unrestricted: true, selectors: []*Selector{{allCommands: true, allKeys: true, allChannels: true}}})
+var Server = newAccount(&User{
+	name: "(superuser)", unrestricted: true, selectors: []*Selector{{allCommands: true, allKeys: true, allChannels: true}},
+})
 
 // Users is a server's accounts.
 type Users struct {

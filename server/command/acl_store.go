@@ -63,6 +63,12 @@ func (e *Engine) lookupForRule(name string) (known, container bool) {
 	if cmd := e.table.Load().lookupFullName([]byte(name)); cmd != nil {
 		return true, cmd.Subcommands != nil
 	}
+	if isAbsentCommand(name) {
+		return true, false
+	}
+	if parent, sub, _ := strings.Cut(name, "|"); isAbsentCommand(parent) && sub != "" && !strings.Contains(sub, "|") {
+		return true, false
+	}
 	if !strings.Contains(name, ".") || strings.Contains(name, "|") {
 		return false, false
 	}

@@ -51,6 +51,7 @@ type Wait struct {
 	on        blockOn
 	parked    bool // The latest run has blocked.
 	stopRetry func()
+	spent     time.Duration // On all runs so far.
 
 	stopTimeout func()
 	once        sync.Once

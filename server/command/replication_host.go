@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"moonbase/datatypes/keyspace"
+	"moonbase/server/acl"
 	"moonbase/server/config"
 )
 
@@ -61,6 +62,7 @@ func (h replicationHost) Dial(ctx context.Context, address string) (net.Conn, er
 	}
 	conn := &primaryConn{Conn: socket}
 	conn.session = h.NewSession(conn)
+	conn.session.logIn(acl.Server)
 	conn.session.peer.isPrimary.Store(true)
 	return conn, nil
 }

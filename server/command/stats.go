@@ -77,10 +77,15 @@ func (s *Session) countCall(c *Call, started time.Duration, err error) (took tim
 	shard := c.cmd.stats.shard(s.id)
 	if started != 0 {
 		took = time.Since(epoch) - started
-		shard.nanoseconds.Add(int64(took))
 	}
-	if wait := s.Blocked(); wait != nil && wait.parked {
-		return took // It counts once, when it ends.
+	if wait := s.Blocked(); wait != nil && s.script == nil {
+		if wait.spent += took; wait.parked {
+			return took // It counts once, when it ends.
+		}
+		took = wait.spent
+	}
+	if took != 0 {
+		shard.nanoseconds.Add(int64(took))
 	}
 	if s.script == nil && config.LatencyTracking.In(s.engine.config) {
 		shard.latencies.Record(took)

@@ -40,7 +40,7 @@ lazyfree-lazy-expire=no lazyfree-lazy-server-del=no lazyfree-lazy-user-del=no la
 list-compress-depth=0 list-max-listpack-size/list-max-ziplist-size=-2 list-max-ziplist-entries=512
 list-max-ziplist-value=64 loading-process-events-interval-bytes=2mb locale-collate= log-format=legacy
 log-timestamp-format=legacy lookahead=16 lua-replicate-commands=yes max-new-connections-per-cycle=10
-max-new-tls-connections-per-cycle=1 maxmemory-clients=0 maxmemory-eviction-tenacity=10 min-replicas-max-lag/min-slaves-max-lag=10
+max-new-tls-connections-per-cycle=1 maxmemory-eviction-tenacity=10 min-replicas-max-lag/min-slaves-max-lag=10
 mptcp=no no-appendfsync-on-rewrite=no oom-score-adj=no oom-score-adj-values=0+200+800 prefetch-batch-max-size=16
 proc-title-template={title}+{listen-addr}+{server-mode} propagation-error-behavior=ignore rdb-del-sync-files=no
 rdb-save-incremental-fsync=yes rdb-version-check=strict rdbchecksum=yes rdma-bind= rdma-completion-vector=-1
@@ -87,7 +87,7 @@ const (
 func init() {
 	eachUndeclared(meaningless, func(row Row) {
 		row.Support = Meaningless
-		if _, err := parseSignedSize(row.Default); err == nil && row.Name != "maxmemory-clients" { // That takes percentages too.
+		if _, err := parseSignedSize(row.Default); err == nil {
 			bounded(row, math.MinInt64, math.MaxInt64, parseSignedSize)
 			return
 		}
