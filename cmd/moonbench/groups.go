@@ -15,7 +15,10 @@ type group struct {
 	pinned     bool
 	options    []string
 	measure    func(*server, row) (float64, error)
-	rows       []row
+	// compare, if set, stands in for measure. It starts the programs itself, and
+	// returns the samples of each.
+	compare func(r row, programs []string) ([][]float64, error)
+	rows    []row
 }
 
 // row is one kind of call.

@@ -104,8 +104,8 @@ func (g group) print(programs []string) error {
 	return nil
 }
 
-// medians alternates the servers, so that a noisy spell hits all of them.
-func (g group) medians(r row, programs []string) ([]float64, error) {
+// alternate takes the servers in turn, so that a noisy spell hits all of them.
+func (g group) alternate(r row, programs []string) ([][]float64, error) {
 	samples := make([][]float64, len(programs))
 	for range *rounds {
 		for i, program := range programs {
@@ -121,10 +121,17 @@ func (g group) medians(r row, programs []string) ([]float64, error) {
 			samples[i] = append(samples[i], cost)
 		}
 	}
-	var medians []float64
+	return samples, nil
+}
+
+func (g group) medians(r row, programs []string) (medians []float64, err error) {
+	if g.compare == nil {
+		g.compare = g.alternate
+	}
+	samples, err := g.compare(r, programs)
 	for _, costs := range samples {
 		slices.Sort(costs)
 		medians = append(medians, costs[len(costs)/2])
 	}
-	return medians, nil
+	return medians, err
 }
