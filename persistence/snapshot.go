@@ -1,8 +1,6 @@
 package persistence
 
 import (
-	"bufio"
-	"fmt"
 	"io"
 	"runtime"
 	"slices"
@@ -184,65 +182,4 @@ func (o *overtaken) drain(w *rdb.Writer) error {
 		}
 	}
 	return o.spare.drain(w)
-}
-
-// loadSnapshot replaces every key and library with the RDB data that src starts
-// with, and returns its length. Unless that is whole, nothing changes. Keys that
-// have expired are loaded too, since a log may go on to change them.
-func (s *Store) loadSnapshot(src *bufio.Reader, size int64) (int64, error) {
-	data, err := s.readSnapshot(src, size)
-	if err != nil {
-		return 0, err
-	}
-	tx := s.options.Keyspace.NewTx()
-	tx.WantAll()
-	if err := tx.Lock(); err != nil {
-		return 0, err
-	}
-	defer tx.Commit()
-	return data.size, s.install(tx, data)
-}
-
-// dataSet is a snapshot that has been read whole, and is not yet in use.
-type dataSet struct {
-	keys      *keyspace.Loader
-	libraries []string
-	facts     map[string]string
-	size      int64
-}
-
-func (s *Store) readSnapshot(src *bufio.Reader, size int64) (*dataSet, error) {
-	reader := rdb.NewReader(src, rdb.Options{Size: size, Warn: func(message string) {
-		s.options.Log.Warn("snapshot has data that Moonbase does not keep", "what", message)
-	}})
-	data := &dataSet{keys: s.options.Keyspace.NewLoader(), facts: map[string]string{}}
-	err := reader.Each(func(batch []rdb.Record) error {
-		for i := range batch {
-			switch r := &batch[i]; r.Kind {
-			case rdb.KindKey:
-				usage := keyspace.Usage{IdleSeconds: r.Idle, Frequency: r.Freq, HasFrequency: r.HasFreq}
-				if err := data.keys.Add(r.DB, r.Key, r.Type, r.Value, r.ExpireAt, usage); err != nil {
-					return fmt.Errorf("RDB offset %d, key %.200q: %w", r.Offset, r.Key, err)
-				}
-			case rdb.KindSize:
-				data.keys.Expect(r.DB, r.Keys)
-			case rdb.KindFunction:
-				data.libraries = append(data.libraries, string(r.Text))
-			case rdb.KindAux:
-				data.facts[string(r.Key)] = string(r.Text)
-			}
-		}
-		return nil
-	})
-	data.size = reader.Offset()
-	return data, err
-}
-
-// install changes nothing if it fails. tx must hold every lock.
-func (s *Store) install(tx *keyspace.Tx, data *dataSet) error {
-	if err := s.options.SetLibraries(data.libraries); err != nil {
-		return fmt.Errorf("cannot load a function library: %w", err)
-	}
-	tx.Install(data.keys)
-	return nil
 }

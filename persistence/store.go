@@ -84,6 +84,8 @@ type Options struct {
 	// which replaces them all, are called under every lock.
 	Libraries    func() []string
 	SetLibraries func(sources []string) error
+	// ExpectGrowth is called when a snapshot starts to load, and its result at the end.
+	ExpectGrowth func() (done func())
 	// Replay runs one command of the log.
 	Replay func(args [][]byte) error
 }

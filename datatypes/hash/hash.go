@@ -108,12 +108,17 @@ func (h *Hash) setPacked(field, val []byte) (added, fits bool) {
 	switch {
 	case found && s.Fits(len(val)):
 		h.Packed = s.Replace(s.Skip(off, 1), val)
-	case !found && s.Len() < 2*maxSmallFields && s.Fits(packed.Size(len(field))+packed.Size(len(val))):
+	case !found && h.hasRoom(field, val):
 		h.Packed = s.Append(field, val)
 	default:
 		return false, false
 	}
 	return !found, true
+}
+
+// hasRoom reports whether a packed hash can take one more field.
+func (h *Hash) hasRoom(field, val []byte) bool {
+	return h.seq().Len() < 2*maxSmallFields && h.seq().Fits(packed.Size(len(field))+packed.Size(len(val)))
 }
 
 // Delete removes a field and reports whether it was there.

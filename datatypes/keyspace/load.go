@@ -1,24 +1,47 @@
 package keyspace
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
+	"sync"
 
 	"moonbase/datatypes/dict"
 	"moonbase/datatypes/value"
 )
 
 // Loader builds a new set of databases apart from those in use, so it needs no
-// locks, and a load that fails leaves no trace. One goroutine at a time uses it.
+// locks, and a load that fails leaves no trace.
+//
+// Keys are first only sorted by stripe. Each table is then built at its final size
+// and in one go, so that it stays in the processor's cache.
 type Loader struct {
-	ks        *Keyspace
-	databases []loading
+	Parts     []*LoaderPart
+	databases []*database
 }
 
-type loading struct {
-	*database
-	expected int
-	delta    delta
+// LoaderPart gathers the keys of one goroutine.
+type LoaderPart struct {
+	ks        *Keyspace
+	databases []*[Stripes]gathered
+}
+
+// gathered is one part's keys for one shard. Only its last page may have room.
+type gathered struct {
+	last                           *page
+	keys, volatile, memory, alarms int
+}
+
+// pageKeys makes a page fill 512 bytes.
+const pageKeys = 31
+
+type page struct {
+	previous *page
+	keys     [pageKeys]hashed
+}
+
+type hashed struct {
+	hash  uint64
+	entry *entry
 }
 
 // Usage is what eviction knows of a key. The zero Usage is that of a new one.
@@ -48,67 +71,125 @@ func (a *accessState) restore(e *entry, usage Usage) {
 	}
 }
 
-// NewLoader returns a Loader with no keys.
-func (ks *Keyspace) NewLoader() *Loader {
-	return &Loader{ks: ks, databases: make([]loading, ks.Databases())}
+// NewLoader returns a Loader with no keys, and n parts to add them through.
+func (ks *Keyspace) NewLoader(n int) *Loader {
+	l := &Loader{Parts: make([]*LoaderPart, n), databases: make([]*database, ks.Databases())}
+	for i := range l.Parts {
+		l.Parts[i] = &LoaderPart{ks: ks, databases: make([]*[Stripes]gathered, len(l.databases))}
+	}
+	return l
 }
 
-// Expect says that db will get about this many keys.
-func (l *Loader) Expect(db, keys int) {
-	if db < len(l.databases) {
-		l.databases[db].expected = keys
+// Add takes a key as Put does, even if its deadline has passed.
+func (p *LoaderPart) Add(db int, key []byte, t value.Type, v value.Value, deadline int64, usage Usage) error {
+	if db >= len(p.databases) {
+		return fmt.Errorf("it is in database %d, but the databases setting is %d", db, len(p.databases))
 	}
-}
-
-// Add stores a key as Put does, even if its deadline has passed.
-func (l *Loader) Add(db int, key []byte, t value.Type, v value.Value, deadline int64, usage Usage) error {
-	if db >= len(l.databases) {
-		return fmt.Errorf("it is in database %d, but the databases setting is %d", db, len(l.databases))
-	}
-	d := &l.databases[db]
-	if d.database == nil {
-		d.database = new(database)
-	}
-	s, hash := &d.shards[stripeOf(key)], dict.Hash(key)
-	// Hash tags can leave most shards empty, so each is sized at its first key.
-	if s.table.Len() == 0 && d.expected >= Stripes {
-		s.table.Reserve(d.expected / Stripes)
-	}
-	if s.table.Get(hash, key) != nil {
-		return errors.New("it occurs twice")
+	if p.databases[db] == nil {
+		p.databases[db] = new([Stripes]gathered)
 	}
 	e := newEntry(key, t, v, deadline != NoDeadline)
 	e.setDeadline(deadline)
-	l.ks.access.restore(e, usage)
-	s.table.Add(hash, e)
-	if e.has(flagTimer) {
-		s.alarms.schedule(e, e.due())
+	p.ks.access.restore(e, usage)
+
+	g := &p.databases[db][stripeOf(key)]
+	if g.keys%pageKeys == 0 {
+		g.last = &page{previous: g.last}
 	}
-	d.delta.keys++
-	d.delta.memory += e.memory()
+	g.last.keys[g.keys%pageKeys] = hashed{dict.Hash(key), e}
+	g.keys++
+	g.memory += e.memory()
 	if deadline != NoDeadline {
-		d.delta.volatile++
+		g.volatile++
+	}
+	if e.due() != NoDeadline {
+		g.alarms++
 	}
 	return nil
 }
 
-// Install puts the loaded databases in the place of all others, as a flush would
-// put empty ones. The transaction must hold every lock. Nothing is journaled.
+// Finish builds the databases, after the last Add. It fails if a key occurs twice.
+func (l *Loader) Finish() error {
+	for db := range l.databases {
+		var sources []*[Stripes]gathered
+		for _, p := range l.Parts {
+			if p.databases[db] != nil {
+				sources, p.databases[db] = append(sources, p.databases[db]), nil
+			}
+		}
+		if sources == nil {
+			continue
+		}
+		d := new(database)
+		l.databases[db] = d
+		failures := make([]error, len(sources))
+		var builders sync.WaitGroup
+		for i := range sources {
+			builders.Go(func() {
+				for stripe := i * Stripes / len(sources); stripe < (i+1)*Stripes/len(sources) && failures[i] == nil; stripe++ {
+					failures[i] = d.build(stripe, sources)
+				}
+			})
+		}
+		if builders.Wait(); cmp.Or(failures...) != nil {
+			return fmt.Errorf("database %d: %w", db, cmp.Or(failures...))
+		}
+	}
+	return nil
+}
+
+// build fills one shard.
+func (d *database) build(stripe int, sources []*[Stripes]gathered) error {
+	var keys, volatile, memory, timed int
+	for _, source := range sources {
+		g := &source[stripe]
+		keys, volatile, memory, timed = keys+g.keys, volatile+g.volatile, memory+g.memory, timed+g.alarms
+	}
+	s := &d.shards[stripe]
+	s.table.Reserve(keys)
+	s.alarms = make(alarms, 0, timed)
+	for _, source := range sources {
+		g := &source[stripe]
+		for n := (g.keys-1)%pageKeys + 1; g.last != nil; g.last, n = g.last.previous, pageKeys {
+			for _, k := range g.last.keys[:n] {
+				if !s.table.AddNew(k.hash, k.entry) {
+					return fmt.Errorf("key %.200q occurs twice", k.entry.Key())
+				}
+			}
+			if g.alarms > 0 {
+				s.alarms.scheduleAll(g.last.keys[:n])
+			}
+		}
+	}
+	d.keys.Add(int64(keys))
+	d.volatile.Add(int64(volatile))
+	d.memory.Add(int64(memory + s.overhead()))
+	return nil
+}
+
+func (a *alarms) scheduleAll(keys []hashed) {
+	var due [pageKeys]int64
+	for i, k := range keys { // In a loop of their own, the cache misses overlap.
+		due[i] = k.entry.due()
+	}
+	for i, k := range keys {
+		a.schedule(k.entry, due[i])
+	}
+}
+
+// Install puts a finished Loader's databases in the place of all others, as a flush
+// would put empty ones. The transaction must hold every lock. Nothing is journaled.
 func (tx *Tx) Install(l *Loader) {
 	for index, d := range l.databases {
-		if d.database == nil {
+		if d == nil {
 			tx.DB(index).Flush()
 			continue
 		}
 		for stripe := range d.shards {
-			s := &d.shards[stripe]
-			d.delta.memory += s.overhead()
-			if next := &tx.ks.stripes[stripe].nextDue; len(s.alarms) > 0 {
+			if next, s := &tx.ks.stripes[stripe].nextDue, &d.shards[stripe]; len(s.alarms) > 0 {
 				next.Store(earlier(next.Load(), s.alarms[0].at))
 			}
 		}
-		d.delta.database = d.database
-		*tx.deltaOf(d.database) = d.delta
-		tx.DB(index).install(d.database, "flushdb")
+		tx.DB(index).install(d, "flushdb")
 	}
 }

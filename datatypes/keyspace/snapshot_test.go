@@ -98,15 +98,18 @@ func TestLoadedKeysAreCountedAndExpire(t *testing.T) {
 	fill(tx)
 	tx.Commit()
 
-	loader := f.NewLoader()
-	loader.Expect(1, 3*Stripes)
-	add := func(db int, key string, deadline int64) error {
-		return loader.Add(db, []byte(key), value.String, str.Of([]byte("v")), deadline, Usage{IdleSeconds: 7})
+	add := func(part *LoaderPart, db int, key string, deadline int64) error {
+		return part.Add(db, []byte(key), value.String, str.Of([]byte("v")), deadline, Usage{IdleSeconds: 7})
 	}
-	require.NoError(t, add(1, "lasting", NoDeadline))
-	require.NoError(t, add(1, "past", 5))
-	require.ErrorContains(t, add(1, "past", 5), "twice")
-	require.ErrorContains(t, add(2, "far", 5), "databases")
+	loader, doubled := f.NewLoader(3), f.NewLoader(2)
+	require.NoError(t, add(loader.Parts[0], 1, "lasting", NoDeadline))
+	require.NoError(t, add(loader.Parts[2], 1, "past", 5))
+	require.ErrorContains(t, add(loader.Parts[0], 2, "far", 5), "databases")
+	require.NoError(t, loader.Finish())
+	for i := range 10*pageKeys + 1 {
+		require.NoError(t, add(doubled.Parts[i%3/2], 1, fmt.Sprint("{tag}", i%(10*pageKeys)), NoDeadline))
+	}
+	require.ErrorContains(t, doubled.Finish(), `"{tag}0" occurs twice`)
 
 	tx = f.lockAll(t)
 	tx.Install(loader)

@@ -96,11 +96,11 @@ func (l *List) walk(from End, skip, n int, yield func([]byte) bool) {
 func (l *List) Push(end End, elements ...[]byte) {
 	l.Edit.Changes += len(elements)
 	for ; len(elements) > 0 && l.staysPacked(1, elements[0]); elements = elements[1:] {
-		off := packed.Start
 		if end == Tail {
-			off = l.seq().End()
+			l.Packed = l.seq().Push(elements[0])
+		} else {
+			l.Packed = l.seq().Insert(packed.Start, elements[0])
 		}
-		l.Packed = l.seq().Insert(off, elements[0])
 	}
 	n := len(elements)
 	if n == 0 {

@@ -139,9 +139,7 @@ func (s Seq) Splice(from, to, n int, elements ...[]byte) Seq {
 	for _, element := range elements {
 		growth += Size(len(element))
 	}
-	if !s.Fits(growth) {
-		panic("packed: sequence too long")
-	}
+	s.mustFit(growth)
 	end := s.End()
 	if growth > 0 {
 		s = slices.Grow(s, end+growth-len(s))
@@ -152,12 +150,23 @@ func (s Seq) Splice(from, to, n int, elements ...[]byte) Seq {
 	s = s[:end+growth]
 	binary.LittleEndian.PutUint16(s, uint16(count))
 	for _, element := range elements {
-		if len(element) >= long {
-			s[from] = long | byte(len(element)>>8)
-			from++
-		}
-		s[from] = byte(len(element))
-		from += 1 + copy(s[from+1:], element)
+		from = s.put(from, element)
 	}
 	return s
+}
+
+func (s Seq) mustFit(size int) {
+	if !s.Fits(size) {
+		panic("packed: sequence too long")
+	}
+}
+
+// put writes an element into the room at off, and returns where it ends.
+func (s Seq) put(off int, element []byte) int {
+	if len(element) >= long {
+		s[off] = long | byte(len(element)>>8)
+		off++
+	}
+	s[off] = byte(len(element))
+	return off + 1 + copy(s[off+1:], element)
 }

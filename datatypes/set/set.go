@@ -94,7 +94,7 @@ func (s *Set) Add(member []byte) (added bool) {
 	case sorted && isInteger && s.Len() < maxIntegers:
 		s.Edit.Changes++
 		s.Packed = integers(s.Packed).insert(at, n)
-	case s.Len() < maxListed && len(member) <= maxListedBytes:
+	case s.canList(member):
 		s.Edit.Changes++
 		list := packed.Seq(s.Packed)
 		if sorted && len(list) > 0 {
@@ -108,6 +108,10 @@ func (s *Set) Add(member []byte) (added bool) {
 		s.unpack(1).add(s.Edit, member)
 	}
 	return true
+}
+
+func (s *Set) canList(member []byte) bool {
+	return s.Len() < maxListed && len(member) <= maxListedBytes
 }
 
 // Delete removes a member and reports whether it was there.

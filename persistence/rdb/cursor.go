@@ -24,12 +24,14 @@ func (l layout) String() string {
 // packedEnd closes a listpack, ziplist or zipmap.
 const packedEnd = 0xff
 
-// element is a string, or an integer that stands for its decimal form.
+// element is a string or, if text is nil, an integer that stands for its decimal
+// form. With a further field, the compiler would no longer keep it in registers.
 type element struct {
-	text  []byte
-	n     int64
-	isInt bool
+	text []byte
+	n    int64
 }
+
+func (e element) isInt() bool { return e.text == nil }
 
 // cursor walks the elements of a collection in any layout, and checks its
 // structure on the way.
@@ -123,7 +125,7 @@ func (c *cursor) next(buf *[]byte) (e element) {
 		// Small integers and short strings are most of what there is.
 		if b := c.rest; len(b) >= 2 && b[0] < lpString6 && b[1] == 1 {
 			c.rest = b[2:]
-			return element{n: int64(b[0]), isInt: true}
+			return element{n: int64(b[0])}
 		} else if len(b) >= 2 && b[0]&lpInt13 == lpString6 {
 			if end := int(b[0]-lpString6) + 1; end < len(b) && int(b[end]) == end {
 				c.rest = b[end+1:]
@@ -132,7 +134,9 @@ func (c *cursor) next(buf *[]byte) (e element) {
 		}
 		return c.listpackElement()
 	case plain:
-		*buf = c.in.appendString((*buf)[:0])
+		if *buf = c.in.appendString((*buf)[:0]); *buf == nil {
+			*buf = []byte{}
+		}
 		e.text = *buf
 	case intset:
 		e = c.integer(c.width)
@@ -149,7 +153,7 @@ func (c *cursor) next(buf *[]byte) (e element) {
 // bytes returns the next element as a string, which may be stored in buf.
 func (c *cursor) bytes(buf *[]byte) []byte {
 	e := c.next(buf)
-	if e.isInt {
+	if e.isInt() {
 		*buf = strconv.AppendInt((*buf)[:0], e.n, 10)
 		return *buf
 	}
@@ -159,11 +163,11 @@ func (c *cursor) bytes(buf *[]byte) []byte {
 // int returns the next element of a packed layout, which must be an integer.
 func (c *cursor) int() int64 {
 	e := c.next(nil)
-	c.check(e.isInt, "integer")
+	c.check(e.isInt(), "integer")
 	return e.n
 }
 
-func (c *cursor) integer(size int) element { return element{n: signed(c.take(size)), isInt: true} }
+func (c *cursor) integer(size int) element { return element{n: signed(c.take(size))} }
 
 // elements holds several of a listpack's elements at once, as strings.
 type elements struct {
@@ -175,7 +179,7 @@ func (e *elements) reset() { e.items, e.digits = e.items[:0], e.digits[:0] }
 
 func (e *elements) read(c *cursor) []byte {
 	next := c.next(nil)
-	if start := len(e.digits); next.isInt {
+	if start := len(e.digits); next.isInt() {
 		e.digits = strconv.AppendInt(e.digits, next.n, 10)
 		next.text = e.digits[start:]
 	}
@@ -209,7 +213,7 @@ func (c *cursor) ziplistElement() (e element) {
 	case first == 0xc0, first == 0xd0, first == 0xe0:
 		e = c.integer(2 << (first>>4 - 0xc))
 	case first > 0xf0 && first < 0xfe:
-		e = element{n: int64(first - 0xf1), isInt: true}
+		e = element{n: int64(first - 0xf1)}
 	default:
 		c.invalid("encoding")
 	}

@@ -7,6 +7,7 @@ import (
 	"moonbase/datatypes/hash"
 	"moonbase/datatypes/list"
 	"moonbase/datatypes/number"
+	"moonbase/datatypes/packed"
 	"moonbase/datatypes/set"
 	"moonbase/datatypes/str"
 	"moonbase/datatypes/value"
@@ -27,6 +28,7 @@ type decoder struct {
 	first, second []byte // the two halves of a pair
 	names, fields elements
 	scores        []float64
+	seen          packed.Filter
 }
 
 // A node of typeListListpacks is one of these.
@@ -42,7 +44,7 @@ func (d *decoder) readValue(encoding byte) value.Type {
 		d.value = str.Of(d.blob)
 		return value.String
 	}
-	d.value = value.Value{Packed: d.packed[:0], Edit: &d.edit}
+	d.value, d.seen = value.Value{Packed: d.packed[:0], Edit: &d.edit}, packed.Filter{}
 	t := d.readCollection(encoding)
 	if d.value.Large != nil {
 		return t
@@ -131,8 +133,11 @@ func (d *decoder) mustBeNew(added bool, name []byte) {
 func (d *decoder) readSet(l layout) {
 	s, c := (*set.Set)(&d.value), d.open(l, 1)
 	for s.Reserve(c.expected()); c.more(); {
-		member := c.bytes(&d.first)
-		d.mustBeNew(s.Add(member), member)
+		if member := c.next(&d.first); !member.isInt() {
+			d.mustBeNew(s.Load(&d.seen, member.text), member.text)
+		} else if !s.LoadInt(&d.seen, member.n) {
+			d.fail(`"%d" occurs twice`, member.n)
+		}
 	}
 }
 
@@ -162,15 +167,16 @@ func (d *decoder) readScore(encoding byte) float64 {
 }
 
 func (d *decoder) addMember(member []byte, score float64) {
-	added, _ := (*zset.ZSet)(&d.value).Set(member, score)
-	d.mustBeNew(added, member)
+	d.mustBeNew((*zset.ZSet)(&d.value).Load(&d.seen, member, score), member)
 }
 
 func (d *decoder) readZSet(encoding byte) {
 	// A Builder sorts once, which pays for a set that will not stay packed.
 	const few = 128
 	var builder zset.Builder
-	n := d.count()
+	c := d.open(plain, 1)
+	n := c.left
+	builder.Reserve(c.expected())
 	for range n {
 		d.first = d.appendString(d.first[:0])
 		if score := d.readScore(encoding); n <= few {
@@ -189,7 +195,7 @@ func (d *decoder) readPackedZSet(l layout) {
 	d.scores = d.scores[:0]
 	for c := d.open(l, 2); c.more(); {
 		d.fields.read(&c)
-		if score := c.next(nil); score.isInt {
+		if score := c.next(nil); score.isInt() {
 			d.scores = append(d.scores, float64(score.n))
 		} else {
 			d.scores = append(d.scores, d.parseScore(score.text))
@@ -204,7 +210,7 @@ func (d *decoder) readPackedZSet(l layout) {
 // readField stores the next pair, and returns its field.
 func (d *decoder) readField(c *cursor) []byte {
 	field := c.bytes(&d.first)
-	d.mustBeNew((*hash.Hash)(&d.value).Set(field, c.bytes(&d.second)), field)
+	d.mustBeNew((*hash.Hash)(&d.value).Load(&d.seen, field, c.bytes(&d.second)), field)
 	return field
 }
 

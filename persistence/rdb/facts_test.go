@@ -162,8 +162,6 @@ func writeAll(t testing.TB, records []Record, compress bool) ([]byte, Version) {
 			w.Aux(string(r.Key), string(r.Text))
 		case KindFunction:
 			w.Function(r.Text)
-		case KindSize:
-			w.Size(r.DB, r.Keys, 0)
 		case KindKey:
 			encoded, needs := e.AppendKey(nil, &r)
 			require.NoError(t, w.Keys(r.DB, encoded, needs))

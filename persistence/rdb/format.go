@@ -42,14 +42,12 @@ type Kind uint8
 
 // The kinds of record.
 const (
-	// KindKey is a key: every field but Text and Keys.
+	// KindKey is a key: every field but Text.
 	KindKey Kind = iota
 	// KindAux is a fact about the file, such as "repl-id": Key and Text.
 	KindAux
 	// KindFunction is a function library, whose source is Text.
 	KindFunction
-	// KindSize announces that DB has about Keys keys. Nothing checks the claim.
-	KindSize
 )
 
 // Record is one item of a file.
@@ -69,7 +67,6 @@ type Record struct {
 	// Idle is the seconds since the key was last used.
 	Idle int64
 	Text []byte
-	Keys int
 	// Offset is where the record starts, for messages about it.
 	Offset int64
 }

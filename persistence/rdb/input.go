@@ -118,8 +118,8 @@ func (in *input) fill(n int) {
 	}
 }
 
-// take returns the next n bytes, which hold until the next read. n is at most
-// 16, the smallest buffer of a bufio.Reader.
+// take returns the next n bytes, which hold until the next read. Unless they are
+// in the window, n is at most 16, the smallest buffer of a bufio.Reader.
 func (in *input) take(n int) []byte {
 	if len(in.window)-in.used < n {
 		in.fill(n)

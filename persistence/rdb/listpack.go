@@ -25,11 +25,11 @@ func (c *cursor) listpackElement() (e element) {
 	before := len(c.rest)
 	switch first := int(c.take(1)[0]); {
 	case first < lpString6:
-		e = element{n: int64(first), isInt: true}
+		e = element{n: int64(first)}
 	case first < lpInt13:
 		e.text = c.take(first - lpString6)
 	case first < lpString12:
-		e = element{n: int64(int16(first<<8|int(c.take(1)[0])) << 3 >> 3), isInt: true}
+		e = element{n: int64(int16(first<<8|int(c.take(1)[0])) << 3 >> 3)}
 	case first < lpString32:
 		e.text = c.take((first-lpString12)<<8 | int(c.take(1)[0]))
 	case first == lpString32:

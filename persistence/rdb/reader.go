@@ -2,9 +2,6 @@ package rdb
 
 import (
 	"bufio"
-	"cmp"
-	"errors"
-	"io"
 	"math"
 	"strconv"
 	"strings"
@@ -17,8 +14,7 @@ import (
 // occurs twice.
 type Reader struct {
 	decoder
-	db  int
-	err error
+	db int
 }
 
 // NewReader returns a Reader of src, which is fastest with a buffer of 256 KiB
@@ -35,92 +31,6 @@ func HasHeader(src *bufio.Reader) bool {
 
 // Offset returns how many bytes were read, which at the end is the file's size.
 func (r *Reader) Offset() int64 { return r.offset() }
-
-// Batch is a run of records, with the memory that their byte slices point into.
-type Batch struct {
-	Records []Record
-	arena   []byte
-}
-
-// A batch stays in the processor's cache, yet is worth handing to a goroutine.
-const (
-	batchRecords = 1024
-	batchBytes   = 256 << 10
-)
-
-// keep copies s into the batch.
-func (b *Batch) keep(s []byte) []byte { return b.adopt(append(b.arena, s...)) }
-
-// adopt takes the arena with something appended, and returns that addition.
-func (b *Batch) adopt(arena []byte) []byte {
-	added := arena[len(b.arena):len(arena):len(arena)]
-	b.arena = arena
-	return added
-}
-
-// Read replaces b's content with the next records. After the last, and only if
-// the checksum is right, it returns io.EOF; any other error is an *Error.
-func (r *Reader) Read(b *Batch) error {
-	if b.Records = b.Records[:0]; r.err == nil {
-		r.err = r.fillBatch(b)
-	}
-	if len(b.Records) > 0 {
-		return nil
-	}
-	return r.err
-}
-
-// Each reads to the end, and meanwhile calls apply on a second goroutine with one
-// batch after another. Their byte slices hold only during the call. As the
-// checksum comes last, an error puts in doubt all that was applied.
-func (r *Reader) Each(apply func([]Record) error) error {
-	const batches = 4
-	full, free := make(chan *Batch, batches), make(chan *Batch, batches)
-	for range batches {
-		free <- new(Batch)
-	}
-	var readErr, applyErr error
-	go func() {
-		defer close(free)
-		for b := range full {
-			if applyErr = apply(b.Records); applyErr != nil {
-				return
-			}
-			free <- b
-		}
-	}()
-	for b := range free {
-		if readErr != nil {
-			continue // until apply has had every batch
-		}
-		if readErr = r.Read(b); readErr == nil {
-			full <- b
-		} else {
-			close(full)
-		}
-	}
-	if errors.Is(readErr, io.EOF) {
-		readErr = nil
-	}
-	return cmp.Or(applyErr, readErr)
-}
-
-func (r *Reader) fillBatch(b *Batch) (err error) {
-	defer catch(&err)
-	if r.version == 0 {
-		r.readHeader()
-	}
-	if b.arena = b.arena[:0]; b.arena == nil {
-		b.arena = make([]byte, 0, 4096)
-	}
-	for start := r.offset(); len(b.Records) < batchRecords && len(b.arena) < batchBytes && r.offset()-start < batchBytes; {
-		if !r.readRecord(b) {
-			r.readChecksum()
-			return io.EOF
-		}
-	}
-	return nil
-}
 
 func (r *Reader) readHeader() {
 	header := string(r.take(len("REDIS0011")))
@@ -149,7 +59,7 @@ func (r *Reader) readChecksum() {
 }
 
 // readRecord adds at most one record to b, and reports false at the end.
-func (r *Reader) readRecord(b *Batch) bool {
+func (r *Reader) readRecord(b *batch) bool {
 	record := Record{DB: r.db, Offset: r.offset()}
 	op := r.readKeyPrefix(&record)
 	switch op {
@@ -169,9 +79,8 @@ func (r *Reader) readRecord(b *Batch) bool {
 		r.skipModuleAux()
 		return true
 	case opResizeDB:
-		const smallestKey = 3
-		record.Kind, record.Keys = KindSize, int(min(r.length(), uint64(r.remaining()/smallestKey)))
-		r.length() // how many of them expire
+		_, _ = r.length(), r.length() // sizing hints for a database
+		return true
 	case opAux:
 		record.Kind, record.Key = KindAux, b.adopt(r.appendString(b.arena))
 		record.Text = b.adopt(r.appendString(b.arena))
@@ -182,25 +91,25 @@ func (r *Reader) readRecord(b *Batch) bool {
 			return true
 		}
 	}
-	b.Records = append(b.Records, record)
+	b.records = append(b.records, record)
 	return true
 }
 
 // readKeyPrefix reads what may stand before a key, and returns the byte after it.
-func (r *Reader) readKeyPrefix(record *Record) byte {
+func (in *input) readKeyPrefix(record *Record) byte {
 	for prefixed := false; ; prefixed = true {
-		switch op := r.byte(); op {
+		switch op := in.byte(); op {
 		case opExpireMs:
-			record.ExpireAt = max(r.int64(), 1)
+			record.ExpireAt = max(in.int64(), 1)
 		case opExpireSeconds:
-			record.ExpireAt = max(signed(r.take(4))*1000, 1)
+			record.ExpireAt = max(signed(in.take(4))*1000, 1)
 		case opIdle:
-			record.Idle = int64(min(r.length(), math.MaxInt32))
+			record.Idle = int64(min(in.length(), math.MaxInt32))
 		case opFreq:
-			record.Freq, record.HasFreq = r.byte(), true
+			record.Freq, record.HasFreq = in.byte(), true
 		default:
 			if prefixed && op >= opSlotInfo {
-				r.fail("opcode %d stands where a key should", op)
+				in.fail("opcode %d stands where a key should", op)
 			}
 			return op
 		}
@@ -208,7 +117,7 @@ func (r *Reader) readKeyPrefix(record *Record) byte {
 }
 
 // readKey reports false for a key that has no content.
-func (r *Reader) readKey(encoding byte, record *Record, b *Batch) bool {
+func (r *Reader) readKey(encoding byte, record *Record, b *batch) bool {
 	if encoding >= opFirst {
 		r.fail("opcode %d is %w", encoding, ErrUnsupported)
 	}

@@ -23,7 +23,6 @@ func TestRecordsKeepTheirDetails(t *testing.T) {
 	want := []Record{
 		{Kind: KindAux, Key: []byte("aof-base"), Text: []byte("1")},
 		{Kind: KindFunction, Text: []byte("source")},
-		{Kind: KindSize, DB: 3, Keys: 2},
 		{DB: 3, Key: []byte("a"), Type: value.String, Value: str.Of([]byte("1")), ExpireAt: 77, Idle: 9},
 		{DB: 0, Key: []byte{}, Type: value.String, Value: str.Of([]byte{}), HasFreq: true},
 		{DB: 3, Key: []byte("b"), Type: value.String, Value: str.Of([]byte("-0")), Freq: 200, HasFreq: true},

@@ -12,6 +12,7 @@ import (
 	"moonbase/persistence/vfs"
 	"moonbase/scripting"
 	"moonbase/server/config"
+	"moonbase/server/process"
 )
 
 // storage is the engine's link to its files.
@@ -50,7 +51,7 @@ func (e *Engine) openStorage() (err error) {
 	e.storage.store, err = persistence.Open(persistence.Options{
 		FS: &e.disk, Paths: DataPaths(e.config), Settings: e.storageSettings(),
 		LogChosen: e.config.Explicit(config.AppendOnly.Row), KeepTornTail: !config.AOFLoadTruncated.In(e.config),
-		Keyspace: e.keyspace, Journal: e.storage.journal, Log: e.log, Now: e.clock.Now,
+		Keyspace: e.keyspace, Journal: e.storage.journal, Log: e.log, Now: e.clock.Now, ExpectGrowth: process.ExpectGrowth,
 		Facts:     [][2]string{{"redis-ver", RedisVersion}, {"moonbase-ver", Version}},
 		Libraries: e.storedLibraries, SetLibraries: e.setStoredLibraries, Replay: replayer.replay,
 	})

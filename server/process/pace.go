@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"runtime/debug"
+	"sync/atomic"
 	"time"
 )
 
@@ -27,11 +28,24 @@ func PaceCollector(ctx context.Context) {
 	}
 	current := 0
 	repeat(ctx, paceInterval, func() {
-		if percent := percentFor(ReadHeap().Live); percent != current {
+		percent := percentFor(ReadHeap().Live)
+		if growing.Load() > 0 {
+			percent = mostPercent
+		}
+		if percent != current {
 			debug.SetGCPercent(percent)
 			current = percent
 		}
 	})
+}
+
+var growing atomic.Int32
+
+// ExpectGrowth says that until done, nearly all that is allocated will stay. A
+// collection would then find nothing, so PaceCollector makes them rare.
+func ExpectGrowth() (done func()) {
+	growing.Add(1)
+	return func() { growing.Add(-1) }
 }
 
 func percentFor(live int64) int {
