@@ -55,7 +55,8 @@ func TestFaultyFileChangesNothingAndQuotesNoPassword(t *testing.T) {
 	for file, want := range map[string]string{
 		"user bob on\n>secret":         "users.acl:2 should start with user keyword",
 		"user bob\r\nuser bob":         "users.acl:2: Duplicate user 'bob' found.",
-		"user bob on >my secret":       "users.acl:1: Syntax error.",
+		"user bob on >my secret":       "users.acl:1: Syntax error (rule 3 after the name).",
+		"user\u00a0bob on":             "has the invisible character U+00A0",
 		"user bob on <secret":          "users.acl:1: The password you are trying to remove",
 		"user bob (>secret":            "users.acl:1: Unmatched parenthesis",
 		"user bob (+gte >secret)":      "users.acl:1: Error in applying operation '(+gte >(redacted)'",

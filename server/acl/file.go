@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -43,11 +44,21 @@ func ReadFile(name string, file io.Reader) ([]Definition, error) {
 		}
 		place := fmt.Sprintf("%s:%d", name, number)
 		if lower(words[0]) != "user" || len(words) < 2 {
-			return nil, fmt.Errorf("%s should start with user keyword followed by the username.", place)
+			return nil, fmt.Errorf("%s should start with user keyword followed by the username%s.", place, hintAtInvisible(words[0]))
 		}
 		definitions = append(definitions, Definition{place, words[1:]})
 	}
 	return definitions, nil
+}
+
+// hintAtInvisible explains a word that looks right in an editor and is not.
+func hintAtInvisible(word string) string {
+	for _, c := range word {
+		if !strconv.IsPrint(c) {
+			return fmt.Sprintf(", but has the invisible character %U", c)
+		}
+	}
+	return ""
 }
 
 // File returns the content of an ACL file that holds every user.
@@ -124,6 +135,6 @@ func (o Options) define(defined map[string]*User, name string, rules []string) e
 	case errors.Is(fault.cause, errUnknown):
 		return fmt.Errorf("Error in applying operation '%s': %w", fault.rule, fault.cause)
 	default: // The rule may be part of a password, and this error goes to the log.
-		return fault.cause
+		return fmt.Errorf("%w (rule %d after the name%s)", fault.cause, fault.number, hintAtInvisible(fault.rule))
 	}
 }

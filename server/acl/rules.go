@@ -29,8 +29,10 @@ func errAfterAll(kind string) error {
 // ruleError is a rule that cannot be applied.
 type ruleError struct {
 	// rule has no password in it.
-	rule  string
-	cause error
+	rule string
+	// number counts from 1. A selector is one rule.
+	number int
+	cause  error
 }
 
 func (e *ruleError) Error() string {
@@ -68,7 +70,7 @@ func (o Options) edit(base *User, rules []string) (*User, error) {
 			if i > 0 && len(rules[i-1]) == 1 && isSecret(rules[i-1]) { // As in "> password".
 				rule = Redacted
 			}
-			return nil, &ruleError{withoutSecrets(rule), err}
+			return nil, &ruleError{withoutSecrets(rule), i + 1, err}
 		}
 	}
 	u := &e.user

@@ -78,8 +78,12 @@ func (e *Engine) lookupForRule(name string) (known, container bool) {
 
 func (e *Engine) replaceUsers(definitions []acl.Definition) error {
 	users, password := e.access.users, config.RequirePass.In(e.config)
+	wasOpen := e.OpenToAll()
 	if err := users.Replace(definitions, password); err != nil {
 		return err
+	}
+	if !wasOpen && e.OpenToAll() {
+		e.log.Warn("the ACL file lets clients in without a password, as the default user")
 	}
 	if password != "" && (e.OpenToAll() || users.Authenticate(acl.DefaultName, password) == nil) {
 		e.log.Warn("requirepass has no effect, as the default user has rules of its own", "needs-password", !e.OpenToAll())

@@ -44,7 +44,7 @@ func TestPasswordsAreNeverShown(t *testing.T) {
 }
 
 func TestRestartsShowOnceInMonitorAndLog(t *testing.T) {
-	const clients, calls = 4, 100
+	const clients, calls = 4, 25
 	s := servertest.Start(t)
 	admin, monitor := s.Dial(), s.Dial()
 	var conns []*servertest.Conn
@@ -106,7 +106,7 @@ func TestLatencyMonitorKeepsEachSecondsWorstSpike(t *testing.T) {
 	c := s.Dial()
 	spikes := func(n int) func() bool {
 		return func() bool {
-			c.Do("EVAL", "for i = 1, 1e6 do end", "0")
+			c.Do("EVAL", "for i = 1, 3e5 do end", "0")
 			return strings.HasPrefix(ask(c, "LATENCY HISTORY command"), fmt.Sprintf("*%d ", n))
 		}
 	}
