@@ -24,15 +24,10 @@ type Function struct {
 	Parameters, Upvalues, Registers int
 	Vararg                          bool
 
-	// Operators gives the constant slot of each operator in use.
-	Operators map[Operator]int
 	// Globals lists the reads of globals, which linking may turn into constants.
 	Globals []GlobalRead
 	// Names tells which variable an instruction's operand came from.
 	Names []OperandName
-	// OpensWithTick is set if the function makes calls, and so might recur. The
-	// Tick is needless if it CallsOnlyGlobals and those are Go functions.
-	OpensWithTick, CallsOnlyGlobals bool
 	// AssignsOuter means that the function, or one inside it, assigns to a local
 	// declared outside it.
 	AssignsOuter bool
@@ -44,7 +39,6 @@ type GlobalRead struct {
 	PC              int
 	Name, Field     string
 	Slot, FieldSlot int // Constant slots for the two values.
-	Called          bool
 }
 
 // OperandName says that the instruction at PC finds in Register the "local",

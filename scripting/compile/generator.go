@@ -29,20 +29,16 @@ type generator struct {
 }
 
 func generate(f *function, depth int) *Function {
-	g := &generator{source: f, slots: map[any]int{}, line: max(f.line, 1), depth: depth, Function: &Function{
+	g := &generator{source: f, slots: map[any]int{lua.LNil: nilSlot}, line: max(f.line, 1), depth: depth, Function: &Function{
 		Parameters:   len(f.parameters),
 		Upvalues:     len(f.upvalues),
 		Vararg:       f.usesVarargs || f.arg != nil && f.arg.used,
 		AssignsOuter: f.assignsOuter,
-		Operators:    map[Operator]int{},
+		Constants:    []lua.LValue{TrapSlot: nil, nilSlot: lua.LNil},
 	}}
 	g.declare(f.parameters...)
 	if f.arg != nil {
 		g.declare(f.arg)
-	}
-	if f.callsGlobal || f.callsOther { // Any recursion passes through such a function.
-		g.operate(Tick, 0, 0, 0)
-		g.OpensWithTick, g.CallsOnlyGlobals = true, !f.callsOther
 	}
 	if f.arg != nil && f.arg.used && !f.usesVarargs {
 		g.operate(Arguments, f.arg.register, 0, 0)
@@ -58,16 +54,17 @@ func (g *generator) emit(opcode, a, b, c int) {
 	g.Lines = append(g.Lines, g.line)
 }
 
-// operate calls an operator. a must be a register, or 0 if it has no use.
-func (g *generator) operate(operator Operator, a, b, c int) {
-	slot := g.slot(operator, nil)
-	g.Operators[operator] = slot
-	scratch := max(g.free, a+1)
-	g.Registers = max(g.Registers, scratch+1)
-	g.emit(lua.OP_LOADK, scratch, slot, 0)
-	g.emit(lua.OP_CALL, scratch, 1, 1)
-	g.emit(lua.OP_NOP, a, b, c)
+// trap hands control to an operator.
+func (g *generator) trap(operator Operator) {
+	g.emit(lua.OP_EQ, int(operator), TrapSlot|ConstantBit, nilSlot|ConstantBit)
 	g.ticked = true
+}
+
+// operate is trap for an operator that has operands.
+func (g *generator) operate(operator Operator, a, b, c int) {
+	g.trap(operator)
+	g.emit(lua.OP_NOP, a, b, c)
+	g.Registers = max(g.Registers, a+1)
 }
 
 // slot returns the constant slot for key, which a new slot fills with value.

@@ -70,8 +70,16 @@ func (g *generator) spread(e expression, count int) {
 	}
 }
 
+// call always passes through the Call operator, so any recursion ticks.
 func (g *generator) call(c *call, opcode, results int) {
-	base := g.free
+	base, plain := g.free, len(c.arguments)
+	for plain > 0 && isPlain(c.arguments[plain-1]) {
+		plain--
+	}
+	allPlain := plain == 0 && c.method == "" && isPlain(c.callee)
+	if allPlain {
+		g.trap(Call)
+	}
 	if c.method != "" {
 		object := g.register(c.callee)
 		key := g.operand(text(c.method))
@@ -80,13 +88,21 @@ func (g *generator) call(c *call, opcode, results int) {
 		g.name(object, c.callee)
 	} else {
 		g.push(c.callee)
-		if name, field := globalPath(c.callee); name != nil {
-			read := &g.Globals[len(g.Globals)-1]
-			read.Called = true
-			g.CallsOnlyGlobals = g.CallsOnlyGlobals && read.Field == field
+	}
+	arguments := len(c.arguments)
+	if plain == arguments {
+		arguments = g.pushAll(c.arguments)
+	} else {
+		for _, e := range c.arguments[:plain] {
+			g.push(e)
 		}
 	}
-	arguments := g.pushAll(c.arguments)
+	if !allPlain {
+		g.trap(Call)
+	}
+	for _, e := range c.arguments[plain:] {
+		g.push(e)
+	}
 	if arguments != allValues {
 		arguments = g.free - base - 1
 	}

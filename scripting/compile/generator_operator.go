@@ -88,8 +88,8 @@ func (g *generator) arithmetic(e *binary, target int) {
 }
 
 // likelyString guesses that ARGV[i] and reply[1] are strings. Either way the
-// result is the same, but the VM's own arithmetic is three times as fast as an
-// operator on numbers, and three times as slow on strings.
+// result is the same, but the VM's own arithmetic is faster than an operator
+// on numbers, and several times as slow on strings.
 func likelyString(e expression) bool {
 	in, ok := e.(*index)
 	if !ok {

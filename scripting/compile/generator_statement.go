@@ -102,7 +102,7 @@ func (g *generator) startIteration() int {
 func (g *generator) endIteration(line int) {
 	if !g.ticked {
 		g.line = line
-		g.operate(Tick, 0, 0, 0)
+		g.trap(Tick)
 	}
 }
 
@@ -151,7 +151,6 @@ func mayBeNonNumber(e expression) bool {
 	return !isNumber
 }
 
-// genericFor needs no Tick: the VM calls the iterator natively, which ticks.
 func (g *generator) genericFor(s *genericFor) {
 	base := g.free
 	g.pushExactly(s.values, forState)
@@ -161,6 +160,7 @@ func (g *generator) genericFor(s *genericFor) {
 	g.land(enter)
 	g.line = s.line
 	g.reserve(forState) // The VM copies the state there to make the call.
+	g.trap(Iterate)
 	g.emit(lua.OP_TFORLOOP, base, 0, len(s.variables))
 	g.nameAs(base, "local", "(for generator)")
 	g.aim(g.jump(), start)
@@ -170,6 +170,7 @@ func (g *generator) returnValues(values []expression) {
 	if len(values) == 1 {
 		if c, ok := values[0].(*call); ok {
 			g.call(c, lua.OP_TAILCALL, allValues)
+			g.emit(lua.OP_RETURN, g.free, allValues+1, 0) // For when Call has run a Go function.
 			return
 		}
 		if register, ok := g.localRegister(values[0]); ok {

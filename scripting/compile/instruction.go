@@ -1,23 +1,31 @@
 package compile
 
-import lua "github.com/yuin/gopher-lua"
-
-// Operator is an operation that Go code carries out for the VM. The code loads
-// it into a free register and calls it with no arguments. Its operands are in
-// the [Instruction] after the call, which the operator skips. R is a register
-// and RK a register or constant. Every operator counts as a Tick.
+// Operator is an operation that Go code carries out for the VM. The code asks
+// for one by comparing the constant in [TrapSlot] with nil: the VM then calls that
+// value's Type method, which costs far less than a Lua call. The comparison's A
+// names the operator. The operands are in the [Instruction] after it, which the
+// operator skips. R is a register and RK a register or constant. Every operator
+// counts as a Tick.
 type Operator int
 
 // The operators.
 const (
-	Tick       Operator = iota // Lets the embedder stop a loop or recursion.
-	NewTable                   // R[A] = table with DecodeSize(B) items and DecodeSize(C) fields
-	SetTable                   // R[A][RK[B]] = RK[C]
-	SetGlobal                  // _G[RK[B]] = RK[C]
-	SetUpvalue                 // upvalue B = RK[C]
-	Length                     // R[A] = #R[B]
-	Concat                     // R[A] = R[B] .. ... .. R[C]
-	Add                        // R[A] = RK[B] + RK[C], and likewise down to Power
+	// Tick lets the embedder stop a loop. It has no operands. An A of 1 would make
+	// the comparison skip an instruction, so the numbers start at 2.
+	Tick Operator = iota + 2
+	// Call comes before a CALL or TAILCALL, and before the instructions that load its
+	// last [isPlain] arguments. It may carry out and skip any first part of those.
+	Call
+	// Iterate comes before a TFORLOOP, which it may carry out and skip.
+	Iterate
+
+	NewTable   // R[A] = table with DecodeSize(B) items and DecodeSize(C) fields
+	SetTable   // R[A][RK[B]] = RK[C]
+	SetGlobal  // _G[RK[B]] = RK[C]
+	SetUpvalue // upvalue B = RK[C]
+	Length     // R[A] = #R[B]
+	Concat     // R[A] = R[B] .. ... .. R[C]
+	Add        // R[A] = RK[B] + RK[C], and likewise down to Power
 	Subtract
 	Multiply
 	Divide
@@ -31,8 +39,11 @@ const (
 	OperatorCount
 )
 
-// TickLength is the number of instructions in a Tick.
-const TickLength = 3
+// The constants that every function starts with.
+const (
+	TrapSlot = iota
+	nilSlot
+)
 
 // ConstantBit marks an RK operand that is a constant.
 const ConstantBit = 1 << 8
@@ -57,11 +68,14 @@ func (i Instruction) B() int { return int(i) & 0x1ff }
 // C returns the third operand.
 func (i Instruction) C() int { return int(i>>9) & 0x1ff }
 
+// Bx returns the operand that spans B and C.
+func (i Instruction) Bx() int { return int(i) & maxBx }
+
+// Offset returns how many instructions a jump skips.
+func (i Instruction) Offset() int { return i.Bx() - maxJump }
+
 // Encode returns an instruction. An operand that spans B and C is passed as b.
 func Encode(opcode, a, b, c int) uint32 { return uint32(opcode<<26 | a<<18 | c<<9 | b) }
-
-// EncodeJump returns an instruction that skips the next n.
-func EncodeJump(n int) uint32 { return Encode(lua.OP_JMP, 0, n+maxJump, 0) }
 
 // encodeSize rounds n up to four significant bits. Lua 5.1 sizes constructed
 // tables so, and # can tell.

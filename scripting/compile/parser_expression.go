@@ -170,11 +170,6 @@ func (p *parser) namedField(object expression) expression {
 }
 
 func (p *parser) call(callee expression, method string) expression {
-	if g, _ := globalPath(callee); g != nil && method == "" {
-		p.function.callsGlobal = true
-	} else {
-		p.function.callsOther = true
-	}
 	c := &call{callee: callee, method: method, selfLine: p.lastLine, line: p.line}
 	switch p.token.kind {
 	case tokenString, "{":

@@ -20,8 +20,6 @@ type function struct {
 	body         []statement
 	vararg       bool
 	usesVarargs  bool
-	callsGlobal  bool
-	callsOther   bool
 	assignsOuter bool
 
 	scope []*variable // While parsing: the visible locals.
@@ -119,6 +117,23 @@ func (e *binary) isLogical() bool { return e.operator == "and" || e.operator == 
 func isOpen(e expression) bool {
 	switch e.(type) {
 	case *call, *varargs:
+		return true
+	}
+	return false
+}
+
+// isPlain reports whether e is a constant, a variable, or a path from one such
+// as KEYS[i] or job.opts.delay.
+func isPlain(e expression) bool {
+	for in, ok := e.(*index); ok && isAtom(in.key); in, ok = e.(*index) {
+		e = in.object
+	}
+	return isAtom(e)
+}
+
+func isAtom(e expression) bool {
+	switch e.(type) {
+	case *constant, *variable, *global:
 		return true
 	}
 	return false

@@ -112,11 +112,11 @@ func (p *plan) follow(pc int, r registers) outcome {
 		switch opcode := in.Opcode(); opcode {
 		case lua.OP_NOP:
 		case lua.OP_JMP:
-			pc += int(in) - int(compile.EncodeJump(0))
+			pc += in.Offset()
 		case lua.OP_MOVE:
 			r[in.A()] = r[in.B()]
 		case lua.OP_LOADK:
-			r[in.A()] = p.constant(p.order.Proto.Constants[in.C()<<9|in.B()])
+			r[in.A()] = p.constant(p.order.Proto.Constants[in.Bx()])
 		case lua.OP_GETUPVAL:
 			r[in.A()] = p.constant(p.order.Upvalues[in.B()].Value())
 		case lua.OP_LOADBOOL:
@@ -136,7 +136,12 @@ func (p *plan) follow(pc int, r registers) outcome {
 			of := r[in.A()+1]
 			r[in.A()] = p.derive(of.side, key{kind: keyNumber, of: of.key})
 		case lua.OP_LT, lua.OP_LE, lua.OP_EQ:
-			return p.branch(decision{opcode: opcode, x: p.operand(in.B(), &r), y: p.operand(in.C(), &r)}, in.A(), pc, r)
+			if in.B() != compile.TrapSlot|compile.ConstantBit {
+				return p.branch(decision{opcode: opcode, x: p.operand(in.B(), &r), y: p.operand(in.C(), &r)}, in.A(), pc, r)
+			}
+			if compile.Operator(in.A()) != compile.Call { // That one is only a short cut.
+				p.refuse()
+			}
 		case lua.OP_TEST:
 			return p.branch(decision{opcode: lua.OP_TEST, x: r[in.A()]}, in.C(), pc, r)
 		case lua.OP_RETURN:

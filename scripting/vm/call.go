@@ -101,7 +101,9 @@ func (s *State) enter(l *lua.LState, base *frame) {
 		s.Fail("C stack overflow")
 	}
 	s.Tick(1)
+	caller := base.Parent
 	s.interpret(l, base)
+	s.t.currentFrame = caller // The VM does not know the frames of callGo.
 	s.nativeDepth--
 }
 

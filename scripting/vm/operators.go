@@ -26,10 +26,38 @@ func (s *State) read(at site, operand int) lua.LValue {
 	return s.t.reg.array[at.LocalBase+operand]
 }
 
-func (s *State) write(at site, register int, v lua.LValue) { s.t.reg.array[at.LocalBase+register] = v }
+// write sets a register. Like the VM, it keeps every live one below the top of the stack.
+func (s *State) write(at site, register int, v lua.LValue) {
+	reg, i := s.t.reg, at.LocalBase+register
+	reg.array[i], reg.top = v, max(reg.top, i+1)
+}
+
+// trap is the constant through which compiled code reaches the operators. No
+// script ever holds it.
+type trap State
+
+func (*trap) String() string { return "trap" }
+
+// Type carries out the operator that the running instruction names. The result
+// only has to differ from nil's.
+func (t *trap) Type() lua.LValueType {
+	s := (*State)(t)
+	s.Tick(1)
+	f := s.t.currentFrame
+	switch operator := compile.Operator(lastSite(f).A()); operator {
+	case compile.Tick:
+	case compile.Call:
+		s.opCall(f)
+	case compile.Iterate:
+		s.opIterate(f)
+	default:
+		f.Pc++
+		operators[operator](s, lastSite(f))
+	}
+	return lua.LTChannel
+}
 
 var operators = [compile.OperatorCount]func(*State, site){
-	compile.Tick:       func(*State, site) {},
 	compile.NewTable:   (*State).opNewTable,
 	compile.SetTable:   (*State).opSetTable,
 	compile.SetGlobal:  (*State).opSetGlobal,
@@ -68,16 +96,6 @@ const negation = 0
 func hidden(f lua.LGFunction) *lua.LFunction { return &lua.LFunction{IsG: true, GFunction: f} }
 
 func (s *State) openOperators() {
-	for i, operate := range operators {
-		s.operators[i] = hidden(func(*lua.LState) int {
-			caller := s.t.currentFrame.Parent
-			caller.Pc++
-			s.Tick(1)
-			operate(s, lastSite(caller))
-			return 0
-		})
-	}
-
 	// The VM would convert strings to numbers by Go's rules. It tries metamethods
 	// first, so its own metatable of strings has some that scripts never see.
 	s.strings = s.NewLibrary(nil)

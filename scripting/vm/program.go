@@ -37,11 +37,7 @@ func Compile(source, chunkName string) (*Program, error) {
 // takes time in proportion to the program, so keep the result; that stays valid
 // across Reset.
 func (s *State) Instantiate(p *Program) *lua.LFunction {
-	proto := s.link(p, p.main)
-	if p.main.OpensWithTick {
-		skipTick(proto) // No script can reach this function, so it cannot recur.
-	}
-	return &lua.LFunction{Env: s.globals, Proto: proto}
+	return &lua.LFunction{Env: s.globals, Proto: s.link(p, p.main)}
 }
 
 // Load compiles and instantiates a chunk for a running script.
@@ -51,7 +47,7 @@ func (s *State) Load(source, chunkName string) (*lua.LFunction, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &lua.LFunction{Env: s.globals, Proto: s.link(p, p.main)}, nil
+	return s.Instantiate(p), nil
 }
 
 // origin is what a linked function was made from. It rides in the last constant.
@@ -83,17 +79,9 @@ func (s *State) link(p *Program, f *compile.Function) *lua.FunctionProto {
 		texts[i] = string(text)
 	}
 	setStringConstants(proto, texts)
-	for operator, slot := range f.Operators {
-		proto.Constants[slot] = s.operators[operator]
-	}
-	callsOnlyGo := f.CallsOnlyGlobals
+	proto.Constants[compile.TrapSlot] = (*trap)(s)
 	for _, read := range f.Globals {
-		if fn, ok := s.bind(proto, read).(*lua.LFunction); read.Called && (!ok || !fn.IsG) {
-			callsOnlyGo = false
-		}
-	}
-	if f.OpensWithTick && callsOnlyGo {
-		skipTick(proto)
+		s.bind(proto, read)
 	}
 	for _, child := range f.Children {
 		proto.FunctionPrototypes = append(proto.FunctionPrototypes, s.link(p, child))
@@ -101,14 +89,12 @@ func (s *State) link(p *Program, f *compile.Function) *lua.FunctionProto {
 	return proto
 }
 
-func skipTick(proto *lua.FunctionProto) { proto.Code[0] = compile.EncodeJump(compile.TickLength - 1) }
-
 // bind turns the read of a fixed global, and of its field if that is fixed too,
-// into a constant. It returns the constant, or nil if a lookup remains.
-func (s *State) bind(proto *lua.FunctionProto, read compile.GlobalRead) lua.LValue {
+// into a constant.
+func (s *State) bind(proto *lua.FunctionProto, read compile.GlobalRead) {
 	v := GetField(s.globals, read.Name)
 	if IsNil(v) || s.variables[read.Name] {
-		return nil
+		return
 	}
 	load := func(slot int, v lua.LValue) {
 		proto.Constants[slot] = v
@@ -116,16 +102,15 @@ func (s *State) bind(proto *lua.FunctionProto, read compile.GlobalRead) lua.LVal
 	}
 	load(read.Slot, v)
 	if read.Field == "" {
-		return v
+		return
 	}
 	library, ok := v.(*lua.LTable)
 	if !ok || !inside(library).readOnly || library == s.globals {
-		return nil
+		return
 	}
 	if v = GetField(library, read.Field); IsNil(v) {
-		return nil
+		return
 	}
 	load(read.FieldSlot, v)
 	proto.Code[read.PC+1] = compile.Encode(lua.OP_NOP, 0, 0, 0)
-	return v
 }

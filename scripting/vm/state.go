@@ -4,8 +4,6 @@ import (
 	"sync/atomic"
 
 	lua "github.com/yuin/gopher-lua"
-
-	"moonbase/scripting/compile"
 )
 
 // Limits that Lua 5.1 also has.
@@ -45,14 +43,14 @@ type State struct {
 	t *thread     // The same.
 
 	globals   *lua.LTable
-	variables map[string]bool // The globals that programs must look up each time.
-	strings   *lua.LTable     // The metatable of strings, as scripts see it.
-	standIn   *lua.LTable     // The stand-in metatable of sparse tables that have none.
-	operators [compile.OperatorCount]lua.LValue
+	variables map[string]bool           // The globals that programs must look up each time.
+	strings   *lua.LTable               // The metatable of strings, as scripts see it.
+	standIn   *lua.LTable               // The stand-in metatable of sparse tables that have none.
 	interpret func(*lua.LState, *frame) // gopher-lua's main loop.
 
 	fuel        int // Ticks until the next poll.
 	nativeDepth int
+	goFrames    [16]frame // For callGo, by nativeDepth.
 	aborted     error
 	onReset     []func(committed bool)
 
