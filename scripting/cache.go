@@ -2,6 +2,7 @@ package scripting
 
 import (
 	"crypto/sha1"
+	"encoding/binary"
 	"encoding/hex"
 	"slices"
 	"sync"
@@ -10,6 +11,8 @@ import (
 
 // maxEvalScripts bounds the scripts that are cached only because EVAL sent them.
 const maxEvalScripts = 500
+
+const frontBits = 10
 
 // digest is a SHA-1 in lower-case hexadecimal.
 type digest [2 * sha1.Size]byte
@@ -25,6 +28,9 @@ func digestOf(body []byte) (d digest) {
 type ScriptCache struct {
 	runtime *Runtime
 	scripts sync.Map // From digest to *Script.
+	// front has the latest of the scripts that share each slot, and is several
+	// times as fast to read. It changes only with scripts, under mu.
+	front [1 << frontBits]atomic.Pointer[Script]
 	// clock advances when a script is added. A use is stamped with it, which
 	// orders uses finely enough to evict the least recent.
 	clock atomic.Uint64
@@ -46,12 +52,20 @@ func (c *ScriptCache) Lookup(sha []byte) *Script {
 	if len(sha) != len(digest{}) {
 		return nil
 	}
+	if script := c.slot(sha).Load(); script != nil && script.SHA == string(sha) {
+		return script
+	}
 	d := digest(sha)
 	if script := c.find(d); script != nil {
 		return script
 	}
 	lowerInPlace(d[:])
 	return c.find(d)
+}
+
+func (c *ScriptCache) slot(sha []byte) *atomic.Pointer[Script] {
+	const golden = 0x9e3779b97f4a7c15 // Spreads the few bits of each digit.
+	return &c.front[binary.LittleEndian.Uint64(sha)*golden>>(64-frontBits)]
 }
 
 func (c *ScriptCache) find(d digest) *Script {
@@ -93,6 +107,7 @@ func (c *ScriptCache) add(d digest, body []byte, keep bool) (*Script, error) {
 		}
 		return script, nil
 	}
+	c.slot(d[:]).Store(script)
 	c.stats.Scripts++
 	c.stats.Bytes += int64(len(script.Body))
 	if !keep {
@@ -117,6 +132,7 @@ func (c *ScriptCache) evictOldest() {
 	script := c.evictable[oldest]
 	c.evictable = slices.Delete(c.evictable, oldest, oldest+1)
 	c.scripts.Delete(digest([]byte(script.SHA)))
+	c.slot([]byte(script.SHA)).CompareAndSwap(script, nil)
 	c.stats.Scripts--
 	c.stats.Bytes -= int64(len(script.Body))
 	c.stats.Evicted++
@@ -133,6 +149,9 @@ func (c *ScriptCache) Flush() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.scripts.Clear()
+	for i := range c.front {
+		c.front[i].Store(nil)
+	}
 	c.runtime.settings[scriptDialect].Reset()
 	c.evictable = nil
 	c.stats = CacheStats{Evicted: c.stats.Evicted}

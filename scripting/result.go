@@ -117,7 +117,7 @@ func (e *encoder) value(v lua.LValue, depth int) {
 		e.state.Tick(1 + len(vm.Items(v))/4)
 		if depth >= maxReplyDepth {
 			e.add(errorElement, 0, "ERR reached lua stack limit")
-		} else if !e.special(v, depth) {
+		} else if len(vm.Keys(v)) == 0 || !e.special(v, depth) {
 			e.list(v, depth)
 		}
 	default:

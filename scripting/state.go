@@ -2,6 +2,7 @@ package scripting
 
 import (
 	"errors"
+	"sync/atomic"
 	"weak"
 
 	lua "github.com/yuin/gopher-lua"
@@ -92,7 +93,7 @@ func (s *state) begin(host Host) {
 // aborted returns the error that Run is to report for err, or nil if err is
 // nil or a Lua error.
 func aborted(err error) error {
-	if _, raised := err.(*vm.Error); raised { //nolint:errorlint // The VM does not wrap it, and errors.As allocates.
+	if _, raised := err.(*vm.Error); raised || err == nil { //nolint:errorlint // The VM does not wrap it, and errors.As allocates.
 		return nil
 	}
 	if errors.Is(err, vm.ErrMemory) {
@@ -107,7 +108,7 @@ func aborted(err error) error {
 // unit is compiled code that each state must instantiate for itself: a script,
 // a library or a module. It does not change after its first load.
 type unit struct {
-	id   weak.Pointer[unit]
+	id   uint64
 	main *vm.Program
 	size int // Of its source.
 	// slots gives each name that the top level registers a place among the entry points.
@@ -117,26 +118,27 @@ type unit struct {
 	required map[string]requirement
 }
 
+var lastUnitID atomic.Uint64
+
 func newUnit(code, chunkName string) (*unit, error) {
 	main, err := vm.Compile(code, "@"+chunkName)
 	if err != nil {
 		return nil, err
 	}
-	u := &unit{main: main, size: len(code)}
-	u.id = weak.Make(u)
-	return u, nil
+	return &unit{id: lastUnitID.Add(1), main: main, size: len(code)}, nil
 }
 
 // instances holds the entry points of the units that a state has met. It lets
 // go of a unit that has been flushed, evicted or replaced, at the latest when
 // its own size has doubled.
 type instances struct {
-	byUnit map[weak.Pointer[unit]]instance
+	byUnit map[uint64]instance
 	bytes  int
 	kept   int // What bytes was after the last sweep.
 }
 
 type instance struct {
+	unit    weak.Pointer[unit]
 	entries []lua.LValue
 	bytes   int
 }
@@ -146,11 +148,11 @@ const instanceOverhead = 1024
 
 func (c *instances) add(u *unit, entries []lua.LValue, bytes int) {
 	if c.byUnit == nil {
-		c.byUnit = map[weak.Pointer[unit]]instance{}
+		c.byUnit = map[uint64]instance{}
 	}
 	if c.bytes > 2*c.kept+256*instanceOverhead {
 		for id, old := range c.byUnit {
-			if id.Value() == nil {
+			if old.unit.Value() == nil {
 				c.bytes -= old.bytes
 				delete(c.byUnit, id)
 			}
@@ -158,6 +160,6 @@ func (c *instances) add(u *unit, entries []lua.LValue, bytes int) {
 		c.kept = c.bytes
 	}
 	bytes += u.size + instanceOverhead
-	c.byUnit[u.id] = instance{entries, bytes}
+	c.byUnit[u.id] = instance{weak.Make(u), entries, bytes}
 	c.bytes += bytes
 }

@@ -32,7 +32,7 @@ func Append(dst []byte, f float64) []byte {
 // Parse reads what strtod reads, with space allowed on both sides. As in C,
 // the text ends at its first zero byte.
 func Parse(text string) (float64, bool) {
-	if n, ok := parseDigits(text); ok {
+	if n, ok := parsePlain(text); ok {
 		return n, true
 	}
 	text, _, _ = strings.Cut(text, "\x00")
@@ -54,19 +54,29 @@ func Parse(text string) (float64, bool) {
 	return math.Copysign(f, sign), err == nil || errors.Is(err, strconv.ErrRange)
 }
 
-func parseDigits(text string) (float64, bool) {
-	if text == "" || len(text) > 18 {
-		return 0, false
-	}
+// parsePlain reads the usual forms: digits, with or without a point among them.
+func parsePlain(text string) (float64, bool) {
+	const exactDigits = 18 // As many as an int64 always holds.
 	var n int64
+	point := -1
 	for i := range len(text) {
-		digit := text[i] - '0'
-		if digit > 9 {
+		if digit := text[i] - '0'; digit <= 9 {
+			n = n*10 + int64(digit)
+		} else if text[i] == '.' && point < 0 && i > 0 {
+			point = i
+		} else {
 			return 0, false
 		}
-		n = n*10 + int64(digit)
 	}
-	return float64(n), true
+	switch {
+	case len(text) > exactDigits:
+	case point < 0:
+		return float64(n), text != ""
+	case n <= 1<<53: // Both numbers are exact, so there is only one rounding.
+		return float64(n) / math.Pow10(len(text)-1-point), true
+	}
+	f, err := strconv.ParseFloat(text, 64)
+	return f, err == nil
 }
 
 // Mod is Lua's % operator.

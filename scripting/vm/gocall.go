@@ -121,8 +121,8 @@ func (s *State) callGo(caller *frame, fn *lua.LFunction, base, nresults int) {
 
 // cut moves the top of the stack, and lets go of the values above it.
 func (r *registry) cut(top int) {
-	for i := top; i < r.top; i++ { // For so few, clear is slower.
-		r.array[i] = nil
+	if top < r.top {
+		forget(r.array[top:r.top])
 	}
 	r.top = top
 }

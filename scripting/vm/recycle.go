@@ -53,17 +53,24 @@ func (t *table) empty() {
 	if cap(t.array) > maxRecycledItems {
 		t.array = nil
 	}
-	clear(t.array)
+	forget(t.array)
 	t.array = t.array[:0]
 	if cap(t.keys) > maxRecycledFields {
 		t.keys, t.strdict, t.dict, t.k2i = nil, nil, nil, nil
 	} else if len(t.keys) > 0 {
 		clear(t.strdict)
-		clear(t.keys)
+		forget(t.keys)
 		t.keys, t.dict = t.keys[:0], nil
 	}
 	if !IsNil(t.Metatable) {
 		t.Metatable = lua.LNil
 	}
 	t.hashBits, t.readOnly, t.sparse = 0, false, false
+}
+
+// forget is clear for a few values, which take less time than a call to the runtime.
+func forget(values []lua.LValue) {
+	for i := len(values) - 1; i >= 0; i-- {
+		values[i] = nil
+	}
 }

@@ -56,6 +56,7 @@ type State struct {
 
 	memory
 	slabs
+	first *firstSlabs
 	traversal
 	recycler
 	coroutines
@@ -63,7 +64,7 @@ type State struct {
 
 // New returns a state with no globals but _G.
 func New() *State {
-	s := &State{MemoryLimit: DefaultMemoryLimit, fuel: ticksPerPoll, variables: map[string]bool{}}
+	s := &State{MemoryLimit: DefaultMemoryLimit, fuel: ticksPerPoll, first: new(firstSlabs), variables: map[string]bool{}}
 	l := lua.NewState(lua.Options{
 		SkipOpenLibs:        true,
 		CallStackSize:       maxFrames,
@@ -149,10 +150,13 @@ func (s *State) NewClosure(f Func, captured ...lua.LValue) *lua.LFunction {
 }
 
 // Begin starts a run that leaves no Lua value behind: Reset takes back the
-// tables made from now on, for the next run to use. Leave it out when tables
+// values made from now on, for the next run to use. Leave it out when values
 // must outlive the run, as when loading a library or calling one that keeps
 // state.
-func (s *State) Begin() { s.recycling, s.transient = true, true }
+func (s *State) Begin() {
+	s.recycling, s.transient = true, true
+	s.numbers, s.headers = s.first.numbers[:], s.first.headers[:]
+}
 
 // OnReset has the next Reset call f, once. A library that has settings calls it
 // when a run first touches them, to publish or drop the run's changes.
@@ -169,11 +173,11 @@ func (s *State) Reset(committed bool) {
 	s.LeaveShared()
 	if s.transient {
 		s.Close()
+		s.numbers, s.headers = nil, nil
 		s.used, s.measured, s.longest = 0, 0, 0 // Otherwise what the run kept still counts.
 	}
 	reg := s.t.reg
-	clear(reg.array[:reg.top])
-	reg.top = 0
+	reg.cut(0)
 	if len(reg.array) > 64*initialStackSlots {
 		reg.array, reg.growBy = make([]lua.LValue, initialStackSlots), initialStackSlots
 	}

@@ -63,6 +63,11 @@ func (s *State) CheckWritable(t *lua.LTable) {
 // gains a key; call CheckWritable before writing to it.
 func Items(t *lua.LTable) []lua.LValue { return inside(t).array }
 
+// Keys returns the keys of t outside its array part, in the order of Next. Some
+// may have been removed, and so have the value LNil. The slice is valid until t
+// gains a key.
+func Keys(t *lua.LTable) []lua.LValue { return inside(t).keys }
+
 // Get returns t[key] without metamethods.
 func Get(t *lua.LTable, key lua.LValue) lua.LValue {
 	switch key := key.(type) {

@@ -25,6 +25,15 @@ type slabs struct {
 	text    []byte
 }
 
+// firstSlabs hold the first numbers and string headers of each run that calls
+// Begin. No value outlives such a run, so the next can overwrite them, and a
+// short one leaves the collector nothing. Text is never overwritten: Go code may
+// keep the strings that it gets.
+type firstSlabs struct {
+	numbers [4 * slabValues]float64
+	headers [4 * slabValues]string
+}
+
 var (
 	anyString     lua.LValue = lua.LString("")
 	smallIntegers            = func() (values [1024]lua.LValue) {
