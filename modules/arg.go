@@ -49,9 +49,9 @@ func (t ArgType) isNumber() bool { return t == Integer || t == Double }
 // maxInteger bounds integer arguments: past it, a Lua number would round them.
 const maxInteger = 1 << 53
 
-// convert checks one word of a request and returns its value.
-func (a *Arg) convert(word []byte) (scripting.Argument, error) {
-	value := scripting.Argument{Kind: scripting.NumberArgument, InList: a.Multiple}
+// convert checks one word of a request and fills in value, which has only its Index.
+func (a *Arg) convert(value *scripting.Argument, word []byte) error {
+	value.Kind, value.InList = scripting.NumberArgument, a.Multiple
 	switch a.Type {
 	case PureToken:
 		value.Kind = scripting.TrueArgument
@@ -60,33 +60,34 @@ func (a *Arg) convert(word []byte) (scripting.Argument, error) {
 	case Integer:
 		n, ok := number.ParseInt(word)
 		if !ok || n < -maxInteger || n > maxInteger {
-			return value, a.errorf("is not an integer or out of range")
+			return a.errorf("is not an integer or out of range")
 		}
 		value.Number = float64(n)
 	case Double:
 		f, ok := number.ParseFloat(word)
 		if !ok || math.IsInf(f, 0) {
-			return value, a.errorf("is not a valid float")
+			return a.errorf("is not a valid float")
 		}
 		value.Number = f
 	}
 
 	switch {
 	case value.Number < a.min:
-		return value, a.errorf("must be at least %s", formatNumber(a.min))
+		return a.errorf("must be at least %s", formatNumber(a.min))
 	case value.Number > a.max:
-		return value, a.errorf("must be at most %s", formatNumber(a.max))
+		return a.errorf("must be at most %s", formatNumber(a.max))
 	case a.allowed == nil:
-		return value, nil
+		return nil
 	}
 	// A choice matches in any letter case, and arrives as it was declared.
 	i := slices.IndexFunc(a.allowed, func(choice scripting.Argument) bool {
 		return choice.Number == value.Number && equalFold(choice.Text, value.Text)
 	})
 	if i < 0 {
-		return value, a.errorf("must be one of: %s", strings.Join(a.Choices, ", "))
+		return a.errorf("must be one of: %s", strings.Join(a.Choices, ", "))
 	}
-	return a.allowed[i], nil
+	value.Text, value.Number = a.allowed[i].Text, a.allowed[i].Number
+	return nil
 }
 
 // errorf words an error reply that names the argument, and its keyword if it has one.

@@ -59,12 +59,10 @@ func (c *Command) Run(host scripting.Host, args [][]byte, reply resp.Reply) (scr
 func (c *Command) parse(values []scripting.Argument, args [][]byte) ([]scripting.Argument, error) {
 	words := c.scan(args)
 	for words.next() {
-		value, err := c.Args[words.arg].convert(args[words.at])
-		if err != nil {
+		values = append(values, scripting.Argument{Index: words.arg})
+		if err := c.Args[words.arg].convert(&values[len(values)-1], args[words.at]); err != nil {
 			return nil, err
 		}
-		value.Index = words.arg
-		values = append(values, value)
 	}
 	if words.err != nil {
 		return nil, words.err

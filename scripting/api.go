@@ -87,7 +87,7 @@ func (s *state) call(raise bool) int {
 	s.Tick(ticksPerCall)
 	answer, failed := s.collectWords()
 	if !failed {
-		s.builder.reset()
+		s.builder.reset(s.ResultsUnused())
 		err := host.Call(s.words, &s.builder)
 		if err != nil {
 			s.Abort(err)

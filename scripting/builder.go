@@ -36,6 +36,7 @@ type builder struct {
 
 	values []lua.LValue // Finished values, of which those past an open aggregate's start are its elements.
 	open   []aggregate
+	unused bool // The script will drop the answer, unless it is an error.
 	failed bool // The answer as a whole is an error.
 	// room is how many more bytes the answer may take. Below zero, it is dropped.
 	room int
@@ -55,7 +56,8 @@ const (
 
 var _ resp.Reply = (*builder)(nil)
 
-func (b *builder) reset() {
+func (b *builder) reset(unused bool) {
+	b.unused = unused
 	b.values, b.open, b.failed, b.room = b.values[:0], b.open[:0], false, b.state.MemoryLimit
 }
 
@@ -90,7 +92,13 @@ func (b *builder) add(v lua.LValue) {
 
 func (b *builder) Protocol() int { return b.protocol }
 
-func (b *builder) Status(text string) { b.add(wrap(b.state, okKey, b.copyOf(text))) }
+func (b *builder) Status(text string) {
+	if b.unused {
+		b.add(lua.LTrue) // A table is costly, and most statuses are never looked at.
+	} else {
+		b.add(wrap(b.state, okKey, b.copyOf(text)))
+	}
+}
 
 func (b *builder) Error(text string) {
 	b.failed = len(b.open) == 0

@@ -105,7 +105,7 @@ func (r *Runtime) compileLibrary(file sourceFile, source string, timeout time.Du
 // hideStandardGlobals leaves s with only what Redis shows a library as it
 // loads. A top level that passes there gives the same result in every state.
 func (s *state) hideStandardGlobals() {
-	for name := range pairs(s.State, s.Globals()) {
+	for name := range s.Pairs(s.Globals()) {
 		s.SetVariable(name.String(), lua.LNil)
 	}
 }

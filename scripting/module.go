@@ -116,7 +116,7 @@ func (s *state) export(v lua.LValue, depth int) any {
 			s.Errorf("redis.register_command: the declaration nests too deeply")
 		}
 		list, fields := []any{}, map[string]any{}
-		for key, item := range pairs(s.State, v) {
+		for key, item := range s.Pairs(v) {
 			exported := s.export(item, depth+1)
 			if fields[key.String()] = exported; key == lua.LNumber(len(list)+1) {
 				list = append(list, exported)
@@ -220,11 +220,7 @@ const (
 // keeps none of args.
 func (c *Callback) Run(host Host, n int, args []Argument, reply resp.Reply) (Outcome, error) {
 	return c.entry.runPooled(moduleDialect, host, reply, func(s *state) int {
-		var room [8]lua.LValue
-		parameters := room[:0]
-		for range n {
-			parameters = append(parameters, lua.LNil)
-		}
+		parameters := s.PushNils(n)
 		for i := range args {
 			arg := &args[i]
 			if !arg.InList {
@@ -239,9 +235,6 @@ func (c *Callback) Run(host Host, n int, args []Argument, reply resp.Reply) (Out
 			if arg.Kind != NoArgument {
 				s.SetInt(list, vm.Len(list)+1, s.argument(arg))
 			}
-		}
-		for _, v := range parameters {
-			s.Push(v)
 		}
 		return n
 	})

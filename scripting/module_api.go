@@ -97,7 +97,7 @@ func integerBetween(s *vm.State, arg, least, most int) int {
 func (s *state) block(*vm.State) int {
 	s.server("block")
 	block := &Block{onTimeout: result{{kind: nullElement}}}
-	for key, v := range pairs(s.State, s.CheckTable(1)) {
+	for key, v := range s.Pairs(s.CheckTable(1)) {
 		switch field := key.String(); field {
 		case "keys":
 			block.Keys = s.blockKeys(v)
@@ -126,7 +126,7 @@ func (s *state) blockKeys(v lua.LValue) (keys [][]byte) {
 	if !ok {
 		s.Errorf(problem)
 	}
-	for _, item := range pairs(s.State, list) {
+	for _, item := range s.Pairs(list) {
 		key, ok := item.(lua.LString)
 		if !ok {
 			s.Errorf(problem)

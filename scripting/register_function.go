@@ -49,7 +49,7 @@ func (s *state) readNamedArguments(function *Function) (callback lua.LValue) {
 		refuse(s.State, "calling redis.register_function with a single argument is only applicable to Lua table (representing named arguments).")
 	}
 	named := false
-	for key, v := range pairs(s.State, table) {
+	for key, v := range s.Pairs(table) {
 		field, ok := s.ToString(key)
 		if !ok {
 			refuse(s.State, "named argument key given to redis.register_function is not a string")

@@ -1,7 +1,6 @@
 package scripting
 
 import (
-	"iter"
 	"math"
 	"strings"
 
@@ -184,21 +183,12 @@ func verbatim(v lua.LValue) (string, bool) {
 func (e *encoder) entries(kind elementKind, table *lua.LTable, depth int) {
 	header := len(e.result)
 	e.add(kind, 0, "")
-	for key, v := range pairs(e.state, table) {
+	for key, v := range e.state.Pairs(table) {
 		e.state.Tick(1)
 		e.result[header].n++
 		e.value(key, depth+1)
 		if kind == mapElement {
 			e.value(v, depth+1)
-		}
-	}
-}
-
-// pairs is Lua's pairs.
-func pairs(s *vm.State, table *lua.LTable) iter.Seq2[lua.LValue, lua.LValue] {
-	return func(yield func(key, v lua.LValue) bool) {
-		for key, v := s.Next(table, lua.LNil); !vm.IsNil(key) && yield(key, v); {
-			key, v = s.Next(table, key)
 		}
 	}
 }

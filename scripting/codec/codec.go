@@ -42,7 +42,7 @@ func (f *filler) added() {
 		pending := f.s.Args()[f.base:]
 		last := len(pending) - 1
 		// With holes or other keys than strings, only the real history gives the size.
-		regular := !vm.IsNil(pending[last]) && (!f.keyed || pending[last-1].Type() == lua.LTString)
+		regular := !vm.IsNil(pending[last]) && (!f.keyed || isString(pending[last-1]))
 		if regular && len(pending) < maxPending {
 			return
 		}
@@ -56,6 +56,11 @@ func (f *filler) added() {
 		f.lastKey++
 		f.s.SetInt(f.table, f.lastKey, v)
 	}
+}
+
+func isString(v lua.LValue) bool {
+	_, ok := v.(lua.LString)
+	return ok
 }
 
 // create replaces the pending values by a table of them.
@@ -102,12 +107,10 @@ func indexes(s *vm.State, t *lua.LTable) (count, highest int, ok bool) {
 			count, highest = count+1, i+1
 		}
 	}
-	key := lua.LNil
-	if len(items) > 0 {
-		key = s.Int(len(items))
-	}
-	for key, _ = s.Next(t, key); !vm.IsNil(key); key, _ = s.Next(t, key) {
-		s.Tick(1)
+	for _, key := range vm.Keys(t) {
+		if s.Tick(1); vm.IsNil(vm.Get(t, key)) {
+			continue
+		}
 		n, _ := key.(lua.LNumber)
 		if n < 1 || n >= 1<<31 || n != lua.LNumber(int(n)) {
 			return 0, 0, false

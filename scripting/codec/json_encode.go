@@ -66,18 +66,25 @@ func (e *jsonEncoder) value(v lua.LValue, at nesting) {
 }
 
 func (e *jsonEncoder) text(text string) {
+	plain := plainLength(text)
 	e.out.Grow(len(text) + len(`""`))
-	e.out.AddByte('"')
-	copied := 0
-	for i := range len(text) {
-		if escape := jsonEscapes[text[i]]; escape != "" {
-			e.out.Add(text[copied:i])
-			e.out.Add(escape)
-			copied = i + 1
-		}
+	e.out.Bytes = append(append(e.out.Bytes, '"'), text[:plain]...)
+	for plain < len(text) {
+		e.out.Add(jsonEscapes[text[plain]])
+		text = text[plain+1:]
+		plain = plainLength(text)
+		e.out.Add(text[:plain])
 	}
-	e.out.Add(text[copied:])
 	e.out.AddByte('"')
+}
+
+// plainLength counts the bytes before the first that needs an escape.
+func plainLength(text string) int {
+	i := 0
+	for i < len(text) && jsonEscapes[text[i]] == "" {
+		i++
+	}
+	return i
 }
 
 func (e *jsonEncoder) number(v lua.LValue) {
@@ -117,7 +124,7 @@ func (e *jsonEncoder) table(t *lua.LTable, at nesting) {
 	}
 	e.out.AddByte('{')
 	start := len(e.out.Bytes)
-	for key, v := e.s.Next(t, lua.LNil); !vm.IsNil(key); key, v = e.s.Next(t, key) {
+	for key, v := range e.s.Pairs(t) {
 		if len(e.out.Bytes) > start {
 			e.out.AddByte(',')
 		}

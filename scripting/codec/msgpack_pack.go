@@ -142,12 +142,12 @@ func (p packer) table(t *lua.LTable, depth int) {
 		return
 	}
 	count := 0
-	for key, _ := p.s.Next(t, lua.LNil); !vm.IsNil(key); key, _ = p.s.Next(t, key) {
+	for range p.s.Pairs(t) {
 		p.s.Tick(1)
 		count++
 	}
 	p.header(tagFixMap, tagMap, count)
-	for key, v := p.s.Next(t, lua.LNil); !vm.IsNil(key); key, v = p.s.Next(t, key) {
+	for key, v := range p.s.Pairs(t) {
 		p.value(key, depth+1)
 		p.value(v, depth+1)
 	}

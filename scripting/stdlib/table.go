@@ -112,7 +112,7 @@ func tableForeachi(s *vm.State) int {
 func tableMaxn(s *vm.State) int {
 	t := s.CheckTable(1)
 	var highest lua.LNumber
-	for key, _ := s.Next(t, lua.LNil); !vm.IsNil(key); key, _ = s.Next(t, key) {
+	for key := range s.Pairs(t) {
 		s.Tick(1)
 		if n, ok := key.(lua.LNumber); ok {
 			highest = max(highest, n)

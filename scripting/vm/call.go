@@ -35,7 +35,7 @@ const frameOverflow = "lua callstack overflow"
 // Run calls fn and returns its results, which are valid until the next Run or
 // Reset. The error is an *Error, or whatever aborted the run.
 func (s *State) Run(fn lua.LValue, args ...lua.LValue) ([]lua.LValue, error) {
-	base := s.t.reg.top
+	base := s.reg.top
 	err := s.Protect(func() {
 		s.Push(fn)
 		for _, arg := range args {
@@ -46,7 +46,7 @@ func (s *State) Run(fn lua.LValue, args ...lua.LValue) ([]lua.LValue, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.t.reg.array[base:s.t.reg.top], nil
+	return s.reg.array[base:s.reg.top], nil
 }
 
 // Protect calls f, which may raise or abort, and returns the error as Run does.
@@ -54,7 +54,7 @@ func (s *State) Protect(f func()) error {
 	if s.aborted != nil {
 		return s.aborted
 	}
-	raised := s.try(s.t.reg.top, f)
+	raised := s.try(s.reg.top, f)
 	if s.aborted != nil {
 		return s.aborted
 	}
@@ -67,7 +67,7 @@ func (s *State) Protect(f func()) error {
 // Call calls the function that was pushed before its nargs arguments, and
 // replaces them all with nresults results. Errors pass through.
 func (s *State) Call(nargs, nresults int) {
-	reg := s.t.reg
+	reg := s.reg
 	callee := reg.array[reg.top-nargs-1]
 	if _, ok := callee.(*lua.LFunction); !ok && s.Metamethod(callee, "__call").Type() != lua.LTFunction {
 		s.operandError("call", callee, noRegister)
@@ -88,7 +88,7 @@ func (s *State) Call1(fn lua.LValue, args ...lua.LValue) lua.LValue {
 // PCall is Call, except that after a Lua error it leaves no results and returns
 // the error. An abort passes through.
 func (s *State) PCall(nargs, nresults int) *Error {
-	raised := s.try(s.t.reg.top-nargs-1, func() { s.Call(nargs, nresults) })
+	raised := s.try(s.reg.top-nargs-1, func() { s.Call(nargs, nresults) })
 	s.checkAborted()
 	return raised
 }

@@ -16,7 +16,7 @@ func (s *State) opConcat(at site) {
 			from--
 		}
 		if from < last {
-			s.write(at, from, s.join(s.t.reg.array[at.LocalBase+from:at.LocalBase+last+1]))
+			s.write(at, from, s.join(s.reg.array[at.LocalBase+from:at.LocalBase+last+1]))
 			last = from
 			continue
 		}

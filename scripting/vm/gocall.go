@@ -12,7 +12,7 @@ import (
 
 // opCall loads a call's plain arguments, and makes the call if it is to Go.
 func (s *State) opCall(f *frame) {
-	reg, proto := s.t.reg, f.Fn.Proto
+	reg, proto := s.reg, f.Fn.Proto
 	registers, constants, code := reg.array[f.LocalBase:], proto.Constants, proto.Code
 	pc, filled := f.Pc, 0
 	next := compile.Instruction(code[pc])
@@ -66,7 +66,7 @@ func present(object, key lua.LValue) lua.LValue {
 // opIterate makes one step of a for loop whose iterator is a Go function.
 func (s *State) opIterate(f *frame) {
 	const stateSlots = 3 // The iterator, its subject and the last key.
-	code, reg := f.Fn.Proto.Code, s.t.reg
+	code, reg := f.Fn.Proto.Code, s.reg
 	loop, back := compile.Instruction(code[f.Pc]), compile.Instruction(code[f.Pc+1])
 	state := f.LocalBase + loop.A()
 	base := state + stateSlots
@@ -101,7 +101,7 @@ func (s *State) goFunction(v lua.LValue) *lua.LFunction {
 // is Yield, which has no more use for its frame by then.
 func (s *State) callGo(caller *frame, fn *lua.LFunction, base, nresults int) {
 	t, f := s.t, &s.goFrames[s.nativeDepth]
-	f.Idx, f.Fn, f.Parent, f.LocalBase = caller.Idx, fn, caller, base+1
+	f.Idx, f.Fn, f.Parent, f.LocalBase, f.NRet = caller.Idx, fn, caller, base+1, nresults
 	t.currentFrame = f
 	n := fn.GFunction(s.l)
 	t.currentFrame = caller
@@ -109,12 +109,13 @@ func (s *State) callGo(caller *frame, fn *lua.LFunction, base, nresults int) {
 	if nresults == MultRet {
 		nresults = n
 	}
-	reg := t.reg
-	for i, v := range reg.array[reg.top-n : reg.top][:min(n, nresults)] {
+	reg := s.reg
+	for i := range nresults {
+		v := lua.LNil
+		if i < n {
+			v = reg.array[reg.top-n+i]
+		}
 		reg.array[base+i] = v
-	}
-	for i := n; i < nresults; i++ {
-		reg.array[base+i] = lua.LNil
 	}
 	reg.cut(base + nresults)
 }

@@ -23,12 +23,12 @@ func (s *State) read(at site, operand int) lua.LValue {
 	if operand >= compile.ConstantBit {
 		return at.Fn.Proto.Constants[operand-compile.ConstantBit]
 	}
-	return s.t.reg.array[at.LocalBase+operand]
+	return s.reg.array[at.LocalBase+operand]
 }
 
 // write sets a register. Like the VM, it keeps every live one below the top of the stack.
 func (s *State) write(at site, register int, v lua.LValue) {
-	reg, i := s.t.reg, at.LocalBase+register
+	reg, i := s.reg, at.LocalBase+register
 	reg.array[i], reg.top = v, max(reg.top, i+1)
 }
 
@@ -204,7 +204,7 @@ func (s *State) opForBounds(at site) {
 }
 
 func (s *State) opArguments(at site) {
-	extra := s.t.reg.array[at.Base+1+int(at.Fn.Proto.NumParameters) : at.LocalBase]
+	extra := s.reg.array[at.Base+1+int(at.Fn.Proto.NumParameters) : at.LocalBase]
 	t := s.NewList(extra...)
 	inside(t).hashBits = hashBitsFor(1)
 	s.SetField(t, "n", s.Int(len(extra)))

@@ -102,6 +102,10 @@ func (s *State) rehash(t *table, newKey lua.LValue) {
 		return
 	}
 	s.fuel -= len(t.array)/16 + len(t.keys)
+	if i, ok := arrayIndex(newKey); ok && i == len(t.array)+1 && len(t.keys) == 0 && !slices.ContainsFunc(t.array, IsNil) {
+		s.resizeArray(t, 1<<bits.Len(uint(i-1))) // A list is growing, and needs no census.
+		return
+	}
 	var census indexCensus
 	total := 1 + census.addArray(t.array)
 	census.add(newKey)

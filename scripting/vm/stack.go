@@ -9,28 +9,37 @@ import (
 // Args returns the stack of the running Go function: its arguments, then what
 // it has pushed. The slice is valid until the next push or call.
 func (s *State) Args() []lua.LValue {
-	t := s.t
-	return t.reg.array[t.currentFrame.LocalBase:t.reg.top]
+	return s.reg.array[s.t.currentFrame.LocalBase:s.reg.top]
 }
 
 // Top returns len(s.Args()).
-func (s *State) Top() int { return s.t.reg.top - s.t.currentFrame.LocalBase }
+func (s *State) Top() int { return s.reg.top - s.t.currentFrame.LocalBase }
 
 // SetTop cuts the stack to n values, or pads it with nil.
 func (s *State) SetTop(n int) { s.l.SetTop(n) }
 
 // Arg returns argument n, counted from 1, or LNil if there is none.
 func (s *State) Arg(n int) lua.LValue {
-	t := s.t
-	if i := t.currentFrame.LocalBase + n - 1; i < t.reg.top {
-		return t.reg.array[i]
+	if i := s.t.currentFrame.LocalBase + n - 1; i < s.reg.top {
+		return s.reg.array[i]
 	}
 	return lua.LNil
 }
 
+// ResultsUnused reports whether the caller of the running Go function will drop all its results.
+func (s *State) ResultsUnused() bool { return s.t.currentFrame.NRet == 0 }
+
+// PushNils adds n nils to the stack, and returns them as Args does.
+func (s *State) PushNils(n int) []lua.LValue {
+	for range n {
+		s.Push(lua.LNil)
+	}
+	return s.reg.array[s.reg.top-n : s.reg.top]
+}
+
 // Push adds v to the stack.
 func (s *State) Push(v lua.LValue) {
-	reg := s.t.reg
+	reg := s.reg
 	if reg.top == len(reg.array) {
 		s.growStack()
 	}
@@ -41,19 +50,19 @@ func (s *State) Push(v lua.LValue) {
 func (s *State) growStack() {
 	s.paceStack()
 	s.l.Push(lua.LNil)
-	s.t.reg.top--
+	s.reg.top--
 }
 
 // paceStack makes the stack grow by doubling, where gopher-lua adds a constant.
 func (s *State) paceStack() {
-	reg := s.t.reg
+	reg := s.reg
 	s.account((len(reg.array) - reg.growBy) * slotBytes)
 	reg.growBy = len(reg.array)
 }
 
 // Pop removes and returns the last value pushed.
 func (s *State) Pop() lua.LValue {
-	reg := s.t.reg
+	reg := s.reg
 	reg.top--
 	v := reg.array[reg.top]
 	reg.array[reg.top] = nil

@@ -39,8 +39,9 @@ type State struct {
 	// Host is the embedder's own.
 	Host any
 
-	l *lua.LState // The running thread.
-	t *thread     // The same.
+	l   *lua.LState // The running thread.
+	t   *thread     // The same.
+	reg *registry   // Its stack.
 
 	globals   *lua.LTable
 	variables map[string]bool           // The globals that programs must look up each time.
@@ -90,7 +91,7 @@ func (s *State) adopt(l *lua.LState) {
 	t.mainLoop = s.enter
 }
 
-func (s *State) switchTo(l *lua.LState) { s.l, s.t = l, threadOf(l) }
+func (s *State) switchTo(l *lua.LState) { s.l, s.t, s.reg = l, threadOf(l), threadOf(l).reg }
 
 func (s *State) openGlobals() {
 	guard := s.NewLibrary(Library{"__index": func(s *State) int {
@@ -176,7 +177,7 @@ func (s *State) Reset(committed bool) {
 		s.numbers, s.headers = nil, nil
 		s.used, s.measured, s.longest = 0, 0, 0 // Otherwise what the run kept still counts.
 	}
-	reg := s.t.reg
+	reg := s.reg
 	reg.cut(0)
 	if len(reg.array) > 64*initialStackSlots {
 		reg.array, reg.growBy = make([]lua.LValue, initialStackSlots), initialStackSlots

@@ -1,6 +1,7 @@
 package vm
 
 import (
+	"iter"
 	"maps"
 	"math"
 	"slices"
@@ -159,6 +160,28 @@ func firstBorder(t *lua.LTable) int {
 		n++
 	}
 	return n
+}
+
+// Pairs yields the entries of t in the order of Next. If t gains a key meanwhile,
+// it may miss or repeat some.
+func (s *State) Pairs(t *lua.LTable) iter.Seq2[lua.LValue, lua.LValue] {
+	return func(yield func(key, v lua.LValue) bool) {
+		in := inside(t)
+		for i := 0; i < len(in.array)+len(in.keys); i++ {
+			var key, v lua.LValue
+			if i < len(in.array) {
+				key, v = s.Int(i+1), in.array[i]
+			} else {
+				key = in.keys[i-len(in.array)]
+				v = Get(t, key)
+			}
+			if IsNil(v) {
+				s.fuel--
+			} else if !yield(key, v) {
+				return
+			}
+		}
+	}
 }
 
 // traversal holds hints that spare Next a search.
