@@ -3,6 +3,8 @@ package luanum
 import (
 	"math"
 	"math/big"
+	"math/rand/v2"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -17,9 +19,21 @@ func TestParseThenAppend(t *testing.T) {
 		assert.True(t, ok, text)
 		assert.Equal(t, want, string(Append(nil, f)), text)
 	}
-	for _, text := range []string{"", " ", "-", "--1", "1_0", "0b1", "0x", "1e", "1 2", "."} {
+	for _, text := range []string{"", " ", "-", "--1", "1_0", "0b1", "0x", "1e", "1 2", ".", "1.2.3"} {
 		_, ok := Parse(text)
 		assert.False(t, ok, text)
+	}
+}
+
+func TestParseRoundsDecimalsAsStrconvDoes(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 20000 {
+		text := strconv.FormatUint(random.Uint64()>>random.IntN(64), 10)
+		point := random.IntN(len(text) + 1)
+		text = text[:point] + "." + text[point:]
+		want, _ := strconv.ParseFloat(text, 64)
+		got, ok := Parse(text)
+		assert.True(t, ok && got == want, text)
 	}
 }
 
