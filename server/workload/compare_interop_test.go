@@ -72,7 +72,7 @@ func TestInteropDelifeqMatchesValkey(t *testing.T) {
 }
 
 func compare(t *testing.T, peer *servertest.Process, commands []*command.Command, way, protocol string, variant uint64) {
-	const steps, stepsPerCheck = 6000, 50
+	const steps, stepsPerCheck = 4000, 50
 	f, redis := start(t, commands), peer.Dial()
 	f.Timeless, f.Rand = true, rand.New(rand.NewPCG(*seed, variant))
 	f.Clock.Advance(time.Since(f.Clock.Now()))

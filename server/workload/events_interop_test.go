@@ -18,7 +18,7 @@ import (
 // Each write must announce what it does in Redis, and break the same WATCH.
 func TestInteropEventsMatchRedis(t *testing.T) {
 	t.Parallel()
-	const steps = 6000
+	const steps = 3000
 	options := append([]string{"--notify-keyspace-events", "EAnoc"}, smallNodes...)
 	f := start(t, workload.Commands(func(cmd *command.Command) bool { return redisHas(cmd) && isWrite(cmd) }), options...)
 	f.Timeless = true

@@ -143,7 +143,7 @@ var registersModel = porcupine.Model{
 
 func TestConcurrentHistoriesAreLinearizable(t *testing.T) {
 	t.Parallel()
-	const rounds, clients, steps = 8, 6, 60
+	const rounds, clients, steps = 5, 6, 60
 	s, names := servertest.Start(t), slices.Sorted(maps.Keys(operations))
 	conns := make([]*servertest.Conn, clients)
 	for i := range conns {

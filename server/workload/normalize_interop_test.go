@@ -3,6 +3,7 @@
 package workload_test
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -75,10 +76,11 @@ func malformedDigest(words []string) bool {
 }
 
 // round keeps so many digits of each number or, with -1, as few as tell it from all others.
+// Zero loses its sign.
 func round(r *reply, digits int) {
 	r.walk(func(part *reply) {
 		if x, err := strconv.ParseFloat(part.text, 64); err == nil && part.kind != ':' {
-			part.text = strconv.FormatFloat(x, 'g', digits, 64)
+			part.text = strconv.FormatFloat(cmp.Or(x, 0), 'g', digits, 64)
 		}
 	})
 }
@@ -86,7 +88,7 @@ func round(r *reply, digits int) {
 // normalize takes out of a reply its random picks, idle times, and any order that has no meaning.
 func normalize(r workload.Request, got *reply) {
 	got.walk(func(part *reply) {
-		if part.text == "-0" { // Redis keeps the sign of a zero score only in a large set.
+		if part.text == "-0" { // Whether a zero score keeps its sign depends on the form of the set.
 			part.text = "0"
 		}
 		switch part.kind {
@@ -103,7 +105,7 @@ func normalize(r workload.Request, got *reply) {
 	if slices.Contains(unlike, r.Command.Name) {
 		got.walk(func(part *reply) { part.text = "" })
 	}
-	if r.Command.Name == "zscan" || r.Has("WITHCOORD") || r.Command.Name == "geopos" { // Redis may print more digits than it needs.
+	if slices.Contains([]string{"zscan", "geopos", "increx"}, r.Command.Name) || r.Has("WITHCOORD") { // Redis may print more digits than it needs.
 		round(got, -1)
 	}
 	switch r.Command.Name {

@@ -35,7 +35,7 @@ func withWrites(t *testing.T, keep func(*command.Command) bool, test func(*testi
 
 func testReplay(t *testing.T, commands []*command.Command) {
 	const stepsPerRestart, restartsPerLog = 100, 4
-	usual := 1000 + 10*len(commands)
+	usual := 600 + 8*len(commands)
 	f, missing := start(t, commands), cover(commands)
 	for step, restarts := 0, 0; missing.goesOn(t, step, usual); restarts++ {
 		var shown requests

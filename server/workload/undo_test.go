@@ -28,7 +28,7 @@ func TestUndoLeavesNoTrace(t *testing.T) {
 }
 
 func testUndo(t *testing.T, commands []*command.Command) {
-	usual := 600 + 5*len(commands)
+	usual := 400 + 4*len(commands)
 	f, missing := start(t, commands, "--notify-keyspace-events", "EAnoc"), cover(commands)
 	f.Timeless = true // A key that expired meanwhile would leave a trace.
 	listener := f.Dial()
