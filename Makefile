@@ -1,12 +1,35 @@
 GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+NFPM := github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.46.3
 PORT ?= 6379
+PREFIX ?= /usr/local
+VERSION ?= $(shell sed -n 's/^var Version = "\(.*\)"/\1/p' server/command/engine.go)
+MAINTAINER ?= Moonbase maintainers
+PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-X moonbase/server/command.Version=$(VERSION)'
 # The race detector needs a C compiler. Without one, the tests run without it.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build run test lint interop bench docs
+.PHONY: build install dist run test lint interop bench docs
 
 build:
-	CGO_ENABLED=0 go build -trimpath -o bin/moonbase ./cmd/moonbase
+	$(BUILD) -o bin/moonbase ./cmd/moonbase
+
+install: build
+	install -d "$(DESTDIR)$(PREFIX)/bin"
+	install -m 755 bin/moonbase "$(DESTDIR)$(PREFIX)/bin/moonbase"
+
+# An archive for each platform and a Debian package for each Linux one, in dist/.
+dist: $(PLATFORMS:%=archive-%) $(patsubst linux-%,deb-%,$(filter linux-%,$(PLATFORMS)))
+
+archive-%: NAME = moonbase-$(VERSION)-$*
+archive-%:
+	rm -rf dist/$(NAME)
+	GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) $(BUILD) -o dist/$(NAME)/moonbase ./cmd/moonbase
+	cp -R $(wildcard *.md LICENSE*) docs packaging/moonbase.conf dist/$(NAME)
+	tar -C dist -czf dist/$(NAME).tar.gz $(NAME)
+
+deb-%: archive-linux-%
+	ARCH=$* VERSION=$(VERSION) MAINTAINER="$(MAINTAINER)" go run $(NFPM) package -f packaging/nfpm.yaml -p deb -t dist
 
 run: build
 	mkdir -p data
@@ -25,6 +48,6 @@ interop:
 bench: build
 	go run ./cmd/moonbench $(BENCH) bin/moonbase $(PEERS)
 
-# Rewrites docs/commands.md from the command table.
+# Rewrites the pages that come from the tables of commands and settings.
 docs:
-	go test ./server/command -run TestReferenceIsUpToDate -reference
+	go test ./server/command ./server/config -run TestReferenceIsUpToDate -reference

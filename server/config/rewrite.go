@@ -43,7 +43,7 @@ func (c *Config) Rewrite() error {
 		if slices.Equal(present, stored.linesOf(row)) && (stored.Explicit(row) || !c.Explicit(row)) {
 			continue
 		}
-		if row.Repeats && included[row] {
+		if included[row] && (row.Repeats || present == nil) {
 			present = slices.Insert(present, 0, row.Name+` ""`)
 		}
 		changes[row], secret = present, secret || row.Secret
@@ -88,6 +88,7 @@ func (c *Config) linesOf(row *Row) (lines []string) {
 		for _, line := range slot.value.Load().([]Line) {
 			values = append(values, line.Words)
 		}
+	case text == "" && row.Default == "" && !row.Repeats: // Redis would refuse an empty replicaof.
 	case !row.Words || text == "":
 		values = [][]string{{text}}
 	case row.group > 0:

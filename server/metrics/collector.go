@@ -65,8 +65,8 @@ var (
 	syncs      = describe("fsync_duration_seconds", "How long syncs of the data files took.")
 	keys       = describe("keys", "Keys in a database.", "db")
 	linkUp     = describe("primary_link_up", "On a replica, 1 while its link to the primary is up.")
-	lagBytes   = describe("replica_lag_bytes", "How far a replica's last acknowledgement is behind.", "replica")
-	lagSeconds = describe("replica_lag_seconds", "The time since a replica's last acknowledgement.", "replica")
+	lagBytes   = describe("replica_lag_bytes", "How far a replica's last acknowledgement is behind.", "index", "replica")
+	lagSeconds = describe("replica_lag_seconds", "The time since a replica's last acknowledgement.", "index", "replica")
 )
 
 // collector reads the engine's own counters at each scrape, so that commands pay
@@ -112,13 +112,14 @@ func collectInfo(out chan<- prometheus.Metric, info map[string]string) {
 		gauge(linkUp, map[string]float64{"up": 1}[status])
 	}
 	for field, text := range info {
-		switch kind := strings.TrimRight(field, "0123456789"); kind {
+		kind := strings.TrimRight(field, "0123456789")
+		switch index := field[len(kind):]; kind {
 		case "db":
-			gauge(keys, number(part(text, "keys")), field[len(kind):])
-		case "slave":
+			gauge(keys, number(part(text, "keys")), index)
+		case "slave": // Two replicas may announce one address.
 			replica := strings.ToValidUTF8(net.JoinHostPort(part(text, "ip"), part(text, "port")), "?")
-			gauge(lagBytes, max(number(info["master_repl_offset"])-number(part(text, "offset")), 0), replica)
-			gauge(lagSeconds, number(part(text, "lag")), replica)
+			gauge(lagBytes, max(number(info["master_repl_offset"])-number(part(text, "offset")), 0), index, replica)
+			gauge(lagSeconds, number(part(text, "lag")), index, replica)
 		}
 	}
 }
