@@ -60,6 +60,8 @@ func TestProtectedMode(t *testing.T) {
 	assert.Contains(t, servertest.Dial(t, far.Addr().String()).ReceiveRest(), "-DENIED ")
 	assert.Equal(t, "+OK\r\n", local.Do("CONFIG", "SET", "protected-mode", "no"))
 	assert.Equal(t, "+PONG\r\n", servertest.Dial(t, far.Addr().String()).Do("PING"))
+	assert.Equal(t, "+OK\r\n", local.Do("CONFIG", "SET", "protected-mode", "yes", "requirepass", "secret"))
+	assert.Equal(t, "+OK\r\n", servertest.Dial(t, far.Addr().String()).Do("AUTH", "secret"))
 }
 
 func TestMaxClients(t *testing.T) {
@@ -75,17 +77,20 @@ func TestMaxClients(t *testing.T) {
 
 func TestTimeoutClosesOnlyIdleClients(t *testing.T) {
 	s := servertest.Start(t, "--timeout", "10")
-	idle, active, blocked, subscriber := s.Dial(), s.Dial(), s.Dial(), s.Dial()
+	idle, active, blocked, subscriber, monitor := s.Dial(), s.Dial(), s.Dial(), s.Dial(), s.Dial()
 	idle.Do("PING")
 	subscriber.Do("SUBSCRIBE", "c")
 	blocked.Send("BLPOP", "k", "0")
 	active.AwaitBlocked(1)
+	monitor.Do("MONITOR")
 	s.Clock.Advance(6 * time.Second)
 	active.Do("PING")
+	assert.Contains(t, monitor.Receive(), "PING")
 	s.Clock.Advance(6 * time.Second)
 
 	assert.Empty(t, idle.ReceiveRest())
 	assert.Equal(t, ":1\r\n", active.Do("PUBLISH", "c", "m"))
+	assert.Contains(t, monitor.Receive(), "PUBLISH")
 	active.Do("LPUSH", "k", "v")
 	assert.Contains(t, blocked.Receive(), "v")
 }
