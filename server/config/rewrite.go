@@ -52,7 +52,11 @@ func (c *Config) Rewrite() error {
 	if strings.Contains(text, "\r\n") {
 		newline = "\r\n"
 	}
-	return replaceFile(c.file, strings.Join(edit(splitLines(text), changes, included), newline)+newline, secret)
+	text = strings.Join(edit(splitLines(text), changes, included), newline) + newline
+	if err := (&loader{config: New()}).loadText(c.file, text); err != nil { // A new dir can break an include.
+		return fmt.Errorf("the new file would not load: %w", err)
+	}
+	return replaceFile(c.file, text, secret)
 }
 
 // edit puts each changed setting where its first line was. One that is new, or

@@ -23,10 +23,10 @@ bio-cpulist/bio_cpulist= cluster-allow-pubsubshard-when-down=yes cluster-allow-r
 cluster-allow-replica-migration=yes cluster-announce-bus-port=0 cluster-announce-client-ipv4=
 cluster-announce-client-ipv6= cluster-announce-client-port=0 cluster-announce-client-tls-port=0
 cluster-announce-hostname= cluster-announce-human-nodename= cluster-announce-ip= cluster-announce-port=0
-cluster-announce-tls-port=0 cluster-blacklist-ttl=60 cluster-compatibility-sample-ratio=0
-cluster-config-file=nodes.conf cluster-config-save-behavior=sync cluster-databases=1 cluster-link-sendbuf-limit=0
-cluster-manual-failover-timeout=5000 cluster-migration-barrier=1 cluster-node-timeout=15000 cluster-port=0
-cluster-preferred-endpoint-type=ip cluster-replica-no-failover/cluster-slave-no-failover=no
+cluster-announce-tls-port=0 cluster-blacklist-ttl=60 cluster-compatibility-sample-ratio=0 cluster-config-file=nodes.conf
+cluster-config-save-behavior=sync cluster-databases=1 cluster-link-sendbuf-limit=0 cluster-manual-failover-timeout=5000
+cluster-migration-barrier=1 cluster-node-timeout=15000 cluster-port=0 cluster-preferred-endpoint-type=ip
+cluster-replica-no-failover/cluster-slave-no-failover=no
 cluster-replica-validity-factor/cluster-slave-validity-factor=10 cluster-require-full-coverage=yes
 cluster-slot-migration-handoff-max-lag-bytes=1mb cluster-slot-migration-log-max-len=1000
 cluster-slot-migration-write-pause-timeout=10000 cluster-slot-stats-enabled=no commandlog-large-reply-max-len=128
@@ -35,37 +35,31 @@ crash-log-enabled=yes crash-memcheck-enabled=yes disable-thp=yes dual-channel-re
 enable-debug-command=no enable-module-command=no enable-protected-configs=no events-per-io-thread=2
 extended-redis-compatibility=no hash-max-listpack-entries/hash-max-ziplist-entries=512
 hash-max-listpack-value/hash-max-ziplist-value=64 hash-seed= hide-user-data-from-log=no hz=10 ignore-warnings=
-io-threads=1 io-threads-do-reads=no jemalloc-bg-thread=yes key-memory-histograms=no lazyfree-lazy-eviction=no
+io-threads-do-reads=no io-threads=1 jemalloc-bg-thread=yes key-memory-histograms=no lazyfree-lazy-eviction=no
 lazyfree-lazy-expire=no lazyfree-lazy-server-del=no lazyfree-lazy-user-del=no lazyfree-lazy-user-flush=no
 list-compress-depth=0 list-max-listpack-size/list-max-ziplist-size=-2 list-max-ziplist-entries=512
 list-max-ziplist-value=64 loading-process-events-interval-bytes=2mb locale-collate= log-format=legacy
 log-timestamp-format=legacy lookahead=16 lua-replicate-commands=yes max-new-connections-per-cycle=10
-max-new-tls-connections-per-cycle=1 maxmemory-eviction-tenacity=10 min-replicas-max-lag/min-slaves-max-lag=10
-mptcp=no no-appendfsync-on-rewrite=no oom-score-adj=no oom-score-adj-values=0+200+800 prefetch-batch-max-size=16
+max-new-tls-connections-per-cycle=1 maxmemory-eviction-tenacity=10 mptcp=no no-appendfsync-on-rewrite=no
+oom-score-adj-values=0+200+800 oom-score-adj=no prefetch-batch-max-size=16
 proc-title-template={title}+{listen-addr}+{server-mode} propagation-error-behavior=ignore rdb-del-sync-files=no
 rdb-save-incremental-fsync=yes rdb-version-check=strict rdbchecksum=yes rdma-bind= rdma-completion-vector=-1
-rdma-rx-size=1mb repl-backlog-size=1mb repl-backlog-ttl=3600 repl-disable-tcp-nodelay=no repl-diskless-load=disabled
-repl-diskless-sync=yes repl-diskless-sync-delay=5 repl-diskless-sync-max-replicas=0 repl-mptcp=no
-repl-ping-replica-period/repl-ping-slave-period=10 repl-timeout=60 replica-announce-ip/slave-announce-ip=
-replica-announce-port/slave-announce-port=0 replica-announced=yes replica-full-sync-buffer-limit=0
-replica-ignore-disk-write-errors=no replica-lazy-flush/slave-lazy-flush=no replica-priority/slave-priority=100
-sanitize-dump-payload=no server-cpulist/server_cpulist= set-max-intset-entries=512 set-max-listpack-entries=128
-set-max-listpack-value=64 set-proc-title=yes shutdown-timeout=10 slot-migration-max-failover-repl-bytes=0
-slowlog-entry-max-argc=32 slowlog-entry-max-string-len=128 stream-idmp-duration=100 stream-idmp-maxsize=100
-syslog-facility=local0 syslog-ident=redis tcp-backlog=511 tls-cluster=no tls-dh-params-file=
+rdma-rx-size=1mb repl-disable-tcp-nodelay=no repl-diskless-load=disabled repl-diskless-sync-delay=5
+repl-diskless-sync-max-replicas=0 repl-diskless-sync=yes repl-mptcp=no replica-full-sync-buffer-limit=0
+replica-ignore-disk-write-errors=no replica-lazy-flush/slave-lazy-flush=no sanitize-dump-payload=no
+server-cpulist/server_cpulist= set-max-intset-entries=512 set-max-listpack-entries=128 set-max-listpack-value=64
+set-proc-title=yes shutdown-timeout=10 slot-migration-max-failover-repl-bytes=0 stream-idmp-duration=100
+stream-idmp-maxsize=100 syslog-facility=local0 syslog-ident=redis tcp-backlog=511 tls-cluster=no tls-dh-params-file=
 tls-prefer-server-ciphers=no tls-session-cache-size=20480 tls-session-cache-timeout=300
 vset-force-single-threaded-execution=no zset-max-listpack-entries/zset-max-ziplist-entries=128
-zset-max-listpack-value/zset-max-ziplist-value=64
-acllog-max-len=128 latency-monitor-threshold=0 slowlog-log-slower-than=10000 slowlog-max-len=128`
+zset-max-listpack-value/zset-max-ziplist-value=64`
 
 	// unsupported settings ask for something that would be missed, so they take
 	// their default alone.
 	unsupported = `
 aof-timestamp-enabled=no bind-source-addr= client-default-resp=2 cluster-enabled=no import-mode=no loadmodule=
-min-replicas-to-write/min-slaves-to-write=0 rdma-port=0 replica-ignore-maxmemory/slave-ignore-maxmemory=yes
-replica-read-only/slave-read-only=yes replica-serve-stale-data/slave-serve-stale-data=yes sentinel= socket-mark-id=0
-syslog-enabled=no tls-auth-clients-user=off tls-auto-reload-interval=0 tls-ciphers= tls-ciphersuites=
-tls-client-key-file-pass= tls-key-file-pass= unixsocketgroup=`
+rdma-port=0 sentinel= socket-mark-id=0 syslog-enabled=no tls-auth-clients-user=off tls-auto-reload-interval=0
+tls-ciphers= tls-ciphersuites= tls-client-key-file-pass= tls-key-file-pass= unixsocketgroup=`
 )
 
 // valkeyNames are Valkey's names for settings that Redis calls otherwise.
