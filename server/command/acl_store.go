@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -91,15 +90,6 @@ func (e *Engine) replaceUsers(definitions []acl.Definition) error {
 	return nil
 }
 
-// aclPath is where the ACL file is. As in Redis, a relative name starts at dir.
-func (e *Engine) aclPath() string {
-	path := config.ACLFile.In(e.config)
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(config.Dir.In(e.config), path)
-}
-
 var errNoACLFile = errors.New("This Redis instance is not configured to use an ACL file. You may want to specify users via the " +
 	"ACL SETUSER command and then issue a CONFIG REWRITE (assuming you have a Redis configuration file set) in order to store users in the Redis configuration.")
 
@@ -109,7 +99,7 @@ func (e *Engine) loadUsers() error {
 	}
 	e.access.source.Lock()
 	defer e.access.source.Unlock()
-	file, err := os.Open(e.aclPath())
+	file, err := os.Open(e.config.Resolve(config.ACLFile))
 	if err != nil {
 		return fmt.Errorf("Error loading ACLs: %w", err)
 	}
@@ -127,7 +117,7 @@ func (e *Engine) saveUsers() error {
 	}
 	e.access.source.Lock()
 	defer e.access.source.Unlock()
-	if err := vfs.Replace(vfs.OS{}, e.aclPath(), vfs.Content(e.access.users.File())); err != nil {
+	if err := vfs.Replace(vfs.OS{}, e.config.Resolve(config.ACLFile), vfs.Content(e.access.users.File())); err != nil {
 		e.log.Error("cannot save the ACL file", "error", err)
 		return errors.New("There was an error trying to save the ACLs. Please check the server logs for more information")
 	}
