@@ -2,7 +2,6 @@ package persistence
 
 import (
 	"io"
-	"runtime"
 	"slices"
 	"strconv"
 	"sync"
@@ -12,17 +11,17 @@ import (
 	"moonbase/persistence/rdb"
 )
 
-const (
-	// cutRetry is how long a cut waits before it tries a busy script's keys again.
-	cutRetry = 50 * time.Millisecond
-	// timeSlice is how long a snapshot runs before it lets clients run. The
-	// scheduler would wait ten times as long, and might stop it under a lock.
-	timeSlice = time.Millisecond
-)
+// cutRetry is how long a cut waits before it tries a busy script's keys again.
+const cutRetry = 50 * time.Millisecond
 
 // writeSnapshot writes every key and library as of one moment, while writes go
 // on. atCut runs at that moment, under every lock.
 func (s *Store) writeSnapshot(j *job, dst io.Writer, atCut func()) error {
+	clients, err := newYielder()
+	if err != nil {
+		return err
+	}
+	defer clients.close()
 	tx := s.options.Keyspace.NewTx()
 	if err := j.lockAll(tx); err != nil {
 		return err
@@ -48,7 +47,7 @@ func (s *Store) writeSnapshot(j *job, dst io.Writer, atCut func()) error {
 
 	walked := new(records)
 	visit := func(db int, it keyspace.Item) { walked.add(&encoder, db, it) }
-	for more, yielded := true, time.Now(); more; {
+	for more := true; more; {
 		more = snapshot.Step(visit)
 		err := s.dawdle(j, walked.keys)
 		if err == nil {
@@ -61,12 +60,9 @@ func (s *Store) writeSnapshot(j *job, dst io.Writer, atCut func()) error {
 			snapshot.Abandon()
 			return err
 		}
-		if time.Since(yielded) > timeSlice {
-			runtime.Gosched()
-			yielded = time.Now()
-		}
+		clients.yield()
 	}
-	_, err := w.Finish()
+	_, err = w.Finish()
 	return err
 }
 
@@ -115,6 +111,10 @@ type keyEncoder struct {
 
 func (r *records) add(encoder *keyEncoder, db int, it keyspace.Item) {
 	var needs rdb.Version
+	if size := it.Memory(); size >= keyspace.LargeItem && size > cap(r.data)-len(r.data) {
+		// Growing in steps would leave several copies, and slices.Grow would touch every page.
+		r.data = append(make([]byte, 0, len(r.data)+size), r.data...)
+	}
 	usage := encoder.keyspace.Usage(it)
 	r.data, needs = encoder.AppendKey(r.data, &rdb.Record{
 		Key: it.Key(), Type: it.Type(), Value: it.Value(), ExpireAt: it.Deadline(),
@@ -153,12 +153,9 @@ type overtaken struct {
 	spare   *records // Belongs to drain.
 }
 
-// largeValue is the size from which encoding a value would hold up other writers.
-const largeValue = 64 << 10
-
 func (o *overtaken) add(db int, it keyspace.Item) {
 	var own *records
-	if it.Memory() >= largeValue {
+	if it.Memory() >= keyspace.LargeItem { // Encoding it under mu would hold up other writers.
 		own = new(records)
 		own.add(new(o.fresh), db, it)
 	}

@@ -143,7 +143,11 @@ func (s *segment[E]) collect(found []E, cursor uint32) (_ []E, next uint32) {
 }
 
 func (s *segment[E]) each(yield func(E) bool) bool {
+	const batch = 8
 	for i := range s.buckets {
+		if i%batch == 0 && s.depth > 0 { // A table of one segment tends to be in the cache.
+			warm(s.buckets[i:min(i+batch, len(s.buckets))])
+		}
 		b := &s.buckets[i]
 		for m := b.used(); m != 0; m = m.rest() {
 			if !yield(b.entries[m.first()]) {
@@ -152,6 +156,15 @@ func (s *segment[E]) each(yield func(E) bool) bool {
 		}
 	}
 	return true
+}
+
+// warm reads the entries in a loop of their own, so that their cache misses overlap.
+func warm[E Entry](buckets []bucket[E]) {
+	for i := range buckets {
+		for m := buckets[i].used(); m != 0; m = m.rest() {
+			buckets[i].entries[m.first()].Key()
+		}
+	}
 }
 
 // random picks from a segment that is not empty.

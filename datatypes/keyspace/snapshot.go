@@ -1,6 +1,7 @@
 package keyspace
 
 import (
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -15,6 +16,9 @@ import (
 // and clears the mark. So each key of that moment is seen exactly once, and
 // nothing is copied but what the receiver keeps.
 //
+// A large value is visited after its lock is released. Only a write to that very
+// key then has to wait.
+//
 // A flush or swap only moves databases, and the walk follows them.
 type Snapshot struct {
 	tx       *Tx
@@ -25,6 +29,18 @@ type Snapshot struct {
 	blocked   int
 	overtaken func(db int, it Item)
 	abandoned atomic.Bool
+	loan      atomic.Pointer[loan]
+}
+
+// LargeItem is the Memory from which a visit takes too long to hold a shared lock.
+const LargeItem = 64 << 10
+
+// loan is the large entries that are being visited without their lock.
+type loan struct {
+	entries []*entry
+	// copies are what is visited, since even a read changes an entry's header.
+	copies   []box
+	returned chan struct{}
 }
 
 // capture is one database's part in a Snapshot.
@@ -48,8 +64,7 @@ type DatabaseSize struct {
 
 const (
 	passedAll = 1 << positionBits
-	// stepKeys and stepBytes keep a step's hold on a stripe to some microseconds,
-	// unless one value is large.
+	// stepKeys and stepBytes keep a step's hold on a stripe to some microseconds.
 	stepKeys  = 256
 	stepBytes = 64 << 10
 )
@@ -88,8 +103,8 @@ func (s *Snapshot) Sizes() (sizes []DatabaseSize) {
 	return sizes
 }
 
-// Step visits a few more keys, under their lock, and reports whether any are
-// left. It passes over a stripe that is in use and comes back to it later.
+// Step visits a few more keys, which cannot change meanwhile, and reports whether
+// any are left. It passes over a stripe that is in use and comes back to it later.
 func (s *Snapshot) Step(visit func(db int, it Item)) (more bool) {
 	if len(s.left) == 0 {
 		for _, c := range s.captures {
@@ -105,11 +120,28 @@ func (s *Snapshot) Step(visit func(db int, it Item)) (more bool) {
 		}
 		return true
 	}
-	defer s.tx.release()
 	if s.blocked = 0; next.capture.walk(next.stripe, visit) {
 		s.left = s.left[1:]
 	}
+	s.tx.release()
+	if l := s.loan.Load(); l != nil {
+		for i := range l.copies {
+			visit(next.capture.size.DB, Item{&l.copies[i].entry})
+		}
+		s.loan.Store(nil)
+		close(l.returned)
+	}
 	return true
+}
+
+// borrow puts off the visit of e, which is a box, until the end of the step.
+func (s *Snapshot) borrow(e *entry) {
+	l := loan{returned: make(chan struct{})}
+	if earlier := s.loan.Load(); earlier != nil {
+		l = *earlier
+	}
+	l.entries, l.copies = append(l.entries, e), append(l.copies, *e.box())
+	s.loan.Store(&l)
 }
 
 // lock waits long enough to be handed a stripe that is never idle.
@@ -140,8 +172,9 @@ func (c *capture) walk(stripe int, visit func(db int, it Item)) (done bool) {
 		position = table.Scan(position, func(e *entry) {
 			if keys++; e.has(flagCaptured) {
 				e.meta &^= flagCaptured
+			} else if bytes += e.memory(); e.memory() >= LargeItem {
+				c.snapshot.borrow(e)
 			} else {
-				bytes += e.memory()
 				visit(c.size.DB, Item{e})
 			}
 		})
@@ -165,7 +198,16 @@ func (at place) awaiting() *capture {
 // preserve comes before any change to e, and before undo saves it: an entry that
 // is restored must keep its mark.
 func (at place) preserve(e *entry) {
-	if c := at.awaiting(); c != nil && e != nil && !e.has(flagCaptured) {
+	if c := at.database.capture.Load(); c != nil && e != nil {
+		c.preserve(at, e)
+	}
+}
+
+func (c *capture) preserve(at place, e *entry) {
+	if l := c.snapshot.loan.Load(); l != nil && slices.Contains(l.entries, e) {
+		<-l.returned
+	}
+	if at.awaiting() != nil && !e.has(flagCaptured) {
 		e.meta |= flagCaptured
 		if !c.snapshot.abandoned.Load() {
 			c.snapshot.overtaken(c.size.DB, Item{e})

@@ -3,7 +3,9 @@ package keyspace
 import (
 	"fmt"
 	"math/rand/v2"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/require"
 
@@ -90,6 +92,36 @@ func TestASnapshotPassesOverALockedStripe(t *testing.T) {
 		continue
 	}
 	require.ElementsMatch(t, keys, seen)
+}
+
+func TestOnlyItsWriterWaitsWhileALargeValueIsVisited(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, key, old := newFixture(), []byte("{a}large"), make([]byte, LargeItem)
+		tx := f.lockAll(t)
+		tx.DB(0).PutString(key, old, NoDeadline, "set")
+		tx.Commit()
+		tx = f.lockAll(t)
+		snapshot := tx.Snapshot(func(int, Item) { t.Error("the walk came first") })
+		tx.Commit()
+
+		var writes atomic.Int32
+		write := func(key []byte) {
+			tx, _ := f.lock(string(key))
+			defer tx.Commit()
+			if tx.DB(0).EditString(key, "set", func(s *str.String) error { s.Window(0, 1)[0] = 1; return nil }) == nil {
+				writes.Add(1)
+			}
+		}
+		snapshot.Step(func(_ int, it Item) {
+			write([]byte("{a}other"))
+			go write(key)
+			synctest.Wait()
+			require.EqualValues(t, 1, writes.Load())
+			require.Equal(t, old, (*str.String)(new(it.Value())).Bytes())
+		})
+		synctest.Wait()
+		require.EqualValues(t, 2, writes.Load())
+	})
 }
 
 func TestLoadedKeysAreCountedAndExpire(t *testing.T) {
