@@ -166,7 +166,10 @@ func TestInteropPeersReplayTheLog(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			commands := workload.Commands(func(cmd *command.Command) bool { return isWrite(cmd) && (name == "Redis" || cmd.Name != "xnack") })
-			missing := cover(commands)
+			missing, ignored := cover(commands), unjournaled
+			if name == "Valkey" { // It can derive another lag from the same counters.
+				ignored = append([]string{"lag"}, ignored...)
+			}
 			for round, step := uint64(0), 0; missing.goesOn(t, step, usual); round++ {
 				f := start(t, commands)
 				f.Timeless, f.Rand = true, rand.New(rand.NewPCG(*seed, round))
@@ -177,14 +180,14 @@ func TestInteropPeersReplayTheLog(t *testing.T) {
 						f.runAndCover(r, missing)
 					}
 				}
-				want := describe(t, f.conn, unjournaled...)
+				want := describe(t, f.conn, ignored...)
 				f.conn.Close()
 				f.Stop()
 				peer := startPeer(t, "--dir", f.Dir, "--appendonly", "yes")
 				c := peer.Dial()
 				servertest.Await(t, name+" to load", func() bool { return c.Do("PING") == "+PONG\r\n" })
 				require.Empty(t, regexp.MustCompile(`CRITICAL.*`).FindString(peer.Log()), "a command in the log failed")
-				requireSameKeys(t, want, describe(t, c, unjournaled...), round)
+				requireSameKeys(t, want, describe(t, c, ignored...), round)
 				peer.Kill()
 			}
 		})
