@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func newUsers(commands ...string) *Users {
-	commands = append(commands, "get", "set", "select", "config", "config|get", "config|set")
+func newUsers() *Users {
+	commands := []string{"get", "set", "select", "config", "config|get", "config|set"}
 	return NewUsers(Options{
 		Lookup:      func(name string) (bool, bool) { return slices.Contains(commands, name), name == "config" },
 		AllChannels: func() bool { return false },
