@@ -141,7 +141,11 @@ func (by zrangeKind) remove(c *Call) error {
 		return err
 	}
 	return c.db.EditZSet(c.args[1], c.cmd.Name, func(z *zset.ZSet) error {
-		return c.replyInt(z.RemoveRange(bounds.ranks(z)))
+		from, to := bounds.ranks(z)
+		if by == byLex && from < to { // Where scores differ, another server may find other members.
+			c.record([]byte("ZREMRANGEBYRANK"), c.args[1], decimal(int64(from)), decimal(int64(to-1)))
+		}
+		return c.replyInt(z.RemoveRange(from, to))
 	})
 }
 
@@ -245,5 +249,5 @@ func zrangestoreCommand(c *Call) error {
 	}
 	var result zset.Builder
 	result.AddAll(z.Range(from, to, false))
-	return c.storeZSet(c.args[1], result.Build(), "zrangestore", true)
+	return c.storeZSet(c.args[1], result.Build(), "zrangestore", q.by != byLex)
 }
