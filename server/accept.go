@@ -67,10 +67,9 @@ func (s *Server) refuse(socket net.Conn, reply string) {
 // welcome sees a connection through to its end.
 func (s *Server) welcome(socket net.Conn, secure bool) {
 	if tcp, ok := socket.(*net.TCPConn); ok {
-		if idle := time.Duration(config.TCPKeepAlive.In(s.config)) * time.Second; idle > 0 {
-			// This fails only if the connection has ended, which the first read will show.
-			_ = tcp.SetKeepAliveConfig(net.KeepAliveConfig{Enable: true, Idle: idle, Interval: max(idle/3, time.Second), Count: 3})
-		}
+		idle := time.Duration(config.TCPKeepAlive.In(s.config)) * time.Second
+		// This fails only if the connection has ended, which the first read will show.
+		_ = tcp.SetKeepAliveConfig(net.KeepAliveConfig{Enable: idle > 0, Idle: idle, Interval: max(idle/3, time.Second), Count: 3})
 	}
 	if secure {
 		var err error

@@ -7,9 +7,11 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -93,6 +95,21 @@ func TestTimeoutClosesOnlyIdleClients(t *testing.T) {
 	assert.Contains(t, monitor.Receive(), "PUBLISH")
 	active.Do("LPUSH", "k", "v")
 	assert.Contains(t, blocked.Receive(), "v")
+}
+
+func TestKeepAliveFollowsTheSetting(t *testing.T) {
+	s := servertest.Start(t)
+	probed := func(c *servertest.Conn) bool {
+		fd, err := strconv.Atoi(regexp.MustCompile(` fd=(\d+)`).FindStringSubmatch(c.Do("CLIENT", "INFO"))[1])
+		require.NoError(t, err)
+		on, err := syscall.GetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_KEEPALIVE)
+		require.NoError(t, err)
+		return on != 0
+	}
+	first := s.Dial()
+	assert.True(t, probed(first))
+	first.Do("CONFIG", "SET", "tcp-keepalive", "0")
+	assert.False(t, probed(s.Dial()))
 }
 
 func TestUnixSocket(t *testing.T) {

@@ -60,7 +60,7 @@ func (s *Server) listenTCP(setting config.Setting[int64]) (listeners []net.Liste
 			network = "tcp6"
 		}
 		address = net.JoinHostPort(strings.TrimSuffix(host, "*"), strconv.FormatInt(port, 10))
-		l, err := (&net.ListenConfig{KeepAlive: -1}).Listen(context.Background(), network, address)
+		l, err := net.Listen(network, address)
 		switch {
 		case err == nil:
 			listeners = append(listeners, l)

@@ -200,8 +200,10 @@ func FuzzFile(f *testing.F) {
 	f.Add(sample)
 	f.Add("bind \"a\\nb\" ''\rlocale-collate ' x  y'\nrename-command 'a \"\"'\nunixsocketperm 070\nreplicaof h 1\ntls-protocols TLSv1.3")
 	f.Fuzz(func(t *testing.T, text string) {
-		if strings.Contains(strings.ToLower(text), "inc") || strings.Contains(text, `\x69`) {
-			t.Skip("it might read any file")
+		for _, line := range splitLines(text) {
+			if words, _ := wordsOf(line); len(words) > 0 && strings.EqualFold(words[0], "include") {
+				t.Skip("it might read any file")
+			}
 		}
 		first, second := New(), New()
 		if (&loader{config: first}).loadText("first", text) != nil {
