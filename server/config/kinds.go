@@ -106,6 +106,8 @@ func integer(row Row, least, most int64) Setting[int64] {
 }
 
 // size is a number of bytes, with an optional unit.
+//
+//nolint:unparam // Its rows read like those of integer.
 func size(row Row, least, most int64) Setting[int64] { return bounded(row, least, most, parseSize) }
 
 func bounded(row Row, least, most int64, parse func(string) (int64, error)) Setting[int64] {
