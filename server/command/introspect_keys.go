@@ -36,10 +36,10 @@ func (cmd *Command) keyRange() (first, last, step int, movable bool) {
 	}
 	for _, spec := range cmd.Keys {
 		switch {
-		case spec.Find != nil || spec.Counted:
+		case spec.First == 0 || spec.Counted:
 			movable = true
 		case first == 0:
-			first, last, step = spec.First, spec.Last, spec.Step
+			first, last, step, movable = spec.First, spec.Last, spec.Step, movable || spec.Find != nil
 		case spec.First == last+1 && spec.Step == 1 && step == 1:
 			last = spec.Last
 		default:
@@ -68,7 +68,7 @@ func (spec *KeySpec) write(r resp.Reply) {
 		r.BulkString("spec")
 		return beginMap(r)
 	}
-	if spec.Find != nil {
+	if spec.First == 0 {
 		step("begin_search", "unknown").end()
 		step("find_keys", "unknown").end()
 		return

@@ -32,7 +32,8 @@ type KeySpec struct {
 	// Step is the distance between keys.
 	Step int
 	// Find, if set, takes the place of the above for keys that follow a keyword.
-	// It appends their indexes, and must cope with any words.
+	// It appends their indexes, and must cope with any words. COMMAND INFO still
+	// shows the above as their usual place, unless First is 0.
 	Find func(indexes []int, args [][]byte) []int
 	// Vary, if set, narrows Flags to what one request does. It must cope with any words.
 	Vary func(args [][]byte) KeyFlags

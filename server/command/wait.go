@@ -12,9 +12,9 @@ import (
 
 func init() {
 	register("generic",
-		&Command{Name: "wait", Arity: 3, Flags: Blocking, Categories: "connection", Since: "3.0.0",
+		&Command{Name: "wait", Arity: 3, Flags: Blocking, Categories: "connection -keyspace", Since: "3.0.0",
 			Syntax: "numreplicas timeout", Summary: "Waits until replicas have all writes so far.", Run: waitCommand},
-		&Command{Name: "waitaof", Arity: 4, Flags: Blocking, Categories: "connection", Since: "7.2.0",
+		&Command{Name: "waitaof", Arity: 4, Flags: Blocking, Categories: "connection -keyspace", Since: "7.2.0",
 			Syntax: "numlocal numreplicas timeout", Summary: "Waits until writes are synced to append-only files, here and on replicas.", Run: waitaofCommand},
 	)
 }
