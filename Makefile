@@ -1,6 +1,7 @@
 GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 NFPM := github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.46.3
 PORT ?= 6379
+SENTINEL_PORT ?= 26379
 PREFIX ?= /usr/local
 VERSION ?= $(shell sed -n 's/^var Version = "\(.*\)"/\1/p' server/command/engine.go)
 MAINTAINER ?= Moonbase maintainers
@@ -9,7 +10,7 @@ BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-X moonbase/server/command.Ve
 # The race detector needs a C compiler. Without one, the tests run without it.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build install dist run test lint interop bench docs
+.PHONY: build install dist run run-replicated test lint interop bench docs
 
 build:
 	$(BUILD) -o bin/moonbase ./cmd/moonbase
@@ -34,6 +35,10 @@ deb-%: archive-linux-%
 run: build
 	mkdir -p data
 	bin/moonbase --port $(PORT) --dir data --modules-dir scripts
+
+# A primary, two replicas and three Sentinels. redis-sentinel must be on the PATH.
+run-replicated: build
+	PORT=$(PORT) SENTINEL_PORT=$(SENTINEL_PORT) packaging/run-replicated.sh
 
 test:
 	go test $(RACE) ./...

@@ -3,8 +3,6 @@ package scripts_test
 import (
 	"errors"
 	"fmt"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -139,9 +137,7 @@ func TestGuaranteesHoldAcrossARestart(t *testing.T) {
 }
 
 func TestGuaranteesHoldAcrossKill9(t *testing.T) {
-	program, dir := filepath.Join(t.TempDir(), "moonbase"), t.TempDir()
-	output, err := exec.Command("go", "build", "-o", program, "moonbase/cmd/moonbase").CombinedOutput()
-	require.NoError(t, err, "%s", output)
+	program, dir := servertest.Build(t), t.TempDir()
 	first := servertest.StartProcess(t, program, dir)
 	checkGuarantees(t, first.Addr, first.Kill, func() string { return servertest.StartProcess(t, program, dir).Addr })
 }

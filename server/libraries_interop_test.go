@@ -5,8 +5,6 @@ package server_test
 import (
 	"context"
 	"errors"
-	"os/exec"
-	"path/filepath"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -87,10 +85,7 @@ func TestInteropRedsync(t *testing.T) {
 
 // asynq compares the server's deadlines with its own clock, so it needs a real server.
 func TestInteropAsynq(t *testing.T) {
-	program := filepath.Join(t.TempDir(), "moonbase")
-	output, err := exec.Command("go", "build", "-o", program, "moonbase/cmd/moonbase").CombinedOutput()
-	require.NoError(t, err, "%s", output)
-	address := asynq.RedisClientOpt{Addr: servertest.StartProcess(t, program, t.TempDir()).Addr}
+	address := asynq.RedisClientOpt{Addr: servertest.StartProcess(t, servertest.Build(t), t.TempDir()).Addr}
 	client, inspector := asynq.NewClient(address), asynq.NewInspector(address)
 	defer client.Close()
 	defer inspector.Close()

@@ -71,6 +71,8 @@ var groups = []group{
 	{name: "every core", unit: "wall µs", measure: wallPerCall(32), rows: []row{compute}},
 	{name: "fsync always", unit: "wall µs", options: []string{"--appendonly", "yes", "--appendfsync", "always"},
 		measure: wallPerCall(1), rows: []row{set, window}},
+	{name: "one replica", unit: "CPU µs", pinned: true, options: syncAtOnce, measure: cpuWithReplica, rows: []row{set, window}},
+	{name: "full synchronisation", unit: "seconds", options: syncAtOnce, measure: fullSyncTime, rows: []row{items[0], items[2]}},
 	{name: "memory", unit: "bytes each", measure: bytesPerItem, rows: items},
 	{name: "eviction", unit: "peak ÷ maxmemory", options: evictionOptions, measure: peakOverLimit, rows: []row{evicted}},
 }

@@ -20,9 +20,9 @@ var ctx = context.Background()
 // server is a child process on a loopback port, with a folder of its own.
 type server struct {
 	*redis.Client
-	cmd       *exec.Cmd
-	port, dir string
-	moonbase  bool
+	cmd                *exec.Cmd
+	program, port, dir string
+	moonbase           bool
 	// pinned keeps the server on one core and its client on another.
 	pinned bool
 }
@@ -34,7 +34,7 @@ func start(program string, moonbase, pinned bool, options []string) (*server, er
 	}
 	address := listener.Addr().(*net.TCPAddr)
 	listener.Close()
-	s := &server{port: strconv.Itoa(address.Port), moonbase: moonbase, pinned: pinned}
+	s := &server{program: program, port: strconv.Itoa(address.Port), moonbase: moonbase, pinned: pinned}
 	if s.dir, err = os.MkdirTemp("", "moonbench"); err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"math"
 	"net"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -61,6 +62,12 @@ func (e *Engine) openReplication(log *journal.Journal) keyspace.Journal {
 	for _, setting := range []config.Setting[int64]{config.MinReplicasToWrite, config.MinReplicasMaxLag, config.ReplBacklogSize} {
 		setting.Watch(e.config, func(int64) error { e.replication.Review(); return nil })
 	}
+	config.ReplicaOf.RewriteWith(e.config, func() [][]string { // Redis would not read an empty one.
+		if primary := config.ReplicaOf.In(e.config); primary.Host != "" {
+			return [][]string{strings.Fields(primary.String())}
+		}
+		return nil
+	})
 	return replicatedJournal{log, e}
 }
 
@@ -246,7 +253,6 @@ func syncCommand(c *Call) (err error) {
 // The connection calls it after its last reply has left.
 func (s *Session) ServeReplica(conn net.Conn) {
 	if s.peer.isReplica.Load() {
-		s.reset()
 		s.engine.replication.Serve(conn, s.peer.request, s.Show)
 	}
 }

@@ -130,7 +130,7 @@ func (f *follower) apply(ctx context.Context, commands [][][]byte, db int, commi
 		if err := f.lock(ctx); err != nil {
 			return err
 		}
-		f.selected = db
+		f.selected, f.trace = db, nil
 		err := f.runQueue()
 		if errors.Is(err, keyspace.ErrRestart) {
 			f.tx.Restart()
@@ -138,6 +138,9 @@ func (f *follower) apply(ctx context.Context, commands [][][]byte, db int, commi
 		}
 		if err == nil {
 			committed(f.selected)
+			if f.trace != nil {
+				f.commitTrace()
+			}
 		} else if f.tx.UndoEnabled() {
 			f.tx.RollbackTo(keyspace.Savepoint{})
 		}

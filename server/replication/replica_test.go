@@ -133,6 +133,9 @@ func TestStreamReachesReadersAndSubscribers(t *testing.T) {
 	reader.Send("XREAD", "BLOCK", "0", "STREAMS", "events", "$")
 	replica.AwaitBlocked(1)
 
+	monitor := replica.Dial()
+	monitor.Do("MONITOR")
+
 	size := primary.Info("aof_current_size")
 	primary.Do("PUBLISH", "news", "plain")
 	primary.Do("EVAL", "redis.call('SPUBLISH', 'shard', 'scripted')", "0")
@@ -142,6 +145,7 @@ func TestStreamReachesReadersAndSubscribers(t *testing.T) {
 
 	primary.Do("XADD", "events", "1-1", "f", "v")
 	assert.Contains(t, reader.Receive(), "1-1")
+	assert.Contains(t, monitor.Receive(), `[0 primary] "PUBLISH" "news" "plain"`)
 }
 
 func TestReadersNeverSeeHalfATransaction(t *testing.T) {
@@ -274,4 +278,27 @@ func TestStaleReplicaCanWithholdData(t *testing.T) {
 	assert.Contains(t, replica.Do("EVAL", allowed+"return redis.call('GET', 'k')", "0"), "stale replica")
 	replica.Do("CONFIG", "SET", "replica-serve-stale-data", "yes")
 	assert.Regexp(t, "^-NOMASTERLINK ", replica.Do("PSYNC", "?", "-1"))
+}
+
+func TestReplicaLogsInAsAUserWithFewRights(t *testing.T) {
+	t.Parallel()
+	primary := start(t, "--user", "copier on >secret +psync +replconf")
+	primary.Do("CONFIG", "SET", "requirepass", "other")
+	replica := start(t, "--user", "default on nopass +@all -@write")
+	replica.Follow(primary.Addr)
+	awaitError := func(cause string) {
+		servertest.Await(t, cause, func() bool { return strings.Contains(replica.Info("master_link_error"), cause) })
+	}
+	awaitError("NOAUTH")
+	replica.Do("CONFIG", "SET", "masterauth", "secret")
+	awaitError("WRONGPASS")
+	replica.Do("CONFIG", "SET", "masteruser", "copier")
+	replica.AwaitStream(primary.Conn)
+	primary.Do("SET", "k", "v")
+	replica.AwaitStream(primary.Conn)
+	assert.Equal(t, bulk("v"), replica.Do("GET", "k"))
+	assert.NotContains(t, replica.Log(), "secret")
+
+	primary.Do("ACL", "DELUSER", "copier")
+	awaitError("WRONGPASS")
 }

@@ -5,6 +5,8 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -49,9 +51,29 @@ func StartValkey(t testing.TB, args ...string) *Process {
 // dir, and returns once it accepts connections.
 func StartProcess(t testing.TB, program, dir string, args ...string) *Process {
 	t.Helper()
-	p := &Process{Port: FreePort(t), Dir: dir, t: t, exited: make(chan struct{})}
-	p.Addr = "127.0.0.1:" + p.Port
-	p.Cmd = exec.Command(program, append([]string{"--bind", "127.0.0.1", "--port", p.Port, "--dir", dir}, args...)...)
+	return launch(t, []string{program}, dir, FreePort(t), args)
+}
+
+// StartConfigured is StartProcess with a config file, whose folder takes the data.
+func StartConfigured(t testing.TB, program, file, port string, args ...string) *Process {
+	t.Helper()
+	return launch(t, []string{program, file}, filepath.Dir(file), port, args)
+}
+
+// Build compiles Moonbase, and returns the program's path.
+func Build(t testing.TB) string {
+	t.Helper()
+	program := filepath.Join(t.TempDir(), "moonbase")
+	output, err := exec.Command("go", "build", "-o", program, "moonbase/cmd/moonbase").CombinedOutput()
+	require.NoError(t, err, "%s", output)
+	return program
+}
+
+func launch(t testing.TB, command []string, dir, port string, args []string) *Process {
+	t.Helper()
+	program := command[0]
+	p := &Process{Port: port, Addr: "127.0.0.1:" + port, Dir: dir, t: t, exited: make(chan struct{})}
+	p.Cmd = exec.Command(program, slices.Concat(command[1:], []string{"--bind", "127.0.0.1", "--port", port, "--dir", dir}, args)...)
 	p.Cmd.Stdout, p.Cmd.Stderr = &p.log, &p.log
 	require.NoError(t, p.Cmd.Start())
 	go func() {
