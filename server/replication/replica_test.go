@@ -284,7 +284,7 @@ func TestReplicaLogsInAsAUserWithFewRights(t *testing.T) {
 	t.Parallel()
 	primary := start(t, "--user", "copier on >secret +psync +replconf")
 	primary.Do("CONFIG", "SET", "requirepass", "other")
-	replica := start(t, "--user", "default on nopass +@all -@write")
+	replica := start(t, "--user", "default on nopass ~* +@all -@write")
 	replica.Follow(primary.Addr)
 	awaitError := func(cause string) {
 		servertest.Await(t, cause, func() bool { return strings.Contains(replica.Info("master_link_error"), cause) })

@@ -1,0 +1,174 @@
+package replication
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	"moonbase/datatypes/number"
+	"moonbase/datatypes/resp"
+)
+
+// This file has the two goroutines of a replica's connection: one sends, and one listens.
+
+// send writes the greeting or else a snapshot, and then the stream.
+func (r *replica) send(dst io.Writer, greeting string) (err error) {
+	if greeting != "" {
+		_, err = io.WriteString(dst, greeting)
+	} else {
+		err = r.sendSnapshot(dst)
+	}
+	for err == nil {
+		data := r.next()
+		if data == nil {
+			return nil
+		}
+		// A replica's clients see nothing that this server's could not. While the
+		// disk fails, the replicas are all the more needed.
+		_, _ = r.node.host.Flush()
+		_, err = dst.Write(data)
+	}
+	return err
+}
+
+// next waits for more of the stream. It returns nil once the replica is dropped.
+func (r *replica) next() []byte {
+	n := r.node
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for !r.dropped {
+		if data := r.cursor.read(); len(data) > 0 {
+			return data
+		}
+		n.grown.Wait()
+	}
+	return nil
+}
+
+func (r *replica) sendSnapshot(dst io.Writer) error {
+	var status string
+	stop := keepAlive(dst)
+	snapshot, size, err := r.node.host.Export(r.ctx, r.valkey && !r.moonbase, func() (db int) {
+		status, db = r.cut()
+		return db
+	})
+	stop()
+	if err != nil {
+		return fmt.Errorf("cannot take a snapshot for it: %w", err)
+	}
+	defer snapshot.Close()
+
+	r.enter(gettingSnapshot)
+	if _, err := fmt.Fprintf(dst, "%s$%d\r\n", status, size); err != nil {
+		return err
+	}
+	if _, err := io.CopyBuffer(dst, snapshot, make([]byte, transferBuffer)); err != nil {
+		return err
+	}
+	if r.SnapshotOnly {
+		return errServed
+	}
+	r.enter(online)
+	return nil
+}
+
+// cut puts the replica at the end of the stream, under every lock. It returns the
+// line that tells it so, and the selected database.
+func (r *replica) cut() (status string, db int) {
+	n := r.node
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if !r.dropped && !r.SnapshotOnly {
+		if !n.backlog.on() {
+			n.backlog.start(n.backlog.end)
+			n.review()
+		}
+		r.cursor = cursor{n.backlog.tail, n.backlog.end}
+		n.reselect, n.idCeiling = true, 0
+	}
+	if r.Legacy {
+		return "", n.db
+	}
+	return fmt.Sprintf("+FULLRESYNC %s %d\r\n", n.id, n.backlog.end), n.db
+}
+
+func (r *replica) enter(state string) {
+	r.node.mu.Lock()
+	defer r.node.mu.Unlock()
+	r.state, r.lastHeard = state, time.Now()
+	r.node.review()
+}
+
+// keepAlive sends an empty line each second, as the protocol allows while one end
+// is busy with a snapshot. Nothing is sent once stop has returned.
+func keepAlive(dst io.Writer) (stop func()) {
+	done := make(chan struct{})
+	var running sync.WaitGroup
+	running.Go(func() {
+		for {
+			select {
+			case <-time.After(time.Second):
+				_, _ = io.WriteString(dst, "\n") // The next real write fails too.
+			case <-done:
+				return
+			}
+		}
+	})
+	return func() {
+		close(done)
+		running.Wait()
+	}
+}
+
+// listen takes in acknowledgements, and passes over anything else.
+func (r *replica) listen(conn net.Conn, heard func()) error {
+	const longestRequest = 64 << 10
+	reader := resp.Reader{Limits: resp.Limits{Request: longestRequest}}
+	for {
+		err := reader.Fill(conn)
+		if errors.Is(err, os.ErrDeadlineExceeded) { // A shutdown wakes every client, but replicas go last.
+			err = conn.SetReadDeadline(time.Time{})
+		}
+		if err != nil {
+			return err
+		}
+		applied, synced := int64(-1), int64(-1)
+		for {
+			args, err := reader.Next()
+			if err != nil {
+				return err
+			}
+			if args == nil {
+				break
+			}
+			if is(args[0], "replconf") {
+				applied, synced = max(applied, option(args, "ack")), max(synced, option(args, "fack"))
+			}
+		}
+		r.acknowledge(applied, synced)
+		heard()
+	}
+}
+
+// option returns the number that follows name in a REPLCONF, or -1.
+func option(args [][]byte, name string) int64 {
+	for i := 1; i+1 < len(args); i += 2 {
+		if n, ok := number.ParseInt(args[i+1]); ok && is(args[i], name) {
+			return n
+		}
+	}
+	return -1
+}
+
+func (r *replica) acknowledge(applied, synced int64) {
+	n := r.node
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	r.applied, r.synced, r.lastHeard = max(r.applied, applied), max(r.synced, synced), time.Now()
+	n.review()
+	n.releaseWaiters()
+}
