@@ -2,6 +2,7 @@ package codec
 
 import (
 	"cmp"
+	"encoding/binary"
 	"math"
 	"math/bits"
 	"strings"
@@ -21,6 +22,10 @@ const (
 // addInteger writes n in size bytes. Bytes beyond the eighth are zero.
 func addInteger(out *strbuf.Buffer, n uint64, size int, bigEndian bool) {
 	out.Grow(size)
+	if size == 8 && bigEndian { // Most doubles, and MessagePack's times.
+		out.Bytes = binary.BigEndian.AppendUint64(out.Bytes, n)
+		return
+	}
 	for i := range size {
 		if bigEndian {
 			i = size - 1 - i
@@ -31,6 +36,9 @@ func addInteger(out *strbuf.Buffer, n uint64, size int, bigEndian bool) {
 
 // readInteger returns the low 64 bits of the integer in data.
 func readInteger(data string, bigEndian bool) (n uint64) {
+	if len(data) == 8 && bigEndian {
+		return binary.BigEndian.Uint64(vm.Bytes(data))
+	}
 	for i := range len(data) {
 		if !bigEndian {
 			i = len(data) - 1 - i

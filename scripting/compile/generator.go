@@ -34,7 +34,7 @@ func generate(f *function, depth int) *Function {
 		Upvalues:     len(f.upvalues),
 		Vararg:       f.usesVarargs || f.arg != nil && f.arg.used,
 		AssignsOuter: f.assignsOuter,
-		Constants:    []lua.LValue{TrapSlot: nil, nilSlot: lua.LNil},
+		Constants:    []lua.LValue{TrapSlot: nil, nilSlot: lua.LNil, zeroSlot: lua.LNumber(0)},
 	}}
 	g.declare(f.parameters...)
 	if f.arg != nil {

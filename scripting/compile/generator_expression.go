@@ -220,6 +220,14 @@ func (g *generator) constructor(c *constructor) {
 		items += flag(f.key == nil)
 	}
 	table := g.reserve(1)
+	if items == len(fields) && 0 < len(c.fields) && items < lua.FieldsPerFlush {
+		values := make([]expression, len(c.fields))
+		for i, f := range c.fields {
+			values[i] = f.value
+		}
+		g.operate(NewList, table, g.pushAll(values)+1, encodeSize(items))
+		return
+	}
 	g.operate(NewTable, table, encodeSize(items), encodeSize(len(fields)-items))
 	batch := 1
 	for _, f := range fields {

@@ -22,6 +22,10 @@ func (g *generator) unary(e *unary, target int) {
 func (g *generator) binary(e *binary, target int) {
 	switch e.operator {
 	case "and", "or":
+		if choice, ok := e.left.(*binary); ok && e.operator == "or" && choice.operator == "and" {
+			g.choose(choice.left, choice.right, e.right, target)
+			return
+		}
 		g.emit(lua.OP_TEST, g.push(e.left), 0, flag(e.operator == "or"))
 		decided := g.jump()
 		g.free = target
@@ -37,6 +41,20 @@ func (g *generator) binary(e *binary, target int) {
 		g.land(holds)
 		g.emit(lua.OP_LOADBOOL, target, 1, 0)
 	}
+}
+
+// choose generates "condition and first or second", which needs no value of the condition.
+func (g *generator) choose(condition, first, second expression, target int) {
+	otherwise := g.jumpIf(condition, false)
+	g.sometimes(func() { g.evaluate(first, target) })
+	if c, ok := first.(*constant); !ok || !lua.LVAsBool(c.value) {
+		g.emit(lua.OP_TEST, target, 0, 1)
+	}
+	chosen := g.jump()
+	g.land(otherwise)
+	g.sometimes(func() { g.evaluate(second, target) })
+	g.land(chosen)
+	g.Registers = max(g.Registers, target+1)
 }
 
 func (g *generator) concat(e *binary, target int) {
@@ -80,7 +98,8 @@ func (g *generator) arithmetic(e *binary, target int) {
 	g.name(left, e.left)
 	g.name(right, e.right)
 	if signed {
-		g.signZero(result, left, right)
+		g.emit(lua.OP_EQ, 1, result, zeroSlot|ConstantBit) // Skips the operator for any other result.
+		g.sometimes(func() { g.trap(SignZero) })
 	}
 	if result != target {
 		g.emit(lua.OP_MOVE, target, result, 0)
@@ -106,19 +125,6 @@ func mayGiveNegativeZero(e *binary) bool {
 	left, _ := constantOf[lua.LNumber](e.left)
 	right, _ := constantOf[lua.LNumber](e.right)
 	return (e.operator == "*" || e.operator == "/") && left <= 0 && right <= 0
-}
-
-// plainZero is the key of a constant 0 that is never -0, and never shared.
-type plainZero struct{}
-
-func (g *generator) signZero(result, left, right int) {
-	var nonzero jumps
-	if zero := g.slot(plainZero{}, lua.LNumber(0)); zero < ConstantBit {
-		g.emit(lua.OP_EQ, 0, result, zero|ConstantBit)
-		nonzero = g.jump()
-	}
-	g.sometimes(func() { g.operate(SignZero, result, left, right) })
-	g.land(nonzero)
 }
 
 // jumpIf generates a test of e. It returns the jumps that are taken if e's

@@ -18,8 +18,11 @@ const (
 	Call
 	// Iterate comes before a TFORLOOP, which it may carry out and skip.
 	Iterate
+	// SignZero comes two after a MUL or DIV. It gives a zero result the sign that the VM drops.
+	SignZero
 
 	NewTable   // R[A] = table with DecodeSize(B) items and DecodeSize(C) fields
+	NewList    // R[A] = table with DecodeSize(C) items or more, set from the B-1 registers above, or for 0 all
 	SetTable   // R[A][RK[B]] = RK[C]
 	SetGlobal  // _G[RK[B]] = RK[C]
 	SetUpvalue // upvalue B = RK[C]
@@ -31,7 +34,6 @@ const (
 	Divide
 	Modulo
 	Power
-	SignZero  // Gives R[A], a zero product or quotient of RK[B] and RK[C], the sign that the VM drops.
 	ForBounds // Makes numbers of R[A] to R[A+2].
 	Arguments // R[A] = the arg table of Lua 5.0
 	Extended  // The table R[A] has just received an open list of items.
@@ -43,6 +45,7 @@ const (
 const (
 	TrapSlot = iota
 	nilSlot
+	zeroSlot // Not shared with a 0 in the source, which may stand for -0.
 )
 
 // ConstantBit marks an RK operand that is a constant.

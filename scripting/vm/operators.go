@@ -50,6 +50,8 @@ func (t *trap) Type() lua.LValueType {
 		s.opCall(f)
 	case compile.Iterate:
 		s.opIterate(f)
+	case compile.SignZero:
+		s.opSignZero(site{f, compile.Instruction(f.Fn.Proto.Code[f.Pc-3])})
 	default:
 		f.Pc++
 		operators[operator](s, lastSite(f))
@@ -70,7 +72,7 @@ var operators = [compile.OperatorCount]func(*State, site){
 	compile.Divide:     opArithmetic('/', "__div"),
 	compile.Modulo:     opArithmetic('%', "__mod"),
 	compile.Power:      opArithmetic('^', "__pow"),
-	compile.SignZero:   (*State).opSignZero,
+	compile.NewList:    (*State).opNewList,
 	compile.ForBounds:  (*State).opForBounds,
 	compile.Arguments:  (*State).opArguments,
 	compile.Extended:   (*State).opExtended,
@@ -113,6 +115,16 @@ func (s *State) openOperators() {
 
 func (s *State) opNewTable(at site) {
 	s.write(at, at.A(), s.NewTable(compile.DecodeSize(at.B()), compile.DecodeSize(at.C())))
+}
+
+func (s *State) opNewList(at site) {
+	first, end := at.LocalBase+at.A()+1, s.reg.top
+	if at.B() != 0 {
+		end = first + at.B() - 1
+	}
+	t := s.NewTable(max(end-first, compile.DecodeSize(at.C())), 0)
+	copy(Items(t), s.reg.array[first:end])
+	s.write(at, at.A(), t)
 }
 
 func (s *State) opSetTable(at site) {
