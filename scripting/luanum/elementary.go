@@ -75,12 +75,22 @@ func Exp(x float64) float64 {
 	if !(math.Abs(x) < 750) {
 		return signNaN(math.Exp(x), x)
 	}
-	steps := math.RoundToEven(x * (tableSteps / math.Ln2))
-	rest := ln2.times(wide{-steps / tableSteps, 0}).plus(wide{x, 0})
+	fraction, scale := quickExp(wide{x, 0})
+	return math.Ldexp(fraction.high, scale)
+}
+
+// quickError bounds the relative error of quickExp and the absolute error of
+// quickLog, with a few bits to spare.
+const quickError = 0x1p-64
+
+// quickExp is exp to within quickError.
+func quickExp(x wide) (fraction wide, scale int) {
+	steps := math.RoundToEven(x.high * (tableSteps / math.Ln2))
+	rest := ln2.times(wide{-steps / tableSteps, 0}).plus(x)
 	r := rest.high
 	rest.low += r * r * (1.0/2 + r*(1.0/6+r*(1.0/24+r*(1.0/120+r/720))))
 	j := int(steps) & (tableSteps - 1)
-	return math.Ldexp(powersOfTwo[j].times(rest).plus(powersOfTwo[j]).high, (int(steps)-j)/tableSteps)
+	return powersOfTwo[j].times(rest).plus(powersOfTwo[j]), (int(steps) - j) / tableSteps
 }
 
 // Log returns the natural logarithm of x.
@@ -91,6 +101,11 @@ func Log(x float64) float64 {
 	case x <= 0 || math.IsInf(x, 1):
 		return math.Log(x)
 	}
+	return quickLog(x).high
+}
+
+// quickLog is log to within quickError.
+func quickLog(x float64) wide {
 	fraction, exponent := math.Frexp(x)
 	if fraction < 0.75 {
 		fraction, exponent = 2*fraction, exponent-1
@@ -99,7 +114,7 @@ func Log(x float64) float64 {
 	rest := wide{fraction, 0}.times(wide{point.factor, 0}).plus(wide{-1, 0})
 	r := rest.high
 	rest.low += r*r*(-1.0/2+r*(1.0/3+r*(-1.0/4+r*(1.0/5+r*(-1.0/6+r*(1.0/7-r/8)))))) - r*rest.low
-	return ln2.times(wide{float64(exponent), 0}).plus(point.log).plus(rest).high
+	return ln2.times(wide{float64(exponent), 0}).plus(point.log).plus(rest)
 }
 
 // Log10 returns the decimal logarithm of x. It rounds where the C library

@@ -48,3 +48,15 @@ func TestPowRoundsCorrectly(t *testing.T) {
 	}
 	assert.True(t, math.IsNaN(Pow(-8, 0.5)))
 }
+
+func TestPowRoundsAsItsPreciseSeriesDo(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 20000 {
+		x := math.Exp(random.NormFloat64() * math.Pow(10, 1-6*random.Float64()))
+		y := (random.Float64() - 0.5) * math.Pow(10, 3-5*random.Float64()) / math.Log(x)
+		power, scale := exp(log(x).times(wide{y, 0}))
+		if got := Pow(x, y); got != math.Ldexp(power.high, scale) {
+			t.Fatalf("%v ^ %v gave %v", x, y, got)
+		}
+	}
+}

@@ -20,7 +20,11 @@ func Pow(x, y float64) float64 {
 	case whole && (x == 2 || y > 0 && x == math.Trunc(x) && math.Abs(rough) < 1<<53):
 		return rough // Every step was exact.
 	}
-	power, scale := exp(log(math.Abs(x)).times(wide{y, 0}))
+	power, scale := quickExp(quickLog(math.Abs(x)).times(wide{y, 0}))
+	doubt := power.high * quickError * (1 + math.Abs(y))
+	if power.high+(power.low-doubt) != power.high+(power.low+doubt) { // Too near a tie to round.
+		power, scale = exp(log(math.Abs(x)).times(wide{y, 0}))
+	}
 	return math.Copysign(math.Ldexp(power.high, scale), rough)
 }
 

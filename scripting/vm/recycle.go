@@ -6,7 +6,7 @@ import lua "github.com/yuin/gopher-lua"
 const (
 	maxRecycledTables = 256
 	maxRecycledItems  = 128
-	maxRecycledFields = 8
+	maxRecycledFields = 32
 )
 
 type recycler struct {
@@ -60,7 +60,7 @@ func (t *table) empty() {
 	} else if len(t.keys) > 0 {
 		clear(t.strdict)
 		forget(t.keys)
-		t.keys, t.dict = t.keys[:0], nil
+		t.keys, t.dict, t.k2i = t.keys[:0], nil, nil
 	}
 	if !IsNil(t.Metatable) {
 		t.Metatable = lua.LNil
