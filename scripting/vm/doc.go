@@ -26,7 +26,8 @@
 // Values are gopher-lua's: lua.LNil, LBool, LNumber, LString, *LTable and
 // *LFunction, with *LUserData for cjson.null and *LState for a coroutine. Make
 // numbers and strings with [State.Number] and [State.String], which seldom
-// allocate.
+// allocate. After [State.Begin] they are valid only until Reset, as tables are;
+// the Go string inside one stays valid.
 //
 // Create, read and write tables only with this package's functions, never with
 // the methods or the Metatable field of lua.LTable. This package lays tables
