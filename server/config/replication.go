@@ -28,12 +28,14 @@ var (
 		func(s string) (string, error) { return s, CheckHost(s) }, func(s string) string { return s })
 	ReplicaAnnouncePort = integer(Row{Name: "replica-announce-port", Alias: "slave-announce-port", Default: "0",
 		Doc: "The port at which others reach this replica. 0 is the one that it listens on."}, 0, math.MaxUint16)
-
-	_ = alwaysYes(Row{Name: "replica-read-only", Alias: "slave-read-only",
-		Doc: "Always `yes`: a replica holds exactly its primary's data."})
-	_ = alwaysYes(Row{Name: "replica-ignore-maxmemory", Alias: "slave-ignore-maxmemory",
-		Doc: "Always `yes`: a replica evicts only what its primary evicts."})
 )
+
+func init() {
+	alwaysYes(Row{Name: "replica-read-only", Alias: "slave-read-only",
+		Doc: "Always `yes`: a replica holds exactly its primary's data."})
+	alwaysYes(Row{Name: "replica-ignore-maxmemory", Alias: "slave-ignore-maxmemory",
+		Doc: "Always `yes`: a replica evicts only what its primary evicts."})
+}
 
 // Settings of a primary, and of both ends of a link.
 var (
@@ -51,9 +53,9 @@ var (
 		Doc: "The seconds of silence after which either end closes a replication link."}, 1, math.MaxInt32)
 )
 
-func alwaysYes(row Row) Setting[string] {
+func alwaysYes(row Row) {
 	row.Default = "yes"
-	return declare(row, func(s string) (string, error) {
+	declare(row, func(s string) (string, error) {
 		if !strings.EqualFold(s, "yes") {
 			return "", errors.New("only 'yes' is supported: a replica holds exactly its primary's data")
 		}
