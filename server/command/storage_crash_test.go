@@ -1,6 +1,7 @@
 package command_test
 
 import (
+	"embed"
 	"fmt"
 	"math/rand/v2"
 	"strconv"
@@ -13,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"moonbase/persistence/vfs/vfstest"
+	"moonbase/scripts"
 	"moonbase/server/command"
 	"moonbase/server/servertest"
 )
@@ -51,6 +53,10 @@ func stepsOf(t *testing.T, c *servertest.Conn, key, context string) int64 {
 }
 
 func TestNoCrashLosesOrSplitsAWrite(t *testing.T) {
+	modules := scripts.FS // Compiling them would take most of each of the many starts.
+	scripts.FS = embed.FS{}
+	t.Cleanup(func() { scripts.FS = modules })
+
 	type crash struct {
 		fsys         *vfstest.FS
 		before       string
