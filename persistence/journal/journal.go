@@ -3,6 +3,7 @@ package journal
 
 import (
 	"cmp"
+	"math"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -47,6 +48,7 @@ type Journal struct {
 	mu      sync.Mutex
 	stored  sync.Cond // Signalled when storing turns false.
 	storing bool
+	waiters waiters
 	// parts is never empty. Append adds to the last, and the first is stored first.
 	parts   []*part
 	spare   []byte
@@ -103,6 +105,7 @@ func (j *Journal) Supersede(sink Sink) {
 		j.advance(j.parts[i-1].end, true)
 		j.parts = j.parts[i:]
 		j.report(nil, nil)
+		j.waiters.wakeAll()
 		return
 	}
 }
@@ -156,27 +159,6 @@ func (j *Journal) Append(effects *keyspace.Effects) int64 {
 	return j.End()
 }
 
-// WaitDurable returns once the stream is stored up to offset. After an error,
-// nothing that depends on those bytes may be acknowledged.
-func (j *Journal) WaitDurable(offset int64) error {
-	if j.durable.Load() >= offset {
-		return nil
-	}
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	for j.durable.Load() < offset {
-		switch {
-		case j.err != nil:
-			return j.err
-		case j.storing:
-			j.stored.Wait()
-		default:
-			j.store()
-		}
-	}
-	return nil
-}
-
 // Flush stores all that has been appended, whether or not anyone waits for it.
 // It is also what tries again after an error.
 func (j *Journal) Flush() error {
@@ -217,12 +199,13 @@ func (j *Journal) awaitTurn() {
 
 // store writes one batch. It is called with mu held, and lets go of it meanwhile.
 func (j *Journal) store() {
-	j.storing = true
+	j.storing, j.waiters.covered = true, math.MaxInt64
 	j.gather()
 	p := j.parts[0]
 	if len(p.batch) == 0 {
 		p.batch, p.batchEnd, p.pending, j.spare = p.pending, p.end, j.spare[:0], nil
 	}
+	j.waiters.covered = p.batchEnd
 	final := len(j.parts) > 1 && len(p.pending) == 0
 	sync := j.syncAlways.Load()
 	j.mu.Unlock()
@@ -244,6 +227,7 @@ func (j *Journal) store() {
 	j.report(err, shortage)
 	j.storing = false
 	j.stored.Broadcast()
+	j.waiters.stored()
 }
 
 // gather lets clients that are ready to run add their writes to the batch.
@@ -288,5 +272,8 @@ func (j *Journal) report(err, shortage error) {
 		j.refusal.Store(nil)
 	} else {
 		j.refusal.Store(new(cmp.Or(err, shortage)))
+	}
+	if err != nil {
+		j.waiters.wakeAll()
 	}
 }

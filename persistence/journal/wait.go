@@ -1,0 +1,85 @@
+package journal
+
+// signal is an event that is made only if someone waits for it. It is used with
+// the journal's lock held.
+type signal chan struct{}
+
+func (s *signal) await() <-chan struct{} {
+	if *s == nil {
+		*s = make(signal)
+	}
+	return *s
+}
+
+func (s *signal) fire() {
+	if *s != nil {
+		close(*s)
+		*s = nil
+	}
+}
+
+// waiters sorts clients by the batch that they need, so that each is woken once
+// and then needs no lock.
+//
+// Whenever someone waits for next, there is an heir, who is woken when the running
+// store ends and starts another.
+type waiters struct {
+	// current is fired when the running or coming store ends, and next by the one after.
+	current, next, heir signal
+	// covered is the offset up to which the running store reaches.
+	covered int64
+}
+
+// join returns what to wait for while a store is running.
+func (w *waiters) join(offset int64) <-chan struct{} {
+	switch {
+	case offset <= w.covered:
+		return w.current.await()
+	case w.heir == nil:
+		return w.heir.await()
+	}
+	return w.next.await()
+}
+
+// stored follows each store.
+func (w *waiters) stored() {
+	w.current.fire()
+	w.heir.fire()
+	w.current, w.next = w.next, nil
+}
+
+// wakeAll is for when the heir might find no reason to store.
+func (w *waiters) wakeAll() {
+	w.stored()
+	w.stored()
+}
+
+// WaitDurable returns once the stream is stored up to offset. After an error,
+// nothing that depends on those bytes may be acknowledged.
+func (j *Journal) WaitDurable(offset int64) error {
+	for j.durable.Load() < offset {
+		woken, err := j.storeOrJoin(offset)
+		if err != nil {
+			return err
+		}
+		if woken != nil {
+			<-woken
+		}
+	}
+	return nil
+}
+
+func (j *Journal) storeOrJoin(offset int64) (woken <-chan struct{}, err error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	switch {
+	case j.durable.Load() >= offset:
+	case j.err != nil:
+		err = j.err
+	case j.storing:
+		woken = j.waiters.join(offset)
+	default:
+		j.store()
+	}
+	return woken, err
+}
