@@ -28,6 +28,7 @@ type LoaderPart struct {
 // gathered is one part's keys for one shard. Only its last page may have room.
 type gathered struct {
 	last                           *page
+	room                           []hashed
 	keys, volatile, memory, alarms int
 }
 
@@ -93,10 +94,11 @@ func (p *LoaderPart) Add(db int, key []byte, t value.Type, v value.Value, deadli
 	p.ks.access.restore(e, usage)
 
 	g := &p.databases[db][stripeOf(key)]
-	if g.keys%pageKeys == 0 {
+	if len(g.room) == 0 {
 		g.last = &page{previous: g.last}
+		g.room = g.last.keys[:]
 	}
-	g.last.keys[g.keys%pageKeys] = hashed{dict.Hash(key), e}
+	g.room[0], g.room = hashed{dict.Hash(key), e}, g.room[1:]
 	g.keys++
 	g.memory += e.memory()
 	if deadline != NoDeadline {
@@ -150,7 +152,7 @@ func (d *database) build(stripe int, sources []*[Stripes]gathered) error {
 	s.alarms = make(alarms, 0, timed)
 	for _, source := range sources {
 		g := &source[stripe]
-		for n := (g.keys-1)%pageKeys + 1; g.last != nil; g.last, n = g.last.previous, pageKeys {
+		for n := pageKeys - len(g.room); g.last != nil; g.last, n = g.last.previous, pageKeys {
 			for _, k := range g.last.keys[:n] {
 				if !s.table.AddNew(k.hash, k.entry) {
 					return fmt.Errorf("key %.200q occurs twice", k.entry.Key())

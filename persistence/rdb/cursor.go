@@ -84,6 +84,9 @@ func (c *cursor) check(ok bool, what string) {
 	}
 }
 
+// invalid stays out of line, so that check need not.
+//
+//go:noinline
 func (c *cursor) invalid(what string) {
 	c.in.fail("invalid %s in a %s, at element %d", what, c.layout, c.read)
 }
