@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"runtime"
 	"sync"
 	"time"
 
@@ -45,6 +46,10 @@ func (r *replica) next() []byte {
 			return data
 		}
 		n.grown.Wait()
+		// Clients that are ready to run add their writes first, to share one system call.
+		n.mu.Unlock()
+		runtime.Gosched()
+		n.mu.Lock()
 	}
 	return nil
 }
