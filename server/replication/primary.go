@@ -172,4 +172,3 @@ func (n *Node) enforceLimits() {
 		r.drop(errBehind)
 	}
 }
-
