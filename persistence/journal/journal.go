@@ -3,10 +3,9 @@ package journal
 
 import (
 	"cmp"
-	"math"
-	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"moonbase/datatypes/keyspace"
 )
@@ -49,6 +48,7 @@ type Journal struct {
 	stored  sync.Cond // Signalled when storing turns false.
 	storing bool
 	waiters waiters
+	crowd   crowd
 	// parts is never empty. Append adds to the last, and the first is stored first.
 	parts   []*part
 	spare   []byte
@@ -70,7 +70,7 @@ type part struct {
 // New returns a journal that is off.
 func New() *Journal {
 	j := &Journal{parts: []*part{{}}, db: noDB}
-	j.stored.L = &j.mu
+	j.stored.L, j.crowd.timer = &j.mu, time.NewTimer(0)
 	return j
 }
 
@@ -199,7 +199,7 @@ func (j *Journal) awaitTurn() {
 
 // store writes one batch. It is called with mu held, and lets go of it meanwhile.
 func (j *Journal) store() {
-	j.storing, j.waiters.covered = true, math.MaxInt64
+	j.storing, j.waiters.covered = true, gathering
 	j.gather()
 	p := j.parts[0]
 	if len(p.batch) == 0 {
@@ -228,13 +228,7 @@ func (j *Journal) store() {
 	j.storing = false
 	j.stored.Broadcast()
 	j.waiters.stored()
-}
-
-// gather lets clients that are ready to run add their writes to the batch.
-func (j *Journal) gather() {
-	j.mu.Unlock()
-	runtime.Gosched()
-	j.mu.Lock()
+	j.crowd.stored()
 }
 
 // store empties the batch into the sink. A shortage of room is no error yet.

@@ -1,5 +1,7 @@
 package journal
 
+import "math"
+
 // signal is an event that is made only if someone waits for it. It is used with
 // the journal's lock held.
 type signal chan struct{}
@@ -30,6 +32,9 @@ type waiters struct {
 	covered int64
 }
 
+// gathering stands for the reach of a store that has yet to take its batch.
+const gathering = math.MaxInt64
+
 // join returns what to wait for while a store is running.
 func (w *waiters) join(offset int64) <-chan struct{} {
 	switch {
@@ -57,8 +62,8 @@ func (w *waiters) wakeAll() {
 // WaitDurable returns once the stream is stored up to offset. After an error,
 // nothing that depends on those bytes may be acknowledged.
 func (j *Journal) WaitDurable(offset int64) error {
-	for j.durable.Load() < offset {
-		woken, err := j.storeOrJoin(offset)
+	for first := true; j.durable.Load() < offset; first = false {
+		woken, err := j.storeOrJoin(offset, first)
 		if err != nil {
 			return err
 		}
@@ -69,9 +74,12 @@ func (j *Journal) WaitDurable(offset int64) error {
 	return nil
 }
 
-func (j *Journal) storeOrJoin(offset int64) (woken <-chan struct{}, err error) {
+func (j *Journal) storeOrJoin(offset int64, first bool) (woken <-chan struct{}, err error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	if first && (offset > j.waiters.covered || j.waiters.covered == gathering) {
+		j.crowd.arrive()
+	}
 	switch {
 	case j.durable.Load() >= offset:
 	case j.err != nil:

@@ -2,11 +2,14 @@ package journal
 
 import (
 	"errors"
+	"strconv"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"moonbase/datatypes/keyspace"
@@ -25,13 +28,13 @@ type clients struct {
 	*Journal
 	gatedSink
 	t                    *testing.T
-	tx                   *keyspace.Tx
+	keyspace             *keyspace.Keyspace
 	acknowledged, failed atomic.Int32
 }
 
 func newClients(t *testing.T) *clients {
 	c := &clients{Journal: New(), gatedSink: gatedSink{make(chan error)}, t: t}
-	c.tx = keyspace.New(keyspace.Options{Databases: 1, Now: time.Now, Journal: c.Journal}).NewTx()
+	c.keyspace = keyspace.New(keyspace.Options{Databases: 1, Now: time.Now, Journal: c.Journal})
 	c.Switch(c.gatedSink)
 	c.Supersede(c.gatedSink)
 	c.SetSyncAlways(true)
@@ -42,14 +45,19 @@ func newClients(t *testing.T) *clients {
 // write has n clients write and wait, one after the other.
 func (c *clients) write(n int) {
 	for range n {
-		key := []byte("k")
-		c.tx.Want(key)
-		require.NoError(c.t, c.tx.Lock())
-		c.tx.DB(0).PutString(key, nil, keyspace.NoDeadline, "set")
-		c.tx.DB(0).Record([]byte("SET"), key, nil)
-		c.tx.Commit()
-		c.wait(c.End())
+		c.wait(c.set("k"))
 	}
+}
+
+// set returns the offset to wait for.
+func (c *clients) set(name string) int64 {
+	tx, key := c.keyspace.NewTx(), []byte(name)
+	tx.Want(key)
+	assert.NoError(c.t, tx.Lock())
+	tx.DB(0).PutString(key, nil, keyspace.NoDeadline, "set")
+	tx.DB(0).Record([]byte("SET"), key, nil)
+	tx.Commit()
+	return c.End()
 }
 
 func (c *clients) wait(offset int64) {
@@ -91,4 +99,36 @@ func TestAFailedSyncFailsEveryWaitingClient(t *testing.T) {
 		c.write(3)
 		require.Equal(t, [2]int32{1, 6}, c.sync(errors.New("broken")))
 	})
+}
+
+// slowSink takes a millisecond for a sync.
+type slowSink struct{ gatedSink }
+
+func (slowSink) Sync() error {
+	time.Sleep(time.Millisecond)
+	return nil
+}
+
+func TestSteadyClientsShareASyncAndALoneOneNeverWaits(t *testing.T) {
+	const writes, pause = 200, 50 * time.Microsecond
+	for n, slack := range map[int]time.Duration{1: 0, 20: 2 * busyStreak * time.Millisecond} {
+		synctest.Test(t, func(t *testing.T) {
+			c, began := newClients(t), time.Now()
+			c.Switch(slowSink{})
+			c.Supersede(slowSink{})
+			var group sync.WaitGroup
+			for i := range n {
+				group.Go(func() {
+					for range writes {
+						time.Sleep(pause)
+						assert.NoError(t, c.WaitDurable(c.set(strconv.Itoa(i))))
+					}
+				})
+				time.Sleep(pause)
+			}
+			group.Wait()
+			// In two groups that take turns, they would need twice as long.
+			require.LessOrEqual(t, time.Since(began), writes*(time.Millisecond+pause)+slack)
+		})
+	}
 }
