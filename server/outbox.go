@@ -37,6 +37,8 @@ type outbox struct {
 	draining atomic.Bool
 	// direct counts the bytes that have passed the queue by since the last release.
 	direct int
+	// batch is room for the chunks that the draining goroutine writes.
+	batch net.Buffers
 
 	mu      sync.Mutex
 	queue   net.Buffers
@@ -176,15 +178,16 @@ func (o *outbox) drain() {
 	defer o.mu.Unlock()
 	for len(o.queue) > 0 && !o.broken.Load() {
 		n := min(len(o.queue), chunksPerWrite)
-		batch, first, offset := o.queue[:n:n], o.queue[0], o.offset
-		o.queue = o.queue[n:]
+		batch, first, offset := append(o.batch[:0], o.queue[:n]...), o.queue[0], o.offset
+		o.queue = dropChunks(o.queue, n)
 		o.mu.Unlock()
 		var sent int64
 		err := o.server.engine.WaitDurable(offset)
 		if err == nil {
-			sent, err = batch.WriteTo(o.socket.Conn)
-			o.socket.traffic.Out.Add(sent)
+			sent, err = o.socket.writeAll(batch)
 		}
+		clear(batch)
+		o.batch = batch
 		if err != nil {
 			o.abandon()
 		}
@@ -196,8 +199,18 @@ func (o *outbox) drain() {
 		o.enforceLimit(0)
 	}
 	o.endGrace()
-	o.queue = nil
+	if len(o.queue) > 0 || cap(o.queue) > chunksPerWrite {
+		o.queue = nil
+	}
 	o.draining.Store(false)
+}
+
+// dropChunks removes the first n. A queue that this empties keeps its room.
+func dropChunks(queue net.Buffers, n int) net.Buffers {
+	if clear(queue[:n]); n == len(queue) {
+		return queue[:0]
+	}
+	return queue[n:]
 }
 
 func (o *outbox) backlog() command.Backlog {

@@ -22,9 +22,9 @@ type socket struct {
 	received int64
 	traffic  *command.NetBytes
 
-	// The argument and result of writeOnce, kept here so that no closure is made.
-	unsent    []byte
-	writeFunc func(fd uintptr) bool
+	// The arguments and results of readOnce and writeOnce, kept here so that no closure is made.
+	unfilled, unsent    []byte
+	readFunc, writeFunc func(fd uintptr) bool
 }
 
 func newSocket(conn net.Conn, traffic *command.NetBytes) *socket {
@@ -35,18 +35,42 @@ func newSocket(conn net.Conn, traffic *command.NetBytes) *socket {
 	if direct, ok := s.transport.(syscall.Conn); ok {
 		s.raw, _ = direct.SyscallConn()
 	}
-	s.writeFunc = s.writeOnce
+	s.readFunc, s.writeFunc = s.readOnce, s.writeOnce
 	return s
 }
 
 // Read counts what it reads.
 func (s *socket) Read(b []byte) (int, error) {
 	s.reading.Store(true)
-	n, err := s.Conn.Read(b)
+	n, err := s.read(b)
 	s.reading.Store(false)
 	s.received += int64(n)
 	s.traffic.In.Add(int64(n))
 	return n, err
+}
+
+// plain reports whether the descriptor carries the connection's bytes as they are.
+func (s *socket) plain() bool { return s.raw != nil && s.transport == s.Conn }
+
+// read takes the cheapest way to bytes, and leaves it to Conn to report why there are none.
+func (s *socket) read(b []byte) (int, error) {
+	if s.plain() {
+		s.unfilled = b
+		err := s.raw.Read(s.readFunc)
+		n := len(b) - len(s.unfilled)
+		if s.unfilled = nil; n > 0 || err != nil {
+			return n, err
+		}
+	}
+	return s.Conn.Read(b)
+}
+
+func (s *socket) readOnce(fd uintptr) (done bool) {
+	n, err := receive(fd, s.unfilled)
+	if err == nil {
+		s.unfilled = s.unfilled[n:]
+	}
+	return err != syscall.EAGAIN //nolint:errorlint // It is never wrapped.
 }
 
 // descriptor returns the file descriptor, or -1.
@@ -61,7 +85,7 @@ func (s *socket) descriptor() int {
 // tryWrite sends what the kernel takes at once, and returns the rest.
 // A later Write of the rest reports any error.
 func (s *socket) tryWrite(b []byte) []byte {
-	if s.raw == nil || s.transport != s.Conn {
+	if !s.plain() {
 		return b
 	}
 	s.unsent = b
@@ -70,8 +94,23 @@ func (s *socket) tryWrite(b []byte) []byte {
 	return b
 }
 
+// writeAll sends chunks, however long the client takes.
+func (s *socket) writeAll(chunks net.Buffers) (sent int64, err error) {
+	if len(chunks) == 1 {
+		rest := s.tryWrite(chunks[0])
+		if sent = int64(len(chunks[0]) - len(rest)); len(rest) == 0 {
+			return sent, nil
+		}
+		chunks[0] = rest
+	}
+	waiting := chunks // WriteTo moves this to the heap.
+	n, err := waiting.WriteTo(s.Conn)
+	s.traffic.Out.Add(n)
+	return sent + n, err
+}
+
 func (s *socket) writeOnce(fd uintptr) bool {
-	if n, err := syscall.Write(int(fd), s.unsent); err == nil {
+	if n, err := send(fd, s.unsent); err == nil {
 		s.unsent = s.unsent[n:]
 		s.traffic.Out.Add(int64(n))
 	}
