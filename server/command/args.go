@@ -169,15 +169,23 @@ func decimal(n int64) []byte { return strconv.AppendInt(make([]byte, 0, 20), n, 
 
 // cloneArgs copies a request that must outlive the read buffer.
 func cloneArgs(args [][]byte) [][]byte {
-	size := 0
+	clone, _ := appendArgs(make([][]byte, 0, len(args)), make([]byte, 0, argsSize(args)), args)
+	return clone
+}
+
+// appendArgs copies args to the end of data, and appends the copies to list.
+func appendArgs(list [][]byte, data []byte, args [][]byte) ([][]byte, []byte) {
+	for _, arg := range args {
+		start := len(data)
+		data = append(data, arg...)
+		list = append(list, data[start:len(data):len(data)])
+	}
+	return list, data
+}
+
+func argsSize(args [][]byte) (size int) {
 	for _, arg := range args {
 		size += len(arg)
 	}
-	data, clone := make([]byte, 0, size), make([][]byte, len(args))
-	for i, arg := range args {
-		start := len(data)
-		data = append(data, arg...)
-		clone[i] = data[start:len(data):len(data)]
-	}
-	return clone
+	return size
 }

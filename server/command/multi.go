@@ -2,6 +2,7 @@ package command
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"moonbase/server/config"
@@ -26,13 +27,46 @@ func init() {
 // multi is a transaction that is being queued.
 type multi struct {
 	queue []request
-	size  int64
+	// room holds the arguments of the first requests.
+	room argRoom
+	size int64
 	// flags has every flag of a queued command.
 	flags Flags
 	// final says that a queued command cannot be taken back and run again.
 	final bool
 	// refused says that a command could not be queued.
 	refused bool
+}
+
+// The most that a session keeps for its next transaction.
+const (
+	keptQueuedArgs  = 256
+	keptQueuedBytes = 8 << 10
+)
+
+// argRoom copies requests into memory that is used again.
+type argRoom struct {
+	args [][]byte
+	data []byte
+}
+
+// clone is cloneArgs, with a result that holds until the room is emptied.
+func (r *argRoom) clone(args [][]byte) [][]byte {
+	if len(r.args)+len(args) > keptQueuedArgs || len(r.data)+argsSize(args) > keptQueuedBytes {
+		return cloneArgs(args)
+	}
+	first := len(r.args)
+	r.args, r.data = appendArgs(r.args, r.data, args)
+	return slices.Clip(r.args[first:])
+}
+
+// empty makes m a new transaction that has the old one's memory.
+func (m *multi) empty() {
+	clear(m.room.args)
+	if clear(m.queue); cap(m.queue) > keptQueuedArgs {
+		m.queue = nil
+	}
+	*m = multi{queue: m.queue[:0], room: argRoom{m.room.args[:0], m.room.data[:0]}}
 }
 
 type request struct {
@@ -44,7 +78,9 @@ func multiCommand(c *Call) error {
 	if c.multi != nil {
 		return errors.New("ERR MULTI calls can not be nested")
 	}
-	c.multi = new(multi)
+	if c.multi = c.spareMulti; c.multi == nil {
+		c.multi = new(multi)
+	}
 	return c.replyOK()
 }
 
@@ -52,15 +88,13 @@ func (s *Session) enqueue(cmd *Command, args [][]byte) {
 	m := s.multi
 	if !m.refused {
 		const overhead = 24 // Of each argument's slice.
-		for _, arg := range args {
-			m.size += int64(len(arg)) + overhead
-		}
+		m.size += int64(argsSize(args) + overhead*len(args))
 		if m.size > config.ClientQueryBufferLimit.In(s.engine.config) && s.conn != nil {
 			m.queue = nil
 			s.reject(cmd, errors.New("ERR transaction is larger than client-query-buffer-limit"))
 			return
 		}
-		m.queue = append(m.queue, request{cmd, cloneArgs(args)})
+		m.queue = append(m.queue, request{cmd, m.room.clone(args)})
 		m.flags |= s.engine.requestFlags(cmd, args)
 		m.final = m.final || !cmd.is(Write|ReadOnly|Extends|Repeatable)
 	}
@@ -129,7 +163,10 @@ func discardCommand(c *Call) error {
 }
 
 func (s *Session) endMulti() {
-	s.multi = nil
+	if s.multi != nil {
+		s.multi.empty()
+		s.multi, s.spareMulti = nil, s.multi
+	}
 	s.engine.keyspace.Unwatch(&s.watcher)
 }
 

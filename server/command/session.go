@@ -101,9 +101,11 @@ type Session struct {
 	broadcasts   tracking.Batch
 	postponed    atomic.Pointer[Postponed]
 
-	multi   *multi
-	watcher keyspace.Watcher
-	wait    atomic.Pointer[Wait]
+	multi *multi
+	// spareMulti lends its memory to the next transaction.
+	spareMulti *multi
+	watcher    keyspace.Watcher
+	wait       atomic.Pointer[Wait]
 	// script is the innermost script or module command that is running.
 	script *run
 	logged loggedLines
