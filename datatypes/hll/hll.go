@@ -125,9 +125,11 @@ func Count(b []byte) (n int64, known bool, err error) {
 	}
 	var h histogram
 	if b[encodingAt] == dense {
+		var t tally
 		for b = b[headerSize:]; len(b) >= 6; b = b[6:] {
-			h.add(unpack(b))
+			t.add(unpack(b))
 		}
+		h = t.histogram()
 	} else if err := eachRun(b, func(_ int, r run) { h[r.rank] += r.length }); err != nil {
 		return 0, false, err
 	}

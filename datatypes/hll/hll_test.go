@@ -105,7 +105,7 @@ func FuzzSketch(f *testing.F) {
 		}
 		if sound {
 			index, rank := place(element)
-			union.ranks[index] = max(union.ranks[index], rank)
+			union.raise(index, rank)
 			var after Union
 			require.NoError(t, after.Include(s.Bytes()))
 			require.True(t, union.ranks == after.ranks)

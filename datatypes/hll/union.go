@@ -2,15 +2,14 @@ package hll
 
 import (
 	"bytes"
-	"encoding/binary"
 
 	"moonbase/datatypes/str"
 )
 
 // Union gathers the highest registers of several sketches. The zero Union is empty.
 type Union struct {
-	ranks [registers]uint8
-	dense bool // One of the sketches was.
+	ranks [registers / 8]uint64 // One to a byte, from the lowest up.
+	dense bool                  // One of the sketches was.
 }
 
 // Include adds the sketch b.
@@ -21,23 +20,31 @@ func (u *Union) Include(b []byte) error {
 	if b[encodingAt] == sparse {
 		return eachRun(b, func(first int, r run) {
 			for i := first; r.rank != 0 && i < first+r.length; i++ {
-				u.ranks[i] = max(u.ranks[i], r.rank)
+				u.raise(i, r.rank)
 			}
 		})
 	}
 	u.dense = true
-	for b, r := b[headerSize:], u.ranks[:]; len(b) >= 6 && len(r) >= 8; b, r = b[6:], r[8:] {
-		binary.LittleEndian.PutUint64(r, higher(binary.LittleEndian.Uint64(r), unpack(b)))
+	packed := (*[denseSize - headerSize]byte)(b[headerSize:])
+	for i, ranks := range &u.ranks {
+		u.ranks[i] = higher(ranks, unpack(packed[6*i:6*i+6]))
 	}
 	return nil
 }
 
+func (u *Union) raise(index int, rank uint8) {
+	u.ranks[index/8] = higher(u.ranks[index/8], uint64(rank)<<(index%8*8))
+}
+
 // Count estimates the number of distinct elements in all the sketches.
 func (u *Union) Count() int64 {
-	var h histogram
-	for r := u.ranks[:]; len(r) >= 8; r = r[8:] {
-		h.add(binary.LittleEndian.Uint64(r))
+	var t tally
+	for _, ranks := range &u.ranks {
+		if ranks != 0 {
+			t.add(ranks)
+		}
 	}
+	h := t.histogram()
 	return h.estimate()
 }
 
@@ -48,12 +55,14 @@ func (u *Union) Store(s *str.String, sparseLimit int) (err error) {
 		b = u.pack(s.Bytes())
 	} else {
 		b = bytes.Clone(s.Bytes())
-		for index, rank := range &u.ranks {
-			if rank == 0 {
-				continue
-			}
-			if b, _, err = raise(b, index, rank, sparseLimit); err != nil {
-				return err
+		for i, ranks := range &u.ranks {
+			for index := 8 * i; ranks != 0; index, ranks = index+1, ranks>>8 {
+				if uint8(ranks) == 0 {
+					continue
+				}
+				if b, _, err = raise(b, index, uint8(ranks), sparseLimit); err != nil {
+					return err
+				}
 			}
 		}
 	}
@@ -66,8 +75,8 @@ func (u *Union) Store(s *str.String, sparseLimit int) (err error) {
 func (u *Union) pack(header []byte) []byte {
 	b := append(make([]byte, 0, denseSize+2), header[:headerSize]...)
 	b[encodingAt] = dense
-	for r := u.ranks[:]; len(r) >= 8; r = r[8:] {
-		b = appendPacked(b, binary.LittleEndian.Uint64(r))
+	for _, ranks := range &u.ranks {
+		b = appendPacked(b, ranks)
 	}
 	return b
 }
