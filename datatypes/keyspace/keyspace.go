@@ -101,6 +101,7 @@ type database struct {
 	shards                 [Stripes]shard
 	keys, volatile, memory atomic.Int64
 	_                      cpu.CacheLinePad
+	vacant                 vacancies
 	// capture is set while a snapshot reads this database.
 	capture atomic.Pointer[capture]
 }

@@ -143,7 +143,7 @@ func (tx *Tx) take(which int, queue bool) bool {
 func (tx *Tx) firstReady() int {
 	if tx.holdsAll {
 		for i := range tx.ks.stripes {
-			if tx.owesTurns(i) {
+			if tx.ks.stripes[i].followedKeys.Load() > 0 && tx.owesTurns(i) { // Spares most calls.
 				return i
 			}
 		}

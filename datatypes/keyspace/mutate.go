@@ -261,6 +261,9 @@ func (db DB) install(d *database, event string) {
 func (tx *Tx) replace(at place, old, next *entry) {
 	s := at.shard()
 	before := s.overhead()
+	if s.table.Len() == 0 {
+		at.database.vacant.remove(at.stripe)
+	}
 	s.replace(at.hash, old, next)
 	tx.deltaOf(at.database).memory += s.overhead() - before
 	if old != nil {

@@ -1,7 +1,9 @@
 package keyspace
 
 import (
+	"math/bits"
 	"math/rand/v2"
+	"sync/atomic"
 
 	"moonbase/datatypes/dict"
 )
@@ -10,6 +12,29 @@ import (
 // 2^53, so Lua and JavaScript can hold it.
 const positionBits = 32
 
+// vacancies is a set of stripes where a database has no key, so that a walk of a
+// small database can pass them over. Walks add stripes and writers remove them,
+// each under the stripe's lock. A key that comes and goes thus costs nothing here.
+type vacancies [Stripes / 64]atomic.Uint64
+
+func (v *vacancies) add(stripe int) { v[stripe/64].Or(1 << (stripe % 64)) }
+
+func (v *vacancies) remove(stripe int) {
+	if word, bit := &v[stripe/64], uint64(1)<<(stripe%64); word.Load()&bit != 0 {
+		word.And(^bit)
+	}
+}
+
+// after returns the next stripe that may have keys, or Stripes.
+func (v *vacancies) after(stripe int) int {
+	for stripe++; stripe < Stripes; stripe = (stripe/64 + 1) * 64 {
+		if others := ^v[stripe/64].Load() >> (stripe % 64); others != 0 {
+			return stripe + bits.TrailingZeros64(others)
+		}
+	}
+	return Stripes
+}
+
 // Scan visits about count keys from cursor on, and returns the cursor to go on
 // from, or 0 at the end. A key that is there throughout is visited exactly once.
 //
@@ -17,17 +42,21 @@ const positionBits = 32
 // fail with ErrBusy. Otherwise the transaction must hold every lock.
 func (db DB) Scan(cursor uint64, count int, visit func(Item)) (uint64, error) {
 	tx := db.tx
-	stripe, position := cursor>>positionBits, uint32(cursor)
-	var found []*entry
-	for ; stripe < Stripes; stripe++ {
+	stripe, position := int(min(cursor>>positionBits, Stripes)), uint32(cursor)
+	found := make([]*entry, 0, 32)
+	for stripe < Stripes {
 		own := !tx.holdsAll
 		if own {
-			tx.wanted.add(int(stripe))
+			tx.wanted.add(stripe)
 			if err := tx.Lock(); err != nil {
 				return 0, err
 			}
 		}
-		table := &tx.ks.databases[db.index].shards[stripe].table
+		d := tx.ks.databases[db.index]
+		table := &d.shards[stripe].table
+		if table.Len() == 0 {
+			d.vacant.add(stripe)
+		}
 		found = found[:0]
 		for more := true; more; more = position != 0 && len(found) < count {
 			position = table.Scan(position, func(e *entry) { found = append(found, e) })
@@ -38,14 +67,19 @@ func (db DB) Scan(cursor uint64, count int, visit func(Item)) (uint64, error) {
 				visit(it)
 			}
 		}
+		// Under any lock, no walk that holds them all can have emptied a stripe and yet undo that.
+		next := d.vacant.after(stripe)
 		if own {
+			if next > stripe+1 { // To pass a stripe over is to see the deletions there.
+				tx.seen = tx.ks.options.Journal.End()
+			}
 			tx.Commit()
 		}
 		if position != 0 {
-			return stripe<<positionBits | uint64(position), nil
+			return uint64(stripe)<<positionBits | uint64(position), nil
 		}
-		if count <= 0 {
-			return (stripe + 1) % Stripes << positionBits, nil
+		if stripe = next; count <= 0 {
+			return uint64(stripe%Stripes) << positionBits, nil
 		}
 	}
 	return 0, nil
@@ -58,9 +92,11 @@ func (db DB) RandomKey() Item {
 	for tries, size := 0, db.Size(); size > 0; tries, size = tries+1, db.Size() {
 		n := int(rand.Int64N(size))
 		var table *dict.Table[*entry]
-		for i := 0; n >= 0; i++ {
-			table = &db.tx.ks.databases[db.index].shards[i].table
-			n -= table.Len()
+		for d, i := db.tx.ks.databases[db.index], -1; n >= 0; n -= table.Len() {
+			i = d.vacant.after(i)
+			if table = &d.shards[i].table; table.Len() == 0 {
+				d.vacant.add(i)
+			}
 		}
 		e := table.Random()
 		if tries >= enough && db.tx.keepsExpired() {

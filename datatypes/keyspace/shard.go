@@ -70,7 +70,7 @@ func (a *alarms) schedule(e *entry, at int64) {
 		a.remove(e)
 	case i < 0:
 		if len(*a) == cap(*a) { // Grow by less than append would: there are many heaps.
-			*a = append(make(alarms, 0, len(*a)+len(*a)/4+4), *a...)
+			*a = append(slices.Grow(alarms(nil), len(*a)+len(*a)/16+4), *a...)
 		}
 		*a = append(*a, alarm{})
 		a.settle(len(*a)-1, alarm{at, e})
