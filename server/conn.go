@@ -12,12 +12,8 @@ import (
 	"moonbase/server/config"
 )
 
-const (
-	// flushSize is how many bytes of replies a pipeline gathers before a write.
-	flushSize = 64 << 10
-	// keptReplies is the largest reply buffer that outlives its use.
-	keptReplies = 256 << 10
-)
+// flushSize is how many bytes of replies a pipeline gathers before a write.
+const flushSize = 64 << 10
 
 // unauthenticatedLimits are Redis's. They leave room for HELLO with all its options.
 var unauthenticatedLimits = resp.Limits{Bulk: 16 << 10, Args: 10, Request: 1 << 20, Unauthenticated: true}
@@ -174,9 +170,7 @@ func (c *conn) flush() {
 	default:
 		c.outbox.sendReplies(out.Buf)
 	}
-	if out.Buf = out.Buf[:0]; cap(out.Buf) > keptReplies {
-		out.Buf = nil
-	}
+	out.Empty()
 }
 
 // dismiss ends the connection after the requests that have arrived, and gives

@@ -2,7 +2,7 @@ package keyspace
 
 import (
 	"errors"
-	"slices"
+	"math/bits"
 )
 
 var (
@@ -37,6 +37,20 @@ func (s *stripeSet) add(i int) {
 	}
 }
 
+// sort puts the list in order, by reading it off the bits.
+func (s *stripeSet) sort() {
+	var words uint64 // Those that have a bit set.
+	for _, i := range s.list {
+		words |= 1 << (i / 64)
+	}
+	for s.list = s.list[:0]; words != 0; words &= words - 1 {
+		word := bits.TrailingZeros64(words)
+		for rest := s.bits[word]; rest != 0; rest &= rest - 1 {
+			s.list = append(s.list, uint16(word*64+bits.TrailingZeros64(rest)))
+		}
+	}
+}
+
 func (s *stripeSet) clear() {
 	for _, i := range s.list {
 		s.bits[i/64] = 0
@@ -61,7 +75,7 @@ func (tx *Tx) HoldsAll() bool { return tx.holdsAll }
 // one. After ErrBusy, the only error, the transaction is over.
 func (tx *Tx) Lock() error {
 	if len(tx.wanted.list) > 1 {
-		slices.Sort(tx.wanted.list)
+		tx.wanted.sort()
 	}
 	for contended := noLatch; ; {
 		if contended != noLatch && !tx.take(contended, true) {

@@ -36,11 +36,44 @@ func (db DB) Prefetch(keys [][]byte) {
 			n++
 		}
 	}
-	for i, table := range tables[:n] {
+	tx.prefetched = sum + prefetchEntries(tables[:n], hashes[:n])
+	tx.release()
+}
+
+// PrefetchLocked is Prefetch for a command that holds the locks of many keys, each
+// step'th of args. The command calls it as it comes to args[i], for every key.
+func (db DB) PrefetchLocked(args [][]byte, i, step int) {
+	if i%(MaxPrefetch*step) == 0 {
+		db.prefetchBatch(args[i:], step)
+	}
+}
+
+func (db DB) prefetchBatch(args [][]byte, step int) {
+	const few = 3
+	d := db.tx.ks.databases[db.index]
+	if len(args) <= few*step || d.keys.Load() < leastKeysToPrefetch {
+		return
+	}
+	var (
+		hashes [MaxPrefetch]uint64
+		tables [MaxPrefetch]*dict.Table[*entry]
+	)
+	n := min(len(args)/step, MaxPrefetch)
+	for i := range n {
+		key := args[i*step]
+		tables[i], hashes[i] = &d.shards[stripeOf(key)].table, dict.Hash(key)
+	}
+	db.tx.prefetched = prefetchEntries(tables[:n], hashes[:n])
+}
+
+// prefetchEntries reads the entry of each hash in its table, and returns a sum of what it read.
+func prefetchEntries(tables []*dict.Table[*entry], hashes []uint64) (sum uint64) {
+	n := len(tables)
+	for i, table := range tables {
 		sum += table.Prefetch(hashes[i])
 	}
 	var entries [MaxPrefetch]*entry
-	for i, table := range tables[:n] {
+	for i, table := range tables {
 		entries[i] = table.Guess(hashes[i])
 	}
 	for _, e := range entries[:n] {
@@ -54,6 +87,5 @@ func (db DB) Prefetch(keys [][]byte) {
 			sum += uint64(image[min(len(image), 2*cacheLine)-1])
 		}
 	}
-	tx.prefetched = sum
-	tx.release()
+	return sum
 }

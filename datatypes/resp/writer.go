@@ -3,6 +3,7 @@ package resp
 import (
 	"slices"
 	"strconv"
+	"sync"
 
 	"github.com/tidwall/redcon"
 
@@ -71,8 +72,38 @@ func (w *Writer) Bulk(b []byte) {
 func (w *Writer) reserve(size int) {
 	const framing = 32
 	if need := len(w.Buf) + size + framing; need > cap(w.Buf) {
-		w.Buf = append(make([]byte, 0, max(need, 2*cap(w.Buf))), w.Buf...)
+		w.Buf = append(newBuffer(max(need, 2*cap(w.Buf))), w.Buf...)
 	}
+}
+
+const (
+	// keptReplies is the largest buffer that a Writer keeps when it is emptied.
+	keptReplies = 256 << 10
+	// sharedReplies is the largest that it passes on to other Writers.
+	sharedReplies = 16 << 20
+)
+
+// largeBuffers spares a run of long replies from growing a buffer for each.
+var largeBuffers sync.Pool
+
+func newBuffer(size int) []byte {
+	if size > keptReplies/4 {
+		if b, ok := largeBuffers.Get().(*[]byte); ok && cap(*b) >= size {
+			return *b
+		}
+	}
+	return make([]byte, 0, size)
+}
+
+// Empty drops the replies, which nobody may read afterwards.
+func (w *Writer) Empty() {
+	if w.Buf = w.Buf[:0]; cap(w.Buf) <= keptReplies {
+		return
+	}
+	if cap(w.Buf) <= sharedReplies {
+		largeBuffers.Put(new(w.Buf))
+	}
+	w.Buf = nil
 }
 
 // BulkString implements Reply.

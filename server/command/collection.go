@@ -133,6 +133,7 @@ type elementScan struct {
 // openElementScan reads the request and its key, in the order in which Redis
 // checks them: the options of a scan of a missing key are never looked at.
 func (c *Call) openElementScan(t value.Type) (scan elementScan, v value.Value, err error) {
+	scan.found = c.found
 	option := func(rest [][]byte) (int, error) {
 		switch {
 		case !is(rest[0], "novalues"):

@@ -20,7 +20,7 @@ func init() {
 
 func keysCommand(c *Call) error {
 	options := scanOptions{pattern: c.args[1]}
-	var found [][]byte
+	found := c.found
 	_, err := c.db.Scan(0, math.MaxInt, func(it keyspace.Item) {
 		if options.matches(it.Key()) {
 			found = append(found, it.Key())
@@ -29,11 +29,7 @@ func keysCommand(c *Call) error {
 	if err != nil {
 		return err
 	}
-	c.reply.Array(len(found))
-	for _, key := range found {
-		c.reply.Bulk(key)
-	}
-	return nil
+	return c.replyFound(found)
 }
 
 func scanCommand(c *Call) error {
@@ -52,7 +48,7 @@ func scanCommand(c *Call) error {
 	if err != nil {
 		return err
 	}
-	var found [][]byte
+	found := c.found
 	cursor, err := c.db.Scan(options.cursor, options.count, func(it keyspace.Item) {
 		if (anyType || is(typeName, it.Type().String())) && options.matches(it.Key()) {
 			found = append(found, it.Key())

@@ -57,9 +57,24 @@ func (o *scanOptions) matches(name []byte) bool {
 func (c *Call) replyScan(cursor uint64, found [][]byte) error {
 	c.reply.Array(2)
 	c.reply.BulkInt(int64(cursor))
+	return c.replyFound(found)
+}
+
+// keptFound is the longest list of finds that a session keeps for its next scan.
+const keptFound = 512
+
+// replyFound writes a list that was appended to c.found, and keeps its room.
+func (c *Call) replyFound(found [][]byte) error {
 	c.reply.Array(len(found))
 	for _, b := range found {
 		c.reply.Bulk(b)
+	}
+	if cap(found) <= keptFound {
+		clear(found)
+		c.found = found[:0]
+	} else {
+		clear(c.found[:cap(c.found)])
+		c.foundText = nil
 	}
 	return nil
 }

@@ -114,6 +114,9 @@ type Session struct {
 	calls   []*Call
 	depth   int
 	indexes []int
+	// found and foundText are room for what a scan finds, and for its scores.
+	found     [][]byte
+	foundText []byte
 }
 
 // NewSession returns the session of a new client. With no conn, it is the

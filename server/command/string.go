@@ -76,7 +76,8 @@ func getCommand(c *Call) error {
 
 func mgetCommand(c *Call) error {
 	c.reply.Array(len(c.args) - 1)
-	for _, key := range c.args[1:] {
+	for i, key := range c.args[1:] {
+		c.db.PrefetchLocked(c.args[1:], i, 1)
 		if it := c.db.Lookup(key); it.Type() == value.String {
 			c.reply.Bulk(stringOf(it))
 		} else {

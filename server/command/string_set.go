@@ -189,6 +189,7 @@ func (o *storeOptions) allowsPairs(db keyspace.DB, pairs [][]byte) bool {
 
 func putStringPairs(db keyspace.DB, pairs [][]byte) {
 	for i := 0; i < len(pairs); i += 2 {
+		db.PrefetchLocked(pairs, i, 2)
 		db.PutString(pairs[i], pairs[i+1], keyspace.NoDeadline, "set")
 	}
 }

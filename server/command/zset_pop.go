@@ -198,11 +198,11 @@ func zscanCommand(c *Call) error {
 	if err != nil {
 		return err
 	}
-	var scores []byte
+	c.foundText = c.foundText[:0]
 	visit := func(member []byte, score float64) {
-		if start := len(scores); scan.visit(member) {
-			scores = number.AppendFloat(scores, score)
-			scan.found = append(scan.found, scores[start:])
+		if start := len(c.foundText); scan.visit(member) {
+			c.foundText = number.AppendFloat(c.foundText, score)
+			scan.found = append(scan.found, c.foundText[start:])
 		}
 	}
 	return c.runElementScan(&scan, func(cursor uint32) uint32 { return (*zset.ZSet)(&v).Scan(cursor, visit) })
