@@ -1,6 +1,7 @@
 package keyspace
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -20,4 +21,29 @@ func TestVacanciesArePassedOver(t *testing.T) {
 		visited = append(visited, stripe)
 	}
 	require.Equal(t, occupied, visited)
+}
+
+func TestScanFindsKeysInStripesThatWereVacant(t *testing.T) {
+	f := newFixture()
+	count := func(tx *Tx) (n int) {
+		_, err := tx.DB(0).Scan(0, 1<<20, func(Item) { n++ })
+		require.NoError(t, err)
+		return n
+	}
+	require.Zero(t, count(f.NewTx()))
+
+	const keys = 50
+	tx := f.lockAll(t)
+	for i := range keys {
+		tx.DB(0).PutString(fmt.Append(nil, i), nil, NoDeadline, "set")
+	}
+	before := tx.Savepoint()
+	for i := range keys {
+		tx.DB(0).Delete(fmt.Append(nil, i), "del")
+	}
+	require.Zero(t, count(tx))
+	tx.RollbackTo(before)
+	require.True(t, tx.DB(0).RandomKey().Exists())
+	tx.Commit()
+	require.Equal(t, keys, count(f.NewTx()))
 }
