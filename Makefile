@@ -10,7 +10,7 @@ BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-X moonbase/server/command.Ve
 # The race detector needs a C compiler. Without one, the tests run without it.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build install dist run run-replicated test lint interop bench docs
+.PHONY: build install dist run run-replicated test lint interop bench profile docs
 
 build:
 	$(BUILD) -o bin/moonbase ./cmd/moonbase
@@ -41,17 +41,21 @@ run-replicated: build
 	PORT=$(PORT) SENTINEL_PORT=$(SENTINEL_PORT) packaging/run-replicated.sh
 
 test:
-	go test $(RACE) ./...
+	go test -pgo=off $(RACE) ./...
 
 lint:
 	go run $(GOLANGCI_LINT) run
 
 # Compares with real Redis and Valkey: from the PATH, or REDIS_SERVER and VALKEY_SERVER.
 interop:
-	go test -tags interop -run '^TestInterop' -count 1 ./...
+	go test -pgo=off -tags interop -run '^TestInterop' -count 1 ./...
 
 bench: build
 	go run ./cmd/moonbench $(BENCH) bin/moonbase $(PEERS)
+
+# Renews the profile that guides the compiler.
+profile:
+	go test ./cmd/moonbench -run '^$$' -bench Pipelines -benchtime 2s -o bin/moonbench.test -cpuprofile cmd/moonbase/default.pgo
 
 # Rewrites the pages that come from the tables of commands and settings.
 docs:

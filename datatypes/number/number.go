@@ -73,6 +73,8 @@ func AppendFloat(dst []byte, f float64) []byte {
 		return append(dst, "-inf"...)
 	case f != 0 && math.Abs(f) <= 1<<62 && f == math.Trunc(f):
 		return strconv.AppendInt(dst, int64(f), 10)
+	case 1e-3 <= math.Abs(f) && math.Abs(f) < 1e4: // Plain, however many digits it has.
+		return strconv.AppendFloat(dst, f, 'f', -1, 64)
 	}
 
 	var scratch [32]byte
@@ -84,7 +86,7 @@ func AppendFloat(dst []byte, f float64) []byte {
 		decimals = e - point - 1
 	}
 	lastDigit := exponent - decimals // The power of ten of the last digit.
-	if lastDigit > -7 && lastDigit < 8 || lastDigit < 0 && exponent > -4 && exponent < 4 {
+	if lastDigit > -7 && lastDigit < 8 {
 		return strconv.AppendFloat(dst, f, 'f', -1, 64)
 	}
 	dst = append(dst, text[:e+2]...)

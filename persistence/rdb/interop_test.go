@@ -122,7 +122,7 @@ func requireAccepts(t *testing.T, program string, records []Record, want facts, 
 	}
 }
 
-func TestPeers(t *testing.T) {
+func TestInteropPeers(t *testing.T) {
 	redis, valkey := findPeer(t, "redis"), findPeer(t, "valkey")
 	for name, program := range map[string]string{"redis": redis, "valkey": valkey} {
 		t.Run(name, func(t *testing.T) {
@@ -144,9 +144,9 @@ func TestPeers(t *testing.T) {
 	}
 }
 
-// TestSnapshotOfEachPeer also works with servers as old as Redis 6.2, and with
+// TestInteropSnapshotOfEachPeer also works with servers as old as Redis 6.2, and with
 // -record it makes the fixtures.
-func TestSnapshotOfEachPeer(t *testing.T) {
+func TestInteropSnapshotOfEachPeer(t *testing.T) {
 	for _, name := range []string{"redis", "valkey"} {
 		p := startPeer(t, findPeer(t, name), nil)
 		p.fillBase()
@@ -162,7 +162,7 @@ func TestSnapshotOfEachPeer(t *testing.T) {
 	}
 }
 
-func TestRedisDataThatCannotBeHeld(t *testing.T) {
+func TestInteropRedisDataThatCannotBeHeld(t *testing.T) {
 	p := startPeer(t, findPeer(t, "redis"), nil)
 	for command, message := range map[string]string{
 		"ARSET k 0 x":           `key "k": the array type is not supported`,

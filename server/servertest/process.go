@@ -64,7 +64,7 @@ func StartConfigured(t testing.TB, program, file, port string, args ...string) *
 func Build(t testing.TB) string {
 	t.Helper()
 	program := filepath.Join(t.TempDir(), "moonbase")
-	output, err := exec.Command("go", "build", "-o", program, "moonbase/cmd/moonbase").CombinedOutput()
+	output, err := exec.Command("go", "build", "-pgo=off", "-o", program, "moonbase/cmd/moonbase").CombinedOutput()
 	require.NoError(t, err, "%s", output)
 	return program
 }
