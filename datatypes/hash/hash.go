@@ -22,6 +22,9 @@ import (
 const (
 	maxSmallFields = 512
 	maxSmallBytes  = 64 // of a field or a value
+	// A hash of so few fields keeps its order however long they are, as it does in
+	// a Redis whose hash-max-listpack-value was raised.
+	maxRecordFields = 32
 )
 
 func short(field, val []byte) bool { return max(len(field), len(val)) <= maxSmallBytes }

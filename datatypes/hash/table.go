@@ -75,7 +75,7 @@ func (t *table) set(undo value.UndoLog, field, val []byte, keepDeadline bool) (a
 	hash := dict.Hash(field)
 	old := t.find(hash, field)
 	added = old.item.None()
-	if t.ordered && (!short(field, val) || added && len(t.order) == maxSmallFields) {
+	if t.ordered && (!short(field, val) && len(t.order) > maxRecordFields || added && len(t.order) == maxSmallFields) {
 		t.dropOrder(undo)
 	}
 	next := old
