@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net"
 	"os"
+	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -29,6 +30,8 @@ type conn struct {
 	// pushed is the journal offset that collected pushes depend on.
 	pushed    int64
 	dismissed atomic.Bool
+	// pipelined says that the present batch has several requests.
+	pipelined bool
 }
 
 func newConn(s *Server, netConn net.Conn) *conn {
@@ -53,6 +56,7 @@ func (c *conn) serve() {
 			c.session.DropHTTP()
 		}
 		c.session.Show()
+		c.letOthersCatchUp()
 		c.flush()
 		c.outbox.release()
 	}
@@ -87,6 +91,7 @@ func (c *conn) runRequests() error {
 		}
 		if coming := c.reader.ReadAhead(); len(coming) > 1 {
 			s.Prefetch(coming)
+			c.pipelined = true
 		}
 		args, err := c.reader.Next()
 		if args == nil {
@@ -155,6 +160,17 @@ func (c *conn) park(wait waiting) error {
 		s.Out.Truncate(0) // It has not timed out, so it must not be told so.
 	}
 	return err
+}
+
+// letOthersCatchUp puts off a pipeline's write until the other connections that
+// are ready have run, so that the writes come in a burst. Waking a sleeping client
+// can cost more than the rest of a write, and a burst wakes it once. With more
+// cores, yielding would wake a thread instead, and gains nothing.
+func (c *conn) letOthersCatchUp() {
+	if c.pipelined && c.server.oneCore {
+		runtime.Gosched()
+	}
+	c.pipelined = false
 }
 
 // flush sends the replies, once all that they have seen is durable.

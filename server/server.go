@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -43,6 +44,8 @@ type Server struct {
 	clock  clock.Clock
 	log    *slog.Logger
 	engine *command.Engine
+	// oneCore says that connections take turns on a single core.
+	oneCore bool
 
 	listeners        []listener
 	tls              atomic.Pointer[tls.Config]
@@ -71,6 +74,7 @@ const (
 // The caller must go on to Serve.
 func Open(options Options) (*Server, error) {
 	s := &Server{config: options.Config, clock: options.Clock, log: options.Log, conns: map[*conn]struct{}{}}
+	s.oneCore = runtime.GOMAXPROCS(0) == 1
 	if ignored := s.config.Ignored(); ignored != nil {
 		s.log.Info("these settings have no meaning in Moonbase", "settings", strings.Join(ignored, " "))
 	}

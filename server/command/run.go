@@ -3,6 +3,7 @@ package command
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -49,9 +50,9 @@ type run struct {
 	unrecorded bool
 
 	// started is the time of the first poll, so a short run never reads the clock.
-	started   time.Time
-	slowCalls int
-	slow      bool
+	started, yielded time.Time
+	slowCalls        int
+	slow             bool
 }
 
 // runLua runs a script or module command in the call's transaction. It undoes a
@@ -145,6 +146,8 @@ func (r *run) Poll() error {
 		}
 	}
 	e := r.call.engine
+	now := e.clock.Now()
+	r.shareCore(now)
 	switch fate := r.fate.Load(); {
 	case fate == runKilled:
 		return errKilled
@@ -155,10 +158,10 @@ func (r *run) Poll() error {
 	case r.pastWriteLimit(): // Reads, too, can leave events that wait for the commit.
 		return errWriteLimit
 	case r.started.IsZero():
-		r.started = e.clock.Now()
+		r.started, r.yielded = now, now
 	case r.slow:
 		r.call.tx.MarkBusy() // It may have taken more locks.
-	case !r.overdue():
+	case !r.overdue(now):
 	case r.call.cmd.module != nil:
 		return errTooSlow
 	default:
@@ -170,16 +173,24 @@ func (r *run) Poll() error {
 	return nil
 }
 
+// shareCore yields twice a millisecond. The run may be on the thread that was
+// watching the network, and until it yields no other starts to, for up to 10 ms.
+func (r *run) shareCore(now time.Time) {
+	if !r.yielded.IsZero() && now.Sub(r.yielded) >= time.Millisecond/2 {
+		r.yielded = now
+		runtime.Gosched()
+	}
+}
+
 // skipsFinalSave reports whether SHUTDOWN has chosen to write no snapshot.
 func (e *Engine) skipsFinalSave() bool {
 	save := e.storage.finalSave.Load()
 	return save != nil && !*save
 }
 
-func (r *run) overdue() bool {
-	e := r.call.engine
-	threshold := milliseconds(config.BusyReplyThreshold.In(e.config))
-	return threshold > 0 && !r.started.IsZero() && e.clock.Now().Sub(r.started) >= threshold
+func (r *run) overdue(now time.Time) bool {
+	threshold := milliseconds(config.BusyReplyThreshold.In(r.call.engine.config))
+	return threshold > 0 && !r.started.IsZero() && now.Sub(r.started) >= threshold
 }
 
-func (r *run) tooSlow() bool { return r.call.cmd.module != nil && r.overdue() }
+func (r *run) tooSlow() bool { return r.call.cmd.module != nil && r.overdue(r.call.engine.clock.Now()) }
