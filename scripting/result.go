@@ -116,7 +116,7 @@ func (e *encoder) value(v lua.LValue, depth int) {
 		e.state.Tick(1 + len(vm.Items(v))/4)
 		if depth >= maxReplyDepth {
 			e.add(errorElement, 0, "ERR reached lua stack limit")
-		} else if len(vm.Keys(v)) == 0 || !e.special(v, depth) {
+		} else if len(vm.Entries(v)) == 0 || !e.special(v, depth) {
 			e.list(v, depth)
 		}
 	default:

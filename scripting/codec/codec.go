@@ -107,11 +107,11 @@ func indexes(s *vm.State, t *lua.LTable) (count, highest int, ok bool) {
 			count, highest = count+1, i+1
 		}
 	}
-	for _, key := range vm.Keys(t) {
-		if s.Tick(1); vm.IsNil(vm.Get(t, key)) {
+	for _, e := range vm.Entries(t) {
+		if s.Tick(1); vm.IsNil(e.Value) {
 			continue
 		}
-		n, _ := key.(lua.LNumber)
+		n, _ := e.Key.(lua.LNumber)
 		if n < 1 || n >= 1<<31 || n != lua.LNumber(int(n)) {
 			return 0, 0, false
 		}

@@ -4,7 +4,8 @@
 //
 // The lexer and parser build a tree with every name resolved. The generator
 // emits the VM's instructions where they behave as Lua 5.1's do, and calls an
-// [Operator] where they do not. Package vm links the result to a state.
+// [Operator] where they do not. It also notes each [Shortcut] past that code.
+// Package vm links the result to a state.
 package compile
 
 import (
@@ -18,27 +19,21 @@ import (
 type Function struct {
 	Code      []uint32
 	Lines     []int        // The source line of each instruction.
-	Constants []lua.LValue // With nil in the slots that linking fills.
+	Constants []lua.LValue // With nil in TrapSlot, which linking fills.
 	Children  []*Function
 
 	Parameters, Upvalues, Registers int
 	Vararg                          bool
 
-	// Globals lists the reads of globals, which linking may turn into constants.
-	Globals []GlobalRead
+	// Shortcuts are in the order of their code.
+	Shortcuts []Shortcut
+	// Terms counts the parts of the short cuts' formulas, with those of Children.
+	Terms int
 	// Names tells which variable an instruction's operand came from.
 	Names []OperandName
 	// AssignsOuter means that the function, or one inside it, assigns to a local
 	// declared outside it.
 	AssignsOuter bool
-}
-
-// GlobalRead is a GETGLOBAL of Name at PC. With a Field, the next instruction
-// replaces the value by that field of it.
-type GlobalRead struct {
-	PC              int
-	Name, Field     string
-	Slot, FieldSlot int // Constant slots for the two values.
 }
 
 // OperandName says that the instruction at PC finds in Register the "local",
@@ -57,8 +52,9 @@ type Error struct {
 
 func (e *Error) Error() string { return fmt.Sprintf("%s:%d: %s", e.Chunk, e.Line, e.Message) }
 
-// Chunk compiles source to its main function. Any error is an *Error.
-func Chunk(source, chunkName string) (main *Function, err error) {
+// Chunk compiles source to its main function. Any error is an *Error. It stops
+// noting short cuts once their formulas have about maxTerms terms.
+func Chunk(source, chunkName string, maxTerms int) (main *Function, err error) {
 	defer func() {
 		switch cause := recover().(type) {
 		case nil:
@@ -69,7 +65,7 @@ func Chunk(source, chunkName string) (main *Function, err error) {
 			panic(cause)
 		}
 	}()
-	return generate(parse(source), 0), nil
+	return generate(parse(source), 0, &maxTerms), nil
 }
 
 func fail(line int, message string) { panic(&Error{Line: line, Message: message}) }

@@ -35,7 +35,7 @@ func TestErrorsAreWordedAsInLua(t *testing.T) {
 		strings.Repeat("do ", 1000): "1: chunk has too many syntax levels",
 		"local " + names(61) + " f(function() return " + names(61) + " end)": "1: function at line 1 has more than 60 upvalues",
 	} {
-		_, err := Chunk(source, "@test")
+		_, err := Chunk(source, "@test", 100)
 		assert.EqualError(t, err, "test:"+want, "%.40q", source)
 	}
 }
@@ -51,7 +51,7 @@ func FuzzChunk(f *testing.F) {
 	f.Add("local a, b = ... for i = 1, #[==[x]==] do a = {b, k = function() return i .. '\\65' end} end")
 	f.Add("repeat local x = a.b:c 'd' {1e3} if not x or x < 0x1 then break end until x --[[ ]]")
 	f.Fuzz(func(t *testing.T, source string) {
-		main, err := Chunk(source, "@fuzz")
+		main, err := Chunk(source, "@fuzz", 100)
 		if err != nil {
 			require.IsType(t, &Error{}, err)
 			return

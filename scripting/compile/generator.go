@@ -19,17 +19,21 @@ const (
 type generator struct {
 	*Function
 	source *function
-	slots  map[any]int // The slot of each constant, by value.
+	slots  map[lua.LValue]int // The slot of each constant, by value.
 	free   int
 	locals []*variable
 	loop   *loop
 	ticked bool // Every path from the start of the loop's body to here ticks.
 	line   int
 	depth  int
+
+	termsLeft *int // For the whole chunk.
+	bypassed  bool // A short cut leads past the code being generated.
 }
 
-func generate(f *function, depth int) *Function {
-	g := &generator{source: f, slots: map[any]int{lua.LNil: nilSlot}, line: max(f.line, 1), depth: depth, Function: &Function{
+func generate(f *function, depth int, termsLeft *int) *Function {
+	termsBefore := *termsLeft
+	g := &generator{termsLeft: termsLeft, source: f, slots: map[lua.LValue]int{lua.LNil: nilSlot}, line: max(f.line, 1), depth: depth, Function: &Function{
 		Parameters:   len(f.parameters),
 		Upvalues:     len(f.upvalues),
 		Vararg:       f.usesVarargs || f.arg != nil && f.arg.used,
@@ -46,17 +50,18 @@ func generate(f *function, depth int) *Function {
 	g.statements(f.body)
 	g.emit(lua.OP_RETURN, 0, 1, 0)
 	g.Registers++ // The VM's tail call loses the last register.
+	g.Terms = termsBefore - *termsLeft
 	return g.Function
 }
 
 func (g *generator) emit(opcode, a, b, c int) {
-	g.Code = append(g.Code, Encode(opcode, a, b, c))
+	g.Code = append(g.Code, encode(opcode, a, b, c))
 	g.Lines = append(g.Lines, g.line)
 }
 
 // trap hands control to an operator.
 func (g *generator) trap(operator Operator) {
-	g.emit(lua.OP_EQ, int(operator), TrapSlot|ConstantBit, nilSlot|ConstantBit)
+	g.emit(lua.OP_EQ, int(operator), trapOperand, nilOperand)
 	g.ticked = true
 }
 
@@ -67,15 +72,14 @@ func (g *generator) operate(operator Operator, a, b, c int) {
 	g.Registers = max(g.Registers, a+1)
 }
 
-// slot returns the constant slot for key, which a new slot fills with value.
-// As in Lua 5.1, the numbers 0 and -0 share one.
-func (g *generator) slot(key any, value lua.LValue) int {
-	slot, ok := g.slots[key]
+// slot returns the slot of a constant. As in Lua 5.1, the numbers 0 and -0 share one.
+func (g *generator) slot(value lua.LValue) int {
+	slot, ok := g.slots[value]
 	if !ok {
 		if slot = len(g.Constants); slot > maxBx {
 			fail(g.line, "constant table overflow")
 		}
-		g.slots[key] = slot
+		g.slots[value] = slot
 		g.Constants = append(g.Constants, value)
 	}
 	return slot

@@ -24,7 +24,7 @@ func (g *generator) register(e expression) int {
 // operand is register, except that it may return a constant.
 func (g *generator) operand(e expression) int {
 	if c, ok := e.(*constant); ok {
-		if slot := g.slot(c.value, c.value); slot < ConstantBit {
+		if slot := g.slot(c.value); slot < ConstantBit {
 			return slot | ConstantBit
 		}
 	}
@@ -34,7 +34,7 @@ func (g *generator) operand(e expression) int {
 // pushAll pushes a list and returns its length, or allValues if it is open.
 func (g *generator) pushAll(list []expression) int {
 	for i, e := range list {
-		if i == len(list)-1 && isOpen(e) {
+		if i == len(list)-1 && spreads(e) {
 			g.spread(e, allValues)
 			return allValues
 		}
@@ -47,7 +47,7 @@ func (g *generator) pushAll(list []expression) int {
 func (g *generator) pushExactly(list []expression, n int) {
 	end := g.free + n
 	for i, e := range list {
-		if i == len(list)-1 && isOpen(e) {
+		if i == len(list)-1 && spreads(e) {
 			count := max(end-g.free, 0)
 			g.spread(e, count)
 			g.reserve(count)
@@ -72,40 +72,19 @@ func (g *generator) spread(e expression, count int) {
 
 // call always passes through the Call operator, so any recursion ticks.
 func (g *generator) call(c *call, opcode, results int) {
-	base, plain := g.free, len(c.arguments)
-	for plain > 0 && isPlain(c.arguments[plain-1]) {
-		plain--
+	base := g.free
+	if _, ok := c.callee.(*variable); ok && !g.bypassed {
+		g.trap(Tick) // So that the callee and the first arguments load by short cuts.
 	}
-	allPlain := plain == 0 && c.method == "" && isPlain(c.callee)
-	if allPlain {
-		g.trap(Call)
-	}
+	g.push(c.callee)
 	if c.method != "" {
-		object := g.register(c.callee)
-		key := g.operand(text(c.method))
-		g.line, g.free = c.selfLine, base
-		g.emit(lua.OP_SELF, g.reserve(2), object, key)
-		g.name(object, c.callee)
-	} else {
-		g.push(c.callee)
+		g.method(c, base)
 	}
-	arguments := len(c.arguments)
-	if plain == arguments {
-		arguments = g.pushAll(c.arguments)
-	} else {
-		for _, e := range c.arguments[:plain] {
-			g.push(e)
-		}
-	}
-	if !allPlain {
-		g.trap(Call)
-	}
-	for _, e := range c.arguments[plain:] {
-		g.push(e)
-	}
+	arguments := g.pushAll(c.arguments)
 	if arguments != allValues {
 		arguments = g.free - base - 1
 	}
+	g.trap(Call)
 	g.line, g.free = c.line, base
 	g.emit(opcode, base, arguments+1, results+1)
 	if c.method != "" {
@@ -115,16 +94,35 @@ func (g *generator) call(c *call, opcode, results int) {
 	}
 }
 
+// method replaces the object at base by its method, and puts the object after it.
+func (g *generator) method(c *call, base int) {
+	g.move(g.reserve(1), base)
+	name := text(c.method)
+	g.load(base, g.operation("[]", g.held(base), g.formula(name, 0)), true, func() {
+		key := g.operand(name)
+		g.line = c.selfLine
+		g.operate(GetTable, base, base, key)
+		g.name(base, c.callee)
+	})
+	g.free = base + 2
+}
+
+func (g *generator) move(target, register int) {
+	g.load(target, g.held(register), false, func() { g.emit(lua.OP_MOVE, target, register, 0) })
+}
+
 // evaluate puts e in target, which is a local or free. A local changes only
 // once all of e has been computed.
 func (g *generator) evaluate(e expression, target int) {
 	g.descend()
 	free := g.free
-	if target != free && buildsInPlace(e) {
-		g.emit(lua.OP_MOVE, target, g.push(e), 0)
-	} else {
-		g.evaluateDirectly(e, target)
-	}
+	g.load(target, g.formula(e, 0), !isAtom(e), func() {
+		if target != free && buildsInPlace(e) {
+			g.move(target, g.push(e))
+		} else {
+			g.evaluateDirectly(e, target)
+		}
+	})
 	g.free = free
 	g.depth--
 }
@@ -136,9 +134,6 @@ func buildsInPlace(e expression) bool {
 		return true
 	case *binary:
 		return e.isLogical()
-	case *index:
-		name, _ := globalPath(e)
-		return name != nil
 	}
 	return false
 }
@@ -146,7 +141,7 @@ func buildsInPlace(e expression) bool {
 func (g *generator) evaluateDirectly(e expression, target int) {
 	switch e := e.(type) {
 	case *constant:
-		g.emit(lua.OP_LOADK, target, g.slot(e.value, e.value), 0)
+		g.emit(lua.OP_LOADK, target, g.slot(e.value), 0)
 	case *variable:
 		if e.owner == g.source {
 			g.emit(lua.OP_MOVE, target, e.register, 0)
@@ -155,9 +150,7 @@ func (g *generator) evaluateDirectly(e expression, target int) {
 		}
 	case *global:
 		g.line = e.line
-		name := lua.LString(e.name)
-		g.Globals = append(g.Globals, GlobalRead{PC: len(g.Code), Name: e.name, Slot: g.slot([2]string{e.name}, nil)})
-		g.emit(lua.OP_GETGLOBAL, target, g.slot(name, name), 0)
+		g.emit(lua.OP_GETGLOBAL, target, g.slot(lua.LString(e.name)), 0)
 	case *index:
 		g.index(e, target)
 	case *call, *varargs:
@@ -178,17 +171,8 @@ func (g *generator) evaluateDirectly(e expression, target int) {
 func (g *generator) index(e *index, target int) {
 	object := g.register(e.object)
 	key := g.operand(e.key)
-	if name, field := globalPath(e); name != nil && key >= ConstantBit {
-		read := &g.Globals[len(g.Globals)-1]
-		read.Field = field
-		read.FieldSlot = g.slot([2]string{name.name, field}, nil)
-	}
-	opcode := lua.OP_GETTABLE
-	if _, ok := constantOf[lua.LString](e.key); ok {
-		opcode = lua.OP_GETTABLEKS
-	}
 	g.line = e.line
-	g.emit(opcode, target, object, key)
+	g.operate(GetTable, target, object, key)
 	g.name(object, e.object)
 }
 
@@ -196,17 +180,15 @@ func (g *generator) closure(f *function, target int) {
 	if len(g.Children) > maxBx {
 		fail(f.line, "constant table overflow")
 	}
+	g.trap(Closure)
 	g.emit(lua.OP_CLOSURE, target, len(g.Children), 0)
-	g.Children = append(g.Children, generate(f, g.depth))
+	g.Children = append(g.Children, generate(f, g.depth, g.termsLeft))
 	for _, v := range f.upvalues {
 		if v.owner == g.source {
 			g.emit(lua.OP_MOVE, 0, v.register, 0)
 		} else {
 			g.emit(lua.OP_GETUPVAL, 0, g.upvalue(v), 0)
 		}
-	}
-	if g.loop != nil || g.source.parent != nil { // Otherwise the source's size bounds the memory.
-		g.operate(Enclosed, target, 0, 0)
 	}
 }
 

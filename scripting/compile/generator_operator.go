@@ -26,8 +26,7 @@ func (g *generator) binary(e *binary, target int) {
 			g.choose(choice.left, choice.right, e.right, target)
 			return
 		}
-		g.emit(lua.OP_TEST, g.push(e.left), 0, flag(e.operator == "or"))
-		decided := g.jump()
+		decided := g.test(g.push(e.left), e.operator == "or")
 		g.free = target
 		g.sometimes(func() { g.evaluate(e.right, target) })
 		g.land(decided)
@@ -47,10 +46,12 @@ func (g *generator) binary(e *binary, target int) {
 func (g *generator) choose(condition, first, second expression, target int) {
 	otherwise := g.jumpIf(condition, false)
 	g.sometimes(func() { g.evaluate(first, target) })
-	if c, ok := first.(*constant); !ok || !lua.LVAsBool(c.value) {
-		g.emit(lua.OP_TEST, target, 0, 1)
+	var chosen jumps
+	if c, ok := first.(*constant); ok && lua.LVAsBool(c.value) {
+		chosen = g.jump()
+	} else {
+		chosen = g.test(target, true)
 	}
-	chosen := g.jump()
 	g.land(otherwise)
 	g.sometimes(func() { g.evaluate(second, target) })
 	g.land(chosen)
@@ -58,12 +59,7 @@ func (g *generator) choose(condition, first, second expression, target int) {
 }
 
 func (g *generator) concat(e *binary, target int) {
-	var parts []expression
-	var rest expression = e
-	for link, ok := e, true; ok && link.operator == ".."; link, ok = rest.(*binary) {
-		parts, rest = append(parts, link.left), link.right
-	}
-	parts = append(parts, rest)
+	parts := e.parts()
 	first := g.free
 	for _, part := range parts {
 		g.push(part)
@@ -77,15 +73,19 @@ func (g *generator) concat(e *binary, target int) {
 
 var (
 	arithmeticOpcodes   = map[string]int{"+": lua.OP_ADD, "-": lua.OP_SUB, "*": lua.OP_MUL, "/": lua.OP_DIV}
-	arithmeticOperators = map[string]Operator{"+": Add, "-": Subtract, "*": Multiply, "/": Divide, "%": Modulo, "^": Power}
+	arithmeticOperators = map[string]Operator{"%": Modulo, "^": Power}
 )
 
 func (g *generator) arithmetic(e *binary, target int) {
 	left := g.operand(e.left)
 	right := g.operand(e.right)
 	g.line = e.line
+	_, native := arithmeticOpcodes[e.operator]
+	g.load(target, g.operation(e.operator, g.held(left), g.held(right)), !native, func() { g.compute(e, target, left, right) })
+}
+
+func (g *generator) compute(e *binary, target, left, right int) {
 	opcode, native := arithmeticOpcodes[e.operator]
-	native = native && !likelyString(e.left) && !likelyString(e.right)
 	result, signed := target, native && mayGiveNegativeZero(e)
 	if signed && (target == left || target == right) {
 		result = g.reserve(1) // SignZero reads the operands again.
@@ -106,20 +106,6 @@ func (g *generator) arithmetic(e *binary, target int) {
 	}
 }
 
-// likelyString guesses that ARGV[i] and reply[1] are strings. Either way the
-// result is the same, but the VM's own arithmetic is faster than an operator
-// on numbers, and several times as slow on strings.
-func likelyString(e expression) bool {
-	in, ok := e.(*index)
-	if !ok {
-		return false
-	}
-	_, fixed := constantOf[lua.LNumber](in.key)
-	_, ofGlobal := in.object.(*global)
-	_, named := constantOf[lua.LString](in.key)
-	return fixed || ofGlobal && !named
-}
-
 // mayGiveNegativeZero reports whether e can make -0 of operands that are not -0.
 func mayGiveNegativeZero(e *binary) bool {
 	left, _ := constantOf[lua.LNumber](e.left)
@@ -132,6 +118,10 @@ func mayGiveNegativeZero(e *binary) bool {
 func (g *generator) jumpIf(e expression, sense bool) jumps {
 	g.descend()
 	defer func(free int) { g.free, g.depth = free, g.depth-1 }(g.free)
+	return g.branch(g.formula(e, 0), sense, !isAtom(e), func() jumps { return g.jumpIfDirectly(e, sense) })
+}
+
+func (g *generator) jumpIfDirectly(e expression, sense bool) jumps {
 	switch e := e.(type) {
 	case *constant:
 		if lua.LVAsBool(e.value) == sense {
@@ -150,8 +140,15 @@ func (g *generator) jumpIf(e expression, sense bool) jumps {
 			return g.compare(e, sense)
 		}
 	}
-	g.emit(lua.OP_TEST, g.register(e), 0, flag(sense))
-	return g.jump()
+	return g.test(g.register(e), sense)
+}
+
+// test is jumpIf for the value in a register.
+func (g *generator) test(register int, sense bool) jumps {
+	return g.branch(g.held(register), sense, false, func() jumps {
+		g.emit(lua.OP_TEST, register, 0, flag(sense))
+		return g.jump()
+	})
 }
 
 func (g *generator) jumpIfLogical(e *binary, sense bool) (taken jumps) {
@@ -168,6 +165,12 @@ func (g *generator) jumpIfLogical(e *binary, sense bool) (taken jumps) {
 func (g *generator) compare(e *binary, sense bool) jumps {
 	left := g.operand(e.left)
 	right := g.operand(e.right)
+	return g.branch(g.operation(e.operator, g.held(left), g.held(right)), sense, false, func() jumps {
+		return g.compareOperands(e, left, right, sense)
+	})
+}
+
+func (g *generator) compareOperands(e *binary, left, right int, sense bool) jumps {
 	if e.operator[0] == '>' {
 		left, right = right, left
 	}

@@ -168,7 +168,7 @@ func (g *generator) genericFor(s *genericFor) {
 
 func (g *generator) returnValues(values []expression) {
 	if len(values) == 1 {
-		if c, ok := values[0].(*call); ok {
+		if c, ok := values[0].(*call); ok && spreads(c) {
 			g.call(c, lua.OP_TAILCALL, allValues)
 			g.emit(lua.OP_RETURN, g.free, allValues+1, 0) // For when Call has run a Go function.
 			return
@@ -243,7 +243,7 @@ func (g *generator) store(p place, value, line int) {
 		g.operate(SetGlobal, 0, g.operand(text(target.name)), value)
 	case *variable:
 		if target.owner == g.source {
-			g.emit(lua.OP_MOVE, target.register, value, 0)
+			g.move(target.register, value)
 			return
 		}
 		g.operate(SetUpvalue, 0, g.upvalue(target), value)

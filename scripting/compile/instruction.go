@@ -1,5 +1,7 @@
 package compile
 
+import lua "github.com/yuin/gopher-lua"
+
 // Operator is an operation that Go code carries out for the VM. The code asks
 // for one by comparing the constant in [TrapSlot] with nil: the VM then calls that
 // value's Type method, which costs far less than a Lua call. The comparison's A
@@ -10,12 +12,13 @@ type Operator int
 
 // The operators.
 const (
-	// Tick lets the embedder stop a loop. It has no operands. An A of 1 would make
-	// the comparison skip an instruction, so the numbers start at 2.
+	// Tick lets the embedder stop a loop, and take the short cuts that follow. It has no
+	// operands. An A of 1 would make the comparison skip an instruction, so the numbers start at 2.
 	Tick Operator = iota + 2
-	// Call comes before a CALL or TAILCALL, and before the instructions that load its
-	// last [isPlain] arguments. It may carry out and skip any first part of those.
+	// Call comes before a CALL or TAILCALL, which it may carry out and skip.
 	Call
+	// Closure comes before a CLOSURE, which it carries out and skips.
+	Closure
 	// Iterate comes before a TFORLOOP, which it may carry out and skip.
 	Iterate
 	// SignZero comes two after a MUL or DIV. It gives a zero result the sign that the VM drops.
@@ -23,21 +26,17 @@ const (
 
 	NewTable   // R[A] = table with DecodeSize(B) items and DecodeSize(C) fields
 	NewList    // R[A] = table with DecodeSize(C) items or more, set from the B-1 registers above, or for 0 all
+	GetTable   // R[A] = R[B][RK[C]]
 	SetTable   // R[A][RK[B]] = RK[C]
 	SetGlobal  // _G[RK[B]] = RK[C]
 	SetUpvalue // upvalue B = RK[C]
 	Length     // R[A] = #R[B]
 	Concat     // R[A] = R[B] .. ... .. R[C]
-	Add        // R[A] = RK[B] + RK[C], and likewise down to Power
-	Subtract
-	Multiply
-	Divide
-	Modulo
-	Power
-	ForBounds // Makes numbers of R[A] to R[A+2].
-	Arguments // R[A] = the arg table of Lua 5.0
-	Extended  // The table R[A] has just received an open list of items.
-	Enclosed  // R[A] is a new closure.
+	Modulo     // R[A] = RK[B] % RK[C]
+	Power      // R[A] = RK[B] ^ RK[C]
+	ForBounds  // Makes numbers of R[A] to R[A+2].
+	Arguments  // R[A] = the arg table of Lua 5.0
+	Extended   // The table R[A] has just received an open list of items.
 	OperatorCount
 )
 
@@ -50,6 +49,11 @@ const (
 
 // ConstantBit marks an RK operand that is a constant.
 const ConstantBit = 1 << 8
+
+const (
+	trapOperand = TrapSlot | ConstantBit
+	nilOperand  = nilSlot | ConstantBit
+)
 
 const (
 	maxBx   = 1<<18 - 1
@@ -77,8 +81,13 @@ func (i Instruction) Bx() int { return int(i) & maxBx }
 // Offset returns how many instructions a jump skips.
 func (i Instruction) Offset() int { return i.Bx() - maxJump }
 
-// Encode returns an instruction. An operand that spans B and C is passed as b.
-func Encode(opcode, a, b, c int) uint32 { return uint32(opcode<<26 | a<<18 | c<<9 | b) }
+// IsTrap reports whether i asks for the Operator in its A.
+func (i Instruction) IsTrap() bool {
+	return i&^(0xff<<18) == Instruction(lua.OP_EQ)<<26|nilOperand<<9|trapOperand
+}
+
+// encode returns an instruction. An operand that spans B and C is passed as b.
+func encode(opcode, a, b, c int) uint32 { return uint32(opcode<<26 | a<<18 | c<<9 | b) }
 
 // encodeSize rounds n up to four significant bits. Lua 5.1 sizes constructed
 // tables so, and # can tell.

@@ -122,18 +122,10 @@ func isOpen(e expression) bool {
 	return false
 }
 
-// isPlain reports whether e is a constant, a variable, or a path from one such
-// as KEYS[i] or job.opts.delay.
-func isPlain(e expression) bool {
-	for in, ok := e.(*index); ok && isAtom(in.key); in, ok = e.(*index) {
-		e = in.object
-	}
-	return isAtom(e)
-}
-
+// isAtom reports whether one cheap instruction loads e.
 func isAtom(e expression) bool {
 	switch e.(type) {
-	case *constant, *variable, *global:
+	case *constant, *variable:
 		return true
 	}
 	return false
@@ -147,15 +139,34 @@ func constantOf[T lua.LValue](e expression) (value T, ok bool) {
 	return value, ok
 }
 
-// globalPath recognises "name" and "name.field", where name is a global.
-func globalPath(e expression) (g *global, field string) {
-	if in, ok := e.(*index); ok {
-		key, _ := constantOf[lua.LString](in.key)
-		if key == "" {
-			return nil, ""
+// builtin returns the name of the function that c calls, if that is one of builtins.
+func (c *call) builtin() (name string) {
+	switch callee := c.callee.(type) {
+	case *global:
+		name = callee.name
+	case *index:
+		if library, ok := callee.object.(*global); ok && library.name == "math" {
+			field, _ := constantOf[lua.LString](callee.key)
+			name = "math." + string(field)
 		}
-		e, field = in.object, string(key)
 	}
-	g, _ = e.(*global)
-	return g, field
+	if c.method != "" || builtins[name] == 0 {
+		return ""
+	}
+	return name
+}
+
+// spreads is isOpen, less the calls that are known to give one value.
+func spreads(e expression) bool {
+	c, isCall := e.(*call)
+	return isOpen(e) && (!isCall || c.builtin() == "")
+}
+
+// parts returns the operands of a chain such as a .. b .. c.
+func (e *binary) parts() (parts []expression) {
+	var rest expression = e
+	for link, ok := e, true; ok && link.operator == ".."; link, ok = rest.(*binary) {
+		parts, rest = append(parts, link.left), link.right
+	}
+	return append(parts, rest)
 }

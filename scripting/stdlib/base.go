@@ -13,6 +13,7 @@ import (
 )
 
 func openBase(s *vm.State) {
+	nextPair, nextItem := s.Iterators()
 	for _, global := range []struct {
 		name string
 		f    vm.Func
@@ -22,11 +23,11 @@ func openBase(s *vm.State) {
 		{"error", baseError},
 		{"gcinfo", baseGCInfo},
 		{"getmetatable", baseGetMetatable},
-		{"ipairs", iterateWith(s.NewFunction(nextItem), lua.LNumber(0))},
+		{"ipairs", iterateWith(nextItem, lua.LNumber(0))},
 		{"load", baseLoad},
 		{"loadstring", baseLoadString},
-		{"next", baseNext},
-		{"pairs", iterateWith(s.NewFunction(baseNext), lua.LNil)},
+		{"next", vm.NextPair},
+		{"pairs", iterateWith(nextPair, lua.LNil)},
 		{"pcall", basePCall},
 		{"rawequal", baseRawEqual},
 		{"rawget", baseRawGet},
@@ -148,23 +149,6 @@ func iterateWith(step, start lua.LValue) vm.Func {
 	}
 }
 
-func baseNext(s *vm.State) int {
-	key, v := s.Next(s.CheckTable(1), s.Arg(2))
-	if vm.IsNil(key) {
-		return s.Return(key)
-	}
-	return returnPair(s, key, v)
-}
-
-func nextItem(s *vm.State) int {
-	i := s.CheckInt(2) + 1
-	v := vm.GetInt(s.CheckTable(1), i)
-	if vm.IsNil(v) {
-		return 0
-	}
-	return returnPair(s, s.Int(i), v)
-}
-
 func baseRawEqual(s *vm.State) int { return s.Return(lua.LBool(s.CheckAny(1) == s.CheckAny(2))) }
 
 func baseRawGet(s *vm.State) int { return s.Return(vm.Get(s.CheckTable(1), s.CheckAny(2))) }
@@ -216,16 +200,7 @@ func baseToNumber(s *vm.State) int {
 		}
 		return s.Return(lua.LNil)
 	}
-	switch v := s.CheckAny(1).(type) {
-	case lua.LNumber:
-		return s.Return(s.Arg(1))
-	case lua.LString:
-		s.Tick(len(v) / 16)
-		if f, ok := luanum.Parse(string(v)); ok {
-			return s.Return(s.Number(f))
-		}
-	}
-	return s.Return(lua.LNil)
+	return s.Return(s.AsNumber(s.CheckAny(1)))
 }
 
 // parseUnsigned reads what C's strtoul does, with space allowed on both sides.
@@ -253,23 +228,13 @@ func baseToString(s *vm.State) int {
 	if method := s.Metamethod(v, "__tostring"); !vm.IsNil(method) {
 		return s.Return(s.Call1(method, v))
 	}
-	if v.Type() == lua.LTString {
-		return s.Return(v)
+	if text := s.AsString(v); text != nil {
+		return s.Return(text)
 	}
-	text, ok := s.ToString(v)
 	if data, isData := v.(*lua.LUserData); isData && data.Value == nil {
-		text = "userdata: (nil)" // In Redis, cjson.null is a null pointer.
-	} else if !ok {
-		text = v.String()
+		return s.Return(lua.LString("userdata: (nil)")) // In Redis, cjson.null is a null pointer.
 	}
-	return s.Return(s.String(text))
+	return s.Return(s.String(v.String()))
 }
 
-var typeNames = func() (names [lua.LTChannel]lua.LValue) {
-	for kind := range lua.LTChannel {
-		names[kind] = lua.LString(kind.String())
-	}
-	return names
-}()
-
-func baseType(s *vm.State) int { return s.Return(typeNames[s.CheckAny(1).Type()]) }
+func baseType(s *vm.State) int { return s.Return(vm.TypeOf(s.CheckAny(1))) }

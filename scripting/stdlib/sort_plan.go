@@ -26,7 +26,7 @@ type plan struct {
 // Order functions past these sizes are simply called.
 const (
 	maxPlanRegisters = 12
-	maxPlanSteps     = 200
+	maxPlanSteps     = 300
 	maxPlanKeys      = 16
 )
 
@@ -110,7 +110,6 @@ func (p *plan) follow(pc int, r registers) outcome {
 		in := compile.Instruction(p.order.Proto.Code[pc])
 		pc++
 		switch opcode := in.Opcode(); opcode {
-		case lua.OP_NOP:
 		case lua.OP_JMP:
 			pc += in.Offset()
 		case lua.OP_MOVE:
@@ -122,9 +121,11 @@ func (p *plan) follow(pc int, r registers) outcome {
 		case lua.OP_LOADBOOL:
 			r[in.A()] = p.constant(lua.LBool(in.B() != 0))
 			pc += min(in.C(), 1)
-		case lua.OP_GETTABLE, lua.OP_GETTABLEKS:
-			of, by := r[in.B()], p.operand(in.C(), &r)
-			r[in.A()] = p.derive(of.side|by.side, key{kind: keyIndex, of: of.key, by: by.key})
+		case lua.OP_GETGLOBAL:
+			v := vm.Get(p.order.Env, p.order.Proto.Constants[in.Bx()])
+			if r[in.A()] = p.constant(v); vm.IsNil(v) {
+				p.refuse()
+			}
 		case lua.OP_NOT:
 			of := r[in.B()]
 			r[in.A()] = p.derive(of.side, key{kind: keyNot, of: of.key})
@@ -136,10 +137,16 @@ func (p *plan) follow(pc int, r registers) outcome {
 			of := r[in.A()+1]
 			r[in.A()] = p.derive(of.side, key{kind: keyNumber, of: of.key})
 		case lua.OP_LT, lua.OP_LE, lua.OP_EQ:
-			if in.B() != compile.TrapSlot|compile.ConstantBit {
+			if !in.IsTrap() {
 				return p.branch(decision{opcode: opcode, x: p.operand(in.B(), &r), y: p.operand(in.C(), &r)}, in.A(), pc, r)
 			}
-			if compile.Operator(in.A()) != compile.Call { // That one is only a short cut.
+			switch compile.Operator(in.A()) {
+			case compile.Tick, compile.Call:
+			case compile.GetTable:
+				in, pc = compile.Instruction(p.order.Proto.Code[pc]), pc+1
+				of, by := r[in.B()], p.operand(in.C(), &r)
+				r[in.A()] = p.derive(of.side|by.side, key{kind: keyIndex, of: of.key, by: by.key})
+			default:
 				p.refuse()
 			}
 		case lua.OP_TEST:

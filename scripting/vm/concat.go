@@ -16,7 +16,8 @@ func (s *State) opConcat(at site) {
 			from--
 		}
 		if from < last {
-			s.write(at, from, s.join(s.reg.array[at.LocalBase+from:at.LocalBase+last+1]))
+			parts := s.reg.array[at.LocalBase+from : at.LocalBase+last+1]
+			s.write(at, from, s.join(parts, joinedSize(parts)))
 			last = from
 			continue
 		}
@@ -34,15 +35,22 @@ func (s *State) opConcat(at site) {
 	s.write(at, at.A(), s.read(at, first))
 }
 
-func (s *State) join(parts []lua.LValue) lua.LValue {
-	size := 0
+// joinedSize bounds the length of parts as one string. It is -1 unless all are strings or numbers.
+func joinedSize(parts []lua.LValue) (size int) {
 	for _, part := range parts {
-		if text, ok := part.(lua.LString); ok {
-			size += len(text)
-		} else {
+		switch part := part.(type) {
+		case lua.LString:
+			size += len(part)
+		case lua.LNumber:
 			size += numberBytes
+		default:
+			return -1
 		}
 	}
+	return size
+}
+
+func (s *State) join(parts []lua.LValue, size int) lua.LValue {
 	if size <= smallString {
 		return s.String(s.keep(appendParts(s.room(size), parts)))
 	}

@@ -110,12 +110,6 @@ func (s *State) explainFault(*lua.LState) {
 		s.Raise(message)
 	}
 	switch at := lastSite(s.t.currentFrame); at.Opcode() {
-	case lua.OP_GETTABLE, lua.OP_GETTABLEKS, lua.OP_SELF:
-		object := s.read(at, at.B())
-		if s.Metatable(object) == nil {
-			s.operandError("index", object, at.B())
-		}
-		s.Index(object, s.read(at, at.C()))
 	case lua.OP_CALL, lua.OP_TAILCALL:
 		s.operandError("call", s.read(at, at.A()), at.A())
 	case lua.OP_TFORLOOP:

@@ -7,84 +7,66 @@ import (
 )
 
 // Most of a short script is calls of Go functions, such as redis.call('GET',
-// KEYS[1]). The operators here are short cuts for those. Whatever is out of the
-// ordinary they leave to the VM, whose instructions for the same call follow.
+// KEYS[1]). The operators here make those. Whatever is out of the ordinary
+// they leave to the VM, whose instruction for the same call follows.
 
-// opCall loads a call's plain arguments, and makes the call if it is to Go.
-func (s *State) opCall(f *frame) {
-	reg, proto := s.reg, f.Fn.Proto
-	registers, constants, code := reg.array[f.LocalBase:], proto.Constants, proto.Code
-	pc, filled := f.Pc, 0
-	next := compile.Instruction(code[pc])
-	for ; ; pc, next = pc+1, compile.Instruction(code[pc+1]) {
-		var v lua.LValue
-		switch next.Opcode() {
-		case lua.OP_NOP:
-			continue
-		case lua.OP_LOADK:
-			v = constants[next.Bx()]
-		case lua.OP_MOVE:
-			v = registers[next.B()]
-		case lua.OP_GETUPVAL:
-			v = f.Fn.Upvalues[next.B()].Value()
-		case lua.OP_GETGLOBAL:
-			v = present(s.globals, constants[next.Bx()])
-		case lua.OP_GETTABLE, lua.OP_GETTABLEKS:
-			v = present(registers[next.B()], s.read(site{frame: f}, next.C()))
-		}
-		if v == nil {
-			break
-		}
-		registers[next.A()], filled = v, max(filled, next.A()+1)
-	}
-	if f.Pc = pc; filled > 0 {
-		reg.top = max(reg.top, f.LocalBase+filled)
-	}
-	if next.Opcode() != lua.OP_CALL && next.Opcode() != lua.OP_TAILCALL {
-		return
-	}
-	if fn := s.goFunction(registers[next.A()]); fn != nil {
-		base := f.LocalBase + next.A()
-		if next.B() != 0 {
-			reg.cut(base + next.B())
+// opCall makes a call if it is to Go.
+func (s *State) opCall(f *frame, call compile.Instruction) {
+	base := f.LocalBase + call.A()
+	if fn := s.goFunction(s.reg.array[base]); fn != nil {
+		if call.B() != 0 {
+			s.reg.cut(base + call.B())
 		}
 		f.Pc++
-		s.callGo(f, fn, base, next.C()-1)
+		s.callGo(f, fn, base, call.C()-1)
 	}
-}
-
-// present returns object[key], or Go's nil where that is nil or takes more than a lookup.
-func present(object, key lua.LValue) lua.LValue {
-	if t, ok := object.(*lua.LTable); ok {
-		if v := Get(t, key); !IsNil(v) {
-			return v
-		}
-	}
-	return nil
 }
 
 // opIterate makes one step of a for loop whose iterator is a Go function.
-func (s *State) opIterate(f *frame) {
+func (s *State) opIterate(f *frame, loop, back compile.Instruction) {
 	const stateSlots = 3 // The iterator, its subject and the last key.
-	code, reg := f.Fn.Proto.Code, s.reg
-	loop, back := compile.Instruction(code[f.Pc]), compile.Instruction(code[f.Pc+1])
+	reg := s.reg
 	state := f.LocalBase + loop.A()
 	base := state + stateSlots
 	fn := s.goFunction(reg.array[state])
 	if fn == nil {
 		return
 	}
-	reg.array[base], reg.array[base+1], reg.array[base+2] = fn, reg.array[state+1], reg.array[state+2]
-	reg.cut(base + stateSlots)
 	f.Pc++
-	s.nativeDepth++ // No coroutine can yield from an iterator.
-	s.callGo(f, fn, base, loop.C())
-	s.nativeDepth--
+	r := reg.array[state : base+stateSlots]
+	key, v := s.step(fn, r[1], r[2])
+	if key != nil && loop.C() <= 2 {
+		r[stateSlots], r[stateSlots+1] = key, v
+		reg.top = max(reg.top, base+2)
+	} else {
+		copy(r[stateSlots:], r)
+		reg.cut(base + stateSlots)
+		s.nativeDepth++ // No coroutine can yield from an iterator.
+		s.callGo(f, fn, base, loop.C())
+		s.nativeDepth--
+		key = reg.array[base]
+	}
 	f.Pc++
-	if key := reg.array[base]; !IsNil(key) {
+	if !IsNil(key) {
 		reg.array[base-1] = key
 		f.Pc += back.Offset()
 	}
+}
+
+// step stands in for the iterators of ipairs and pairs. It returns Go's nil for any other case.
+func (s *State) step(iterator *lua.LFunction, subject, last lua.LValue) (key, v lua.LValue) {
+	s.Tick(1)
+	t, ok := subject.(*lua.LTable)
+	if !ok {
+		return nil, nil
+	}
+	if iterator == s.iterators.pairs {
+		return s.next(t, last)
+	}
+	if i, ok := last.(lua.LNumber); ok && iterator == s.iterators.items && 0 <= i && i < 1<<maxArrayBits {
+		return s.nextItem(t, int(i))
+	}
+	return nil, nil
 }
 
 // goFunction returns v if callGo can call it, at this depth or the next.

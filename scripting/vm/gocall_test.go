@@ -32,9 +32,11 @@ func TestShortCutsBehaveAsTheVMDoes(t *testing.T) {
 		 local sum = 0 for a in gen(3) do for b in gen(a) do sum = sum + math.max(a, b) end end return sum`: "14",
 
 		// Iterators.
-		`local r = "" for i, v, extra in ipairs({"a", false}) do r = r .. i .. tostring(v) .. tostring(extra) end return r`: "1anil2falsenil",
-		`local n = 0 for k in pairs({[false] = 1, [true] = 2}) do n = n + 1 end return n`:                                   "2",
-		`for _ in next, 1 do end`: "error: user_script:1: bad argument #1 to '(for generator)' (table expected, got number)",
+		`local r = "" for i, v, extra in ipairs({"a", false}) do r = r .. i .. tostring(v) .. tostring(extra) end return r`:                                   "1anil2falsenil",
+		`local n = 0 for k in pairs({[false] = 1, [true] = 2}) do n = n + 1 end return n`:                                                                     "2",
+		`local step = ipairs{} local r = "" for i, v in step, {1, 2, [0] = 0}, -1 do r = r .. v end for i, v in step, {3, 4}, "1" do r = r .. v end return r`: "0124",
+		`for _ in pairs{}, {}, "x" do end`: "error: invalid key to 'next'",
+		`for _ in next, 1 do end`:          "error: user_script:1: bad argument #1 to '(for generator)' (table expected, got number)",
 		`return coroutine.resume(coroutine.create(function() for _ in coroutine.yield do end end))`: "false|attempt to yield across metamethod/C-call boundary",
 	} {
 		assert.Equal(t, want, vmtest.Eval(s, source), source)

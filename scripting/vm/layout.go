@@ -15,16 +15,18 @@ import (
 // allocation size. So every table must come from newTable.
 type table struct {
 	Metatable lua.LValue
-	array     []lua.LValue              // Lua 5.1's array part; a hole is LNil.
-	dict      map[lua.LValue]lua.LValue // The hash part, but for string keys.
-	strdict   map[string]lua.LValue
-	keys      []lua.LValue       // The keys of both maps, oldest first. A removed key stays, with the value LNil, until a rehash.
-	k2i       map[lua.LValue]int // Positions in keys, filled in when next needs them.
+	array     []lua.LValue // Lua 5.1's array part; a hole is LNil.
+	_         map[lua.LValue]lua.LValue
+	strdict   map[string]lua.LValue // Copies of the few fields that the VM reads by itself: see expose.
+
+	// These two take the place of fields that only the VM's own stores would use.
+	entries []Entry // The hash part, oldest key first.
+	index   *keyIndex
 
 	mark     uint32 // The last walk that visited the table.
 	hashBits uint8  // The hash part has room for 1<<hashBits>>1 keys.
 	readOnly bool
-	sparse   bool // Metatable is a stand-in: see markSparse.
+	numbered bool // Some entry has had a number for a key.
 }
 
 // thread is a lua.LState.
@@ -86,6 +88,7 @@ func inside(t *lua.LTable) *table         { return (*table)(unsafe.Pointer(t)) }
 func (t *table) value() *lua.LTable       { return (*lua.LTable)(unsafe.Pointer(t)) }
 func threadOf(l *lua.LState) *thread      { return (*thread)(unsafe.Pointer(l)) }
 func upvalueOf(u *lua.Upvalue) *upvalue   { return (*upvalue)(unsafe.Pointer(u)) }
+func (u *upvalue) public() *lua.Upvalue   { return (*lua.Upvalue)(unsafe.Pointer(u)) }
 func callStackOf(l *lua.LState) callStack { return privateField(l, "stack").Interface().(callStack) }
 
 func setStringConstants(p *lua.FunctionProto, constants []string) {

@@ -1,6 +1,7 @@
 package vm
 
 import (
+	"cmp"
 	"reflect"
 	"testing"
 
@@ -26,6 +27,9 @@ func TestLayoutsMatchGopherLua(t *testing.T) {
 	} {
 		for i := range min(ours.NumField(), theirs.NumField()) {
 			a, b := ours.Field(i), theirs.Field(i)
+			if ours == reflect.TypeFor[table]() {
+				a.Name = cmp.Or(map[string]string{"_": "dict", "entries": "keys", "index": "k2i"}[a.Name], a.Name)
+			}
 			assert.Equal(t, []any{b.Name, b.Offset, b.Type.Size()}, []any{a.Name, a.Offset, a.Type.Size()}, ours)
 		}
 	}

@@ -25,14 +25,12 @@ const (
 	slotBytes      = 16
 	tableBytes     = 96
 	mapBytes       = 336
-	entryBytes     = 96
+	entryBytes     = 32
+	indexSlotBytes = 8
 	functionBytes  = 64
 	upvalueBytes   = 56
 	coroutineBytes = 32 << 10
 )
-
-// keyBytes is the cost of n keys beyond mapBytes, which includes room for eight.
-func keyBytes(n int) int { return min(n, 8)*slotBytes + max(n-8, 0)*entryBytes }
 
 // memory tracks a run's use of the heap. Allocations only ever raise used. Each
 // time that it has doubled or reached the limit, a walk of the live values tells
@@ -152,11 +150,7 @@ func (s *State) liveBytes() int {
 	for object := range w.objects {
 		switch object := object.(type) {
 		case *lua.LTable:
-			t := inside(object)
-			total += tableBytes + cap(t.array)*slotBytes + keyBytes(len(t.keys))
-			if len(t.keys) > 0 {
-				total += mapBytes
-			}
+			total += inside(object).bytes()
 		case *lua.LFunction:
 			total += functionBytes + len(object.Upvalues)*upvalueBytes + w.newCodeBytes(object)
 		case *lua.LState:

@@ -11,7 +11,7 @@ const maxMetaChain = 100
 func (s *State) Metatable(v lua.LValue) *lua.LTable {
 	switch v := v.(type) {
 	case *lua.LTable:
-		meta, _ := inside(v).realMetatable().(*lua.LTable)
+		meta, _ := v.Metatable.(*lua.LTable)
 		return meta
 	case *lua.LUserData:
 		meta, _ := v.Metatable.(*lua.LTable)
@@ -33,74 +33,78 @@ func (s *State) Metamethod(v lua.LValue, event string) lua.LValue {
 // SetMetatable sets the metatable of t, or removes it if meta is nil.
 func (s *State) SetMetatable(t, meta *lua.LTable) {
 	s.CheckWritable(t)
-	in := inside(t)
-	in.Metatable = lua.LNil
+	t.Metatable = lua.LNil
 	if meta != nil {
-		in.Metatable = meta
-	}
-	if in.sparse {
-		in.sparse = false
-		s.markSparse(in)
+		t.Metatable = meta
 	}
 }
 
 // SetStringMethods makes methods the __index of every string.
-func (s *State) SetStringMethods(methods *lua.LTable) {
-	s.Define(s.strings, "__index", methods)
-	s.Define(s.l.GetMetatable(anyString).(*lua.LTable), "__index", methods)
+func (s *State) SetStringMethods(methods *lua.LTable) { s.Define(s.strings, "__index", methods) }
+
+// expose copies a field to where the VM looks for it. The VM reads no table by
+// itself, but for globals and for some metamethods.
+func (s *State) expose(t *table, name string, v lua.LValue) {
+	if t.strdict == nil {
+		t.strdict = map[string]lua.LValue{}
+		s.account(mapBytes)
+	}
+	t.strdict[name] = v
 }
 
-// markSparse is for a table that has an index in its hash part, where the VM
-// does not look for it. The table gets a stand-in metatable whose __index does.
-// The stand-in keeps the real metatable as its only item, with a copy of the
-// metamethods that the VM calls by itself.
-func (s *State) markSparse(t *table) {
-	if t.sparse {
-		return
-	}
-	standIn := s.standIn
-	if meta, ok := t.Metatable.(*lua.LTable); ok {
-		standIn = s.NewList(meta)
-		s.SetField(standIn, "__index", GetField(s.standIn, "__index"))
-		for _, event := range [...]string{"__call", "__eq", "__lt", "__le", "__add", "__sub", "__mul", "__div", "__unm"} {
-			if method := GetField(meta, event); !IsNil(method) {
-				s.SetField(standIn, event, method)
-			}
+func (s *State) exposeMetamethod(t *table, name string, v lua.LValue) {
+	switch name {
+	case "__call", "__eq", "__lt", "__le", "__add", "__sub", "__mul", "__div", "__unm":
+		if t.strdict != nil || !IsNil(v) {
+			s.expose(t, name, v)
 		}
 	}
-	t.Metatable, t.sparse = standIn, true
-}
-
-func (t *table) realMetatable() lua.LValue {
-	if t.sparse {
-		return GetInt(t.Metatable.(*lua.LTable), 1)
-	}
-	return t.Metatable
 }
 
 // Index returns object[key], with metamethods.
-func (s *State) Index(object, key lua.LValue) lua.LValue {
+func (s *State) Index(object, key lua.LValue) lua.LValue { return s.index(object, key, noRegister) }
+
+// index is told where object came from, for an error message.
+func (s *State) index(object, key lua.LValue, register int) lua.LValue {
+	v, last := s.peek(object, key)
+	if v != nil {
+		return v
+	}
+	handler := s.Metamethod(last, "__index")
+	switch {
+	case last == nil:
+		s.Fail("loop in gettable")
+	case s.Metatable(object) == nil:
+		s.operandError("index", object, register)
+	case IsNil(handler):
+		s.operandError("index", last, noRegister)
+	}
+	return s.Call1(handler, last, key)
+}
+
+// peek returns object[key], unless that takes a call or is an error. Then v is Go's
+// nil, and last is where the chain of __index stopped, or nil if it is too long.
+func (s *State) peek(object, key lua.LValue) (v, last lua.LValue) {
 	for range maxMetaChain {
 		t, isTable := object.(*lua.LTable)
 		if isTable {
-			if v := Get(t, key); !IsNil(v) {
-				return v
+			if v := Get(t, key); !IsNil(v) || IsNil(t.Metatable) {
+				return v, nil
 			}
 		}
 		switch handler := s.Metamethod(object, "__index").(type) {
 		case *lua.LNilType:
-			if !isTable {
-				s.operandError("index", object, noRegister)
+			if isTable {
+				return lua.LNil, nil
 			}
-			return lua.LNil
+			return nil, object
 		case *lua.LFunction:
-			return s.Call1(handler, object, key)
+			return nil, object
 		default:
 			object = handler
 		}
 	}
-	s.Fail("loop in gettable")
-	return nil
+	return nil, nil
 }
 
 // assign does object[key] = v, with metamethods. register is where object came

@@ -2,6 +2,7 @@ package vm
 
 import (
 	"math"
+	"slices"
 
 	lua "github.com/yuin/gopher-lua"
 
@@ -32,51 +33,63 @@ func (s *State) write(at site, register int, v lua.LValue) {
 	reg.array[i], reg.top = v, max(reg.top, i+1)
 }
 
-// trap is the constant through which compiled code reaches the operators. No
-// script ever holds it.
-type trap State
+// trap is the constant through which one function's code reaches the operators
+// and its short cuts. No script ever holds it.
+type trap struct {
+	state     *State
+	code      []uint32
+	shortcuts []*shortcut // By the instruction at which they start.
+}
 
 func (*trap) String() string { return "trap" }
 
-// Type carries out the operator that the running instruction names. The result
-// only has to differ from nil's.
+// Type carries out the operator that the running instruction names. To leave the
+// VM costs more than most operators do, so it goes on through the operators and
+// short cuts that come next. The result only has to differ from nil's.
 func (t *trap) Type() lua.LValueType {
-	s := (*State)(t)
+	s := t.state
 	s.Tick(1)
 	f := s.t.currentFrame
-	switch operator := compile.Operator(lastSite(f).A()); operator {
-	case compile.Tick:
-	case compile.Call:
-		s.opCall(f)
-	case compile.Iterate:
-		s.opIterate(f)
-	case compile.SignZero:
-		s.opSignZero(site{f, compile.Instruction(f.Fn.Proto.Code[f.Pc-3])})
-	default:
+	for f.Pc--; ; {
+		if c := t.shortcuts[f.Pc]; c != nil && !s.take(c, f) {
+			return lua.LTChannel
+		}
+		next := compile.Instruction(t.code[f.Pc])
+		if !next.IsTrap() {
+			return lua.LTChannel
+		}
 		f.Pc++
-		operators[operator](s, lastSite(f))
+		switch operator := compile.Operator(next.A()); operator {
+		case compile.Tick:
+		case compile.Call:
+			s.opCall(f, compile.Instruction(t.code[f.Pc]))
+		case compile.Iterate:
+			s.opIterate(f, compile.Instruction(t.code[f.Pc]), compile.Instruction(t.code[f.Pc+1]))
+		case compile.SignZero:
+			s.opSignZero(site{f, compile.Instruction(t.code[f.Pc-3])})
+		default:
+			s.Tick(1)
+			f.Pc++
+			operators[operator](s, site{f, compile.Instruction(t.code[f.Pc-1])})
+		}
 	}
-	return lua.LTChannel
 }
 
 var operators = [compile.OperatorCount]func(*State, site){
 	compile.NewTable:   (*State).opNewTable,
+	compile.GetTable:   (*State).opGetTable,
 	compile.SetTable:   (*State).opSetTable,
 	compile.SetGlobal:  (*State).opSetGlobal,
 	compile.SetUpvalue: (*State).opSetUpvalue,
 	compile.Length:     (*State).opLength,
 	compile.Concat:     (*State).opConcat,
-	compile.Add:        opArithmetic('+', "__add"),
-	compile.Subtract:   opArithmetic('-', "__sub"),
-	compile.Multiply:   opArithmetic('*', "__mul"),
-	compile.Divide:     opArithmetic('/', "__div"),
 	compile.Modulo:     opArithmetic('%', "__mod"),
 	compile.Power:      opArithmetic('^', "__pow"),
 	compile.NewList:    (*State).opNewList,
 	compile.ForBounds:  (*State).opForBounds,
 	compile.Arguments:  (*State).opArguments,
 	compile.Extended:   (*State).opExtended,
-	compile.Enclosed:   (*State).opEnclosed,
+	compile.Closure:    (*State).opClosure,
 }
 
 // nativeArithmetic lists what the VM computes by itself when given numbers.
@@ -108,9 +121,6 @@ func (s *State) openOperators() {
 			return s.Return(s.arithmetic(lastSite(s.t.currentFrame.Parent), native.operator, native.event))
 		}))
 	}
-
-	s.standIn = s.NewTable(0, 1)
-	s.SetField(s.standIn, "__index", hidden(func(*lua.LState) int { return s.Return(s.Index(s.Arg(1), s.Arg(2))) }))
 }
 
 func (s *State) opNewTable(at site) {
@@ -125,6 +135,10 @@ func (s *State) opNewList(at site) {
 	t := s.NewTable(max(end-first, compile.DecodeSize(at.C())), 0)
 	copy(Items(t), s.reg.array[first:end])
 	s.write(at, at.A(), t)
+}
+
+func (s *State) opGetTable(at site) {
+	s.write(at, at.A(), s.index(s.read(at, at.B()), s.read(at, at.C()), at.B()))
 }
 
 func (s *State) opSetTable(at site) {
@@ -226,11 +240,40 @@ func (s *State) opArguments(at site) {
 func (s *State) opExtended(at site) {
 	t := inside(s.read(at, at.A()).(*lua.LTable))
 	s.account(cap(t.array) * slotBytes)
-	if len(t.dict) > 0 {
+	if t.numbered {
 		s.moveBorder(t, len(t.array)) // Items replace keyed fields of the same index.
 	}
 }
 
-func (s *State) opEnclosed(at site) {
-	s.account(functionBytes + len(s.read(at, at.A()).(*lua.LFunction).Upvalues)*upvalueBytes)
+// opClosure does what the VM's instruction does, with recycled memory. Each
+// instruction after that one names an upvalue: a local, or one of the running function's.
+func (s *State) opClosure(at site) {
+	outer := at.Fn
+	proto := outer.Proto.FunctionPrototypes[at.Bx()]
+	fn := s.functions.take(s.recycling)
+	fn.Env, fn.Proto, fn.Upvalues = outer.Env, proto, slices.Grow(fn.Upvalues, int(proto.NumUpvalues))
+	for range proto.NumUpvalues {
+		at.Pc++
+		if from := lastSite(at.frame); from.Opcode() == lua.OP_MOVE {
+			fn.Upvalues = append(fn.Upvalues, s.capture(at.LocalBase+from.B()).public())
+		} else {
+			fn.Upvalues = append(fn.Upvalues, outer.Upvalues[from.B()])
+		}
+	}
+	s.account(functionBytes + len(fn.Upvalues)*upvalueBytes)
+	s.write(at, at.A(), fn)
+}
+
+// capture returns the open upvalue for a place on the stack.
+func (s *State) capture(index int) *upvalue {
+	link := &s.t.uvcache
+	for *link != nil && (*link).index < index {
+		link = &(*link).next
+	}
+	if *link == nil || (*link).index > index {
+		u := s.upvalues.take(s.recycling)
+		u.next, u.reg, u.index = *link, s.reg, index
+		*link = u
+	}
+	return *link
 }

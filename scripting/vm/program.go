@@ -12,7 +12,14 @@ import (
 // What compiling takes, and what its result keeps, for each byte of source at worst.
 const (
 	compilingBytes = 128
-	compiledBytes  = 32
+	compiledBytes  = 48
+)
+
+// A chunk has short cuts for up to maxTerms terms of formulas, which is some
+// thousands of lines. Each takes up to termBytes, once linked.
+const (
+	maxTerms  = 1 << 15
+	termBytes = 256
 )
 
 // Program is a compiled chunk. It is immutable, and any number of states can share it.
@@ -26,11 +33,15 @@ type Program struct {
 // Compile compiles source. chunkName is as for lua_load, such as "@user_script".
 // The error is a *compile.Error, which reads "user_script:1: cause".
 func Compile(source, chunkName string) (*Program, error) {
-	main, err := compile.Chunk(source, chunkName)
+	return compileWith(source, chunkName, maxTerms)
+}
+
+func compileWith(source, chunkName string, terms int) (*Program, error) {
+	main, err := compile.Chunk(source, chunkName, terms)
 	if err != nil {
 		return nil, err
 	}
-	return &Program{main, chunkName, compile.DisplayName(chunkName), len(source)*compiledBytes + len(chunkName)}, nil
+	return &Program{main, chunkName, compile.DisplayName(chunkName), len(source)*compiledBytes + main.Terms*termBytes + len(chunkName)}, nil
 }
 
 // Instantiate returns the main function of p, bound to the globals of s. It
@@ -47,6 +58,7 @@ func (s *State) Load(source, chunkName string) (*lua.LFunction, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.Charge(p.main.Terms * termBytes)
 	return s.Instantiate(p), nil
 }
 
@@ -66,7 +78,7 @@ func (s *State) link(p *Program, f *compile.Function) *lua.FunctionProto {
 		NumParameters:      uint8(f.Parameters),
 		NumUpvalues:        uint8(f.Upvalues),
 		NumUsedRegisters:   uint8(f.Registers),
-		Code:               slices.Clone(f.Code),
+		Code:               f.Code,
 		Constants:          slices.Concat(f.Constants, []lua.LValue{&lua.LUserData{Value: origin{p, f}}}),
 		DbgSourcePositions: f.Lines,
 	}
@@ -79,38 +91,9 @@ func (s *State) link(p *Program, f *compile.Function) *lua.FunctionProto {
 		texts[i] = string(text)
 	}
 	setStringConstants(proto, texts)
-	proto.Constants[compile.TrapSlot] = (*trap)(s)
-	for _, read := range f.Globals {
-		s.bind(proto, read)
-	}
+	proto.Constants[compile.TrapSlot] = &trap{s, f.Code, s.linkShortcuts(f)}
 	for _, child := range f.Children {
 		proto.FunctionPrototypes = append(proto.FunctionPrototypes, s.link(p, child))
 	}
 	return proto
-}
-
-// bind turns the read of a fixed global, and of its field if that is fixed too,
-// into a constant.
-func (s *State) bind(proto *lua.FunctionProto, read compile.GlobalRead) {
-	v := GetField(s.globals, read.Name)
-	if IsNil(v) || s.variables[read.Name] {
-		return
-	}
-	load := func(slot int, v lua.LValue) {
-		proto.Constants[slot] = v
-		proto.Code[read.PC] = compile.Encode(lua.OP_LOADK, compile.Instruction(proto.Code[read.PC]).A(), slot, 0)
-	}
-	load(read.Slot, v)
-	if read.Field == "" {
-		return
-	}
-	library, ok := v.(*lua.LTable)
-	if !ok || !inside(library).readOnly || library == s.globals {
-		return
-	}
-	if v = GetField(library, read.Field); IsNil(v) {
-		return
-	}
-	load(read.FieldSlot, v)
-	proto.Code[read.PC+1] = compile.Encode(lua.OP_NOP, 0, 0, 0)
 }

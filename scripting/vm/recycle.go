@@ -2,30 +2,55 @@ package vm
 
 import lua "github.com/yuin/gopher-lua"
 
-// A run's first tables are kept for the next run, with their storage if small.
+// A run's first tables and closures are kept for the next run, with their storage if small.
 const (
-	maxRecycledTables = 256
+	maxRecycled       = 256 // Of each kind.
 	maxRecycledItems  = 128
-	maxRecycledFields = 32
+	maxRecycledFields = 64
 )
 
 type recycler struct {
 	transient bool // Begin was called.
-	recycling bool // New tables come from spare.
-	spare     []*table
-	lent      int // How many of spare this run has taken.
+	recycling bool // New objects are spare ones.
+	tables    spares[table]
+	functions spares[lua.LFunction]
+	upvalues  spares[upvalue]
 	runTables []*table
 }
 
+// spares are empty objects, of which the run has taken the first few.
+type spares[T any] struct {
+	all  []*T
+	lent int
+}
+
+func (p *spares[T]) take(recycling bool) *T {
+	if !recycling || p.lent == len(p.all) {
+		return p.create(recycling)
+	}
+	p.lent++
+	return p.all[p.lent-1]
+}
+
+func (p *spares[T]) create(recycling bool) *T {
+	object := new(T)
+	if recycling && p.lent < maxRecycled {
+		p.all, p.lent = append(p.all, object), p.lent+1
+	}
+	return object
+}
+
+// takeBack returns what the run has taken, for the caller to empty.
+func (p *spares[T]) takeBack() []*T {
+	lent := p.all[:p.lent]
+	p.lent = 0
+	return lent
+}
+
 func (r *recycler) newTable() *table {
-	if !r.recycling || r.lent == maxRecycledTables {
-		return &table{Metatable: lua.LNil}
-	}
-	if r.lent == len(r.spare) {
-		r.spare = append(r.spare, &table{Metatable: lua.LNil})
-	}
-	r.lent++
-	return r.spare[r.lent-1]
+	t := r.tables.take(r.recycling)
+	t.Metatable = lua.LNil
+	return t
 }
 
 // NewRunTable returns a table that every Reset empties. As a global, such as
@@ -40,14 +65,21 @@ func (r *recycler) recycle() {
 	for _, t := range r.runTables {
 		t.empty()
 	}
-	for _, t := range r.spare[:r.lent] {
+	for _, t := range r.tables.takeBack() {
 		t.empty()
 	}
-	r.lent, r.recycling, r.transient = 0, false, false
+	for _, fn := range r.functions.takeBack() {
+		forget(fn.Upvalues)
+		fn.Proto, fn.Upvalues = nil, fn.Upvalues[:0]
+	}
+	for _, u := range r.upvalues.takeBack() {
+		*u = upvalue{}
+	}
+	r.recycling, r.transient = false, false
 }
 
-// stopRecycling lets the collector have this run's dead tables and what they hold.
-func (r *recycler) stopRecycling() { r.spare, r.lent, r.recycling = nil, 0, false }
+// stopRecycling lets the collector have this run's dead objects and what they hold.
+func (r *recycler) stopRecycling() { *r = recycler{transient: r.transient, runTables: r.runTables} }
 
 func (t *table) empty() {
 	if cap(t.array) > maxRecycledItems {
@@ -55,22 +87,27 @@ func (t *table) empty() {
 	}
 	forget(t.array)
 	t.array = t.array[:0]
-	if cap(t.keys) > maxRecycledFields {
-		t.keys, t.strdict, t.dict, t.k2i = nil, nil, nil, nil
-	} else if len(t.keys) > 0 {
-		clear(t.strdict)
-		forget(t.keys)
-		t.keys, t.dict, t.k2i = t.keys[:0], nil, nil
+	if cap(t.entries) > 0 {
+		t.emptyHashPart()
 	}
 	if !IsNil(t.Metatable) {
 		t.Metatable = lua.LNil
 	}
-	t.hashBits, t.readOnly, t.sparse = 0, false, false
+	t.hashBits, t.readOnly = 0, false
+}
+
+func (t *table) emptyHashPart() {
+	if cap(t.entries) > maxRecycledFields {
+		t.entries, t.index = nil, nil
+	}
+	forget(t.entries)
+	t.entries, t.strdict, t.numbered = t.entries[:0], nil, false
 }
 
 // forget is clear for a few values, which take less time than a call to the runtime.
-func forget(values []lua.LValue) {
+func forget[T any](values []T) {
+	var zero T
 	for i := len(values) - 1; i >= 0; i-- {
-		values[i] = nil
+		values[i] = zero
 	}
 }

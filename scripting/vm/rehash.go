@@ -7,8 +7,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 )
 
-// maxArrayBits bounds the array part. The VM looks for larger indexes in the
-// hash part by itself.
+// maxArrayBits bounds the array part.
 const maxArrayBits = 25
 
 // arrayIndex reports whether key is an index that an array part could hold.
@@ -30,96 +29,73 @@ func (t *table) hashRoom() int { return 1 << t.hashBits >> 1 }
 // store does t[key] = v, whether or not t is read-only.
 func (s *State) store(t *table, key, v lua.LValue) {
 	if name, ok := key.(lua.LString); ok {
-		if IsNil(v) && t.strdict[string(name)] == nil {
-			return
+		if len(name) > 0 && name[0] == '_' {
+			s.exposeMetamethod(t, string(name), v)
 		}
-		if t.strdict == nil {
-			t.strdict = make(map[string]lua.LValue, t.hashRoom())
-			s.account(mapBytes)
-		}
-		before := len(t.strdict)
-		if t.strdict[string(name)] = v; len(t.strdict) > before {
-			if len(t.keys) >= t.hashRoom() {
-				s.rehash(t, key)
-			}
-			s.addKey(t, key)
-		} else {
-			s.noteOverwrite(t, v)
+		if at := t.findName(string(name)); at >= 0 {
+			s.overwrite(t, at, v)
+		} else if !IsNil(v) {
+			s.makeRoom(t, key)
+			s.addEntry(t, key, v)
 		}
 		return
 	}
 	i, isIndex := arrayIndex(key)
 	if !isIndex || i > len(t.array) {
 		s.checkKey(key)
-		if _, known := t.dict[key]; known {
-			t.dict[key] = v
-			s.noteOverwrite(t, v)
+		if at := t.find(key); at >= 0 {
+			s.overwrite(t, at, v)
 			return
 		}
-		if len(t.keys) >= t.hashRoom() {
-			s.rehash(t, key)
-		}
+		s.makeRoom(t, key)
 	}
 	if isIndex && i <= len(t.array) {
 		t.array[i-1] = v
 		return
 	}
-	s.addToDict(t, key, v)
+	s.addEntry(t, key, v)
 }
 
-func (s *State) addToDict(t *table, key, v lua.LValue) {
-	if t.dict == nil {
-		t.dict = map[lua.LValue]lua.LValue{}
-		s.account(mapBytes)
-	}
-	t.dict[key] = v
-	s.addKey(t, key)
-	if n, ok := key.(lua.LNumber); ok && n >= 1 && n < lua.LNumber(lua.MaxArrayIndex) {
-		s.markSparse(t)
-	}
-}
-
-func (s *State) addKey(t *table, key lua.LValue) {
-	if t.keys == nil {
-		t.keys = make([]lua.LValue, 0, t.hashRoom())
-	}
-	t.keys = append(t.keys, key)
-	s.account(keyBytes(len(t.keys)) - keyBytes(len(t.keys)-1))
-}
-
-// noteOverwrite forgets where a table's first key is if v may revive an earlier one.
-func (s *State) noteOverwrite(t *table, v lua.LValue) {
+// overwrite forgets where a table's first key is if v may revive an earlier one.
+func (s *State) overwrite(t *table, at int, v lua.LValue) {
+	t.entries[at].Value = v
 	if s.drained == t && !IsNil(v) {
 		s.drained = nil
+	}
+}
+
+func (s *State) makeRoom(t *table, newKey lua.LValue) {
+	if len(t.entries) >= t.hashRoom() {
+		s.rehash(t, newKey)
 	}
 }
 
 // rehash resizes a table whose hash part has no room for newKey. By Lua 5.1's
 // rule, the array part becomes the largest power of two that is over half full.
 func (s *State) rehash(t *table, newKey lua.LValue) {
-	if len(t.keys) == 1 && IsNil(Get(t.value(), t.keys[0])) {
+	if len(t.entries) == 1 && IsNil(t.entries[0].Value) {
 		s.moveBorder(t, len(t.array)) // The new key takes the removed one's place.
 		return
 	}
-	s.fuel -= len(t.array)/16 + len(t.keys)
-	if i, ok := arrayIndex(newKey); ok && i == len(t.array)+1 && len(t.keys) == 0 && !slices.ContainsFunc(t.array, IsNil) {
+	s.fuel -= len(t.array)/16 + len(t.entries)
+	if i, ok := arrayIndex(newKey); ok && i == len(t.array)+1 && len(t.entries) == 0 && !slices.ContainsFunc(t.array, IsNil) {
 		s.resizeArray(t, 1<<bits.Len(uint(i-1))) // A list is growing, and needs no census.
 		return
 	}
 	var census indexCensus
 	total := 1 + census.addArray(t.array)
 	census.add(newKey)
-	for _, key := range t.keys {
-		if !IsNil(Get(t.value(), key)) {
-			census.add(key)
+	for _, e := range t.entries {
+		if !IsNil(e.Value) {
+			census.add(e.Key)
 			total++
 		}
 	}
-	size, inArray := census.bestSize()
-	before := len(t.keys)
+	size, inArray := census.bestSize(total)
+	before := len(t.entries)
 	s.moveBorder(t, size)
 	fields := total - inArray
-	if len(t.keys) < before && fields > 64 {
+	if len(t.entries) < before && fields > 64 {
 		fields += fields / 4 // Or removing and adding by turns could rehash at every step.
 	}
 	t.hashBits = hashBitsFor(fields)
@@ -132,36 +108,28 @@ func (s *State) moveBorder(t *table, size int) {
 	if size > old {
 		s.resizeArray(t, size)
 	}
-	t.k2i, s.drained = nil, nil
-	t.keys = slices.DeleteFunc(t.keys, func(key lua.LValue) bool {
-		if name, ok := key.(lua.LString); ok {
-			removed := IsNil(t.strdict[string(name)])
-			if removed {
-				delete(t.strdict, string(name))
-			}
-			return removed
+	before := len(t.entries)
+	t.entries = slices.DeleteFunc(t.entries, func(e Entry) bool {
+		i, isIndex := arrayIndex(e.Key)
+		if isIndex && old < i && i <= size {
+			t.array[i-1] = e.Value
 		}
-		v := t.dict[key]
-		if i, ok := arrayIndex(key); ok && i <= size {
-			if i > old {
-				t.array[i-1] = v
-			}
-		} else if !IsNil(v) {
-			return false
-		}
-		delete(t.dict, key)
-		return true
+		return isIndex && i <= size || IsNil(e.Value)
 	})
+	if len(t.entries) < before {
+		s.drained = nil
+		if len(t.entries) < cap(t.entries)/4 { // Or the time to index a few keys would depend on how many there were.
+			t.entries, t.index = slices.Clone(t.entries), nil
+		}
+		s.reindex(t)
+	}
 	if size < old {
 		for i, v := range t.array[size:] {
 			if !IsNil(v) {
-				s.addToDict(t, s.Int(size+i+1), v)
+				s.addEntry(t, s.Int(size+i+1), v)
 			}
 		}
 		t.array = slices.Clone(t.array[:size])
-	}
-	if t.sparse && len(t.dict) == 0 {
-		t.Metatable, t.sparse = t.realMetatable(), false
 	}
 }
 
@@ -197,9 +165,10 @@ func (c *indexCensus) addArray(array []lua.LValue) (count int) {
 	return count
 }
 
-func (c *indexCensus) bestSize() (size, filled int) {
+// bestSize is given the number of keys, which bounds its search.
+func (c *indexCensus) bestSize(keys int) (size, filled int) {
 	sum := 0
-	for b, count := range c {
+	for b, count := range c[:min(bits.Len(uint(keys))+1, len(c))] {
 		if sum += int(count); sum > 1<<b/2 {
 			size, filled = 1<<b, sum
 		}

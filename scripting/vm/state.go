@@ -44,9 +44,9 @@ type State struct {
 	reg *registry   // Its stack.
 
 	globals   *lua.LTable
-	variables map[string]bool           // The globals that programs must look up each time.
-	strings   *lua.LTable               // The metatable of strings, as scripts see it.
-	standIn   *lua.LTable               // The stand-in metatable of sparse tables that have none.
+	variables map[string]bool // The globals that programs must look up each time.
+	strings   *lua.LTable     // The metatable of strings, as scripts see it.
+	iterators iterators
 	interpret func(*lua.LState, *frame) // gopher-lua's main loop.
 
 	fuel        int // Ticks until the next poll.
@@ -80,6 +80,7 @@ func New() *State {
 	s.switchTo(l)
 	s.openOperators()
 	s.openGlobals()
+	s.openIterators()
 	return s
 }
 
@@ -101,6 +102,7 @@ func (s *State) openGlobals() {
 		}
 		return s.Errorf("Script attempted to access nonexistent global variable '%s'", name)
 	}})
+	s.expose(inside(guard), "__index", GetField(guard, "__index"))
 	s.globals = s.NewTable(0, 0)
 	s.SetMetatable(s.globals, guard)
 	s.SetGlobal("_G", s.globals)
@@ -115,6 +117,7 @@ func (s *State) Globals() *lua.LTable { return s.globals }
 func (s *State) SetGlobal(name string, v lua.LValue) {
 	t := inside(s.globals)
 	s.store(t, s.String(name), v)
+	s.expose(t, name, v)
 	t.readOnly = true
 }
 

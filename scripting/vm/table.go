@@ -1,7 +1,6 @@
 package vm
 
 import (
-	"iter"
 	"maps"
 	"math"
 	"slices"
@@ -64,10 +63,9 @@ func (s *State) CheckWritable(t *lua.LTable) {
 // gains a key; call CheckWritable before writing to it.
 func Items(t *lua.LTable) []lua.LValue { return inside(t).array }
 
-// Keys returns the keys of t outside its array part, in the order of Next. Some
-// may have been removed, and so have the value LNil. The slice is valid until t
-// gains a key.
-func Keys(t *lua.LTable) []lua.LValue { return inside(t).keys }
+// Entries returns the rest of t, in the order of Next. Some may have been removed,
+// and so have the value LNil. The slice is valid until t gains a key; do not write to it.
+func Entries(t *lua.LTable) []Entry { return inside(t).entries }
 
 // Get returns t[key] without metamethods.
 func Get(t *lua.LTable, key lua.LValue) lua.LValue {
@@ -79,7 +77,7 @@ func Get(t *lua.LTable, key lua.LValue) lua.LValue {
 			return Items(t)[i-1]
 		}
 	}
-	return orNil(inside(t).dict[key])
+	return inside(t).valueAt(inside(t).find(key))
 }
 
 // GetInt returns t[i] without metamethods.
@@ -87,20 +85,15 @@ func GetInt(t *lua.LTable, i int) lua.LValue {
 	if items := Items(t); uint(i-1) < uint(len(items)) {
 		return items[i-1]
 	}
-	if len(inside(t).dict) == 0 {
+	if !inside(t).numbered {
 		return lua.LNil
 	}
-	return orNil(inside(t).dict[lua.LNumber(i)])
+	return Get(t, lua.LNumber(i))
 }
 
 // GetField returns t[name] without metamethods.
-func GetField(t *lua.LTable, name string) lua.LValue { return orNil(inside(t).strdict[name]) }
-
-func orNil(v lua.LValue) lua.LValue {
-	if v == nil {
-		return lua.LNil
-	}
-	return v
+func GetField(t *lua.LTable, name string) lua.LValue {
+	return inside(t).valueAt(inside(t).findName(name))
 }
 
 // Set does t[key] = v without metamethods. It raises an error if t is read-only
@@ -135,17 +128,26 @@ func (s *State) checkKey(key lua.LValue) {
 // Len returns #t. Where t has holes, it finds the same border as Lua 5.1.
 func Len(t *lua.LTable) int {
 	items := Items(t)
-	present, absent := 0, len(items)
-	if absent == 0 || !IsNil(items[absent-1]) {
-		present, absent = absent, absent+1
-		for !IsNil(GetInt(t, absent)) {
-			if present, absent = absent, absent*2; absent > math.MaxInt32-2 {
-				return firstBorder(t)
-			}
+	n := len(items)
+	if n > 0 && IsNil(items[n-1]) {
+		return border(0, n, func(i int) bool { return IsNil(items[i-1]) })
+	}
+	if !inside(t).numbered {
+		return n
+	}
+	present, absent := n, n+1
+	for !IsNil(GetInt(t, absent)) {
+		if present, absent = absent, absent*2; absent > math.MaxInt32-2 {
+			return firstBorder(t)
 		}
 	}
+	return border(present, absent, func(i int) bool { return IsNil(GetInt(t, i)) })
+}
+
+// border bisects between an index that has a value, or is 0, and one that has none.
+func border(present, absent int, isHole func(int) bool) int {
 	for absent-present > 1 {
-		if middle := (present + absent) / 2; IsNil(GetInt(t, middle)) {
+		if middle := (present + absent) >> 1; isHole(middle) {
 			absent = middle
 		} else {
 			present = middle
@@ -160,96 +162,4 @@ func firstBorder(t *lua.LTable) int {
 		n++
 	}
 	return n
-}
-
-// Pairs yields the entries of t in the order of Next. If t gains a key meanwhile,
-// it may miss or repeat some.
-func (s *State) Pairs(t *lua.LTable) iter.Seq2[lua.LValue, lua.LValue] {
-	return func(yield func(key, v lua.LValue) bool) {
-		in := inside(t)
-		for i := 0; i < len(in.array)+len(in.keys); i++ {
-			var key, v lua.LValue
-			if i < len(in.array) {
-				key, v = s.Int(i+1), in.array[i]
-			} else {
-				key = in.keys[i-len(in.array)]
-				v = Get(t, key)
-			}
-			if IsNil(v) {
-				s.fuel--
-			} else if !yield(key, v) {
-				return
-			}
-		}
-	}
-}
-
-// traversal holds hints that spare Next a search.
-type traversal struct {
-	cursor int // Where in a table's keys it last stopped.
-	// All keys of drained before firstKey are removed. Without this, emptying a
-	// table by t[next(t)] = nil would take quadratic time.
-	drained  *table
-	firstKey int
-}
-
-// Next returns the entry after key, the first for LNil, and two LNils after the
-// last. The array part comes first, then other keys in order of insertion.
-func (s *State) Next(t *lua.LTable, key lua.LValue) (nextKey, v lua.LValue) {
-	in := inside(t)
-	position := s.positionAfter(in, key)
-	for ; position < len(in.array); position++ {
-		if v := in.array[position]; !IsNil(v) {
-			return s.Int(position + 1), v
-		}
-		s.fuel--
-	}
-	start := position - len(in.array)
-	i := start
-	if s.drained == in {
-		i = max(i, s.firstKey)
-	}
-	for ; i < len(in.keys); i++ {
-		if v := Get(t, in.keys[i]); !IsNil(v) {
-			if s.cursor = i; start == 0 && i > 0 {
-				s.drained, s.firstKey = in, i
-			}
-			return in.keys[i], v
-		}
-		s.fuel--
-	}
-	return lua.LNil, lua.LNil
-}
-
-// positionAfter counts through the array part and then the keys.
-func (s *State) positionAfter(t *table, key lua.LValue) int {
-	if IsNil(key) {
-		return 0
-	}
-	if i, ok := arrayIndex(key); ok && i <= len(t.array) {
-		return i
-	}
-	i := s.cursor
-	if i >= len(t.keys) || t.keys[i] != key {
-		if i = t.find(key); i < 0 {
-			s.Fail("invalid key to 'next'")
-		}
-	}
-	return len(t.array) + i + 1
-}
-
-func (t *table) find(key lua.LValue) int {
-	if len(t.keys) <= 16 {
-		return slices.Index(t.keys, key)
-	}
-	if t.k2i == nil {
-		t.k2i = make(map[lua.LValue]int, len(t.keys))
-	}
-	for i := len(t.k2i); i < len(t.keys); i++ {
-		t.k2i[t.keys[i]] = i
-	}
-	if i, ok := t.k2i[key]; ok {
-		return i
-	}
-	return -1
 }

@@ -136,6 +136,31 @@ func ToNumber(v lua.LValue) (float64, bool) {
 	return 0, false
 }
 
+// AsNumber is Lua's tonumber. It passes Go's nil through.
+func (s *State) AsNumber(v lua.LValue) lua.LValue {
+	switch text := v.(type) {
+	case lua.LNumber, nil:
+		return v
+	case lua.LString:
+		s.Tick(len(text) / 16)
+		if f, ok := luanum.Parse(string(text)); ok {
+			return s.Number(f)
+		}
+	}
+	return lua.LNil
+}
+
+// AsString is Lua's tostring for a string or a number. For the rest it returns Go's nil.
+func (s *State) AsString(v lua.LValue) lua.LValue {
+	if _, ok := v.(lua.LString); ok {
+		return v
+	}
+	if text, ok := s.ToString(v); ok {
+		return s.String(text)
+	}
+	return nil
+}
+
 // Truncate converts f to an integer as C does on x86-64, where whatever is out
 // of range becomes the lowest integer.
 func Truncate(f float64) int {
@@ -161,3 +186,13 @@ func Truthy(v lua.LValue) bool {
 
 // TypeName returns what Lua's type function does.
 func TypeName(v lua.LValue) string { return v.Type().String() }
+
+var typeNames = func() (names [lua.LTChannel]lua.LValue) {
+	for kind := range lua.LTChannel {
+		names[kind] = lua.LString(kind.String())
+	}
+	return names
+}()
+
+// TypeOf is TypeName as a Lua value.
+func TypeOf(v lua.LValue) lua.LValue { return typeNames[v.Type()] }

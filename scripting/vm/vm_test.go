@@ -30,14 +30,16 @@ func instantiate(t testing.TB, s *vm.State, source string) *lua.LFunction {
 func TestLanguage(t *testing.T) {
 	s := newState()
 	for source, want := range map[string]string{
-		`local a, b = 0, -3 return a * b, a / b, b * b, -a`:                                                         "-0|-0|9|-0",
-		`local t = {} t[5e7] = 1 t[2^25] = 2 t[2^40] = 3 return t[5e7], t[2^25], t[2^40], t[7], #t`:                 "1|2|3|nil|0",
-		`local t = setmetatable({}, {__index = function() return 0 end}) t[900] = t[900] + 1 return t[900], t[901]`: "1|0",
-		`local m = {__call = function() return 4 end} local t = {[9] = 1} setmetatable(t, m) return t(), t[9]`:      "4|1",
-		`local t = {} for i = 100, 1, -1 do t[i] = i end return #t, t[50], getmetatable(t)`:                         "100|50|nil",
-		`local n = 0 for _ in pairs({[2] = 0, unpack({1, 2})}) do n = n + 1 end return n`:                           "2",
-		`local t = {} for i = 1, 99 do t["k" .. i] = i end for k in pairs(t) do t[k] = nil end return next(t)`:      "nil",
-		`local t = {a = 1, b = 2, c = 3} t.a = nil local k = next(t) t.a = 4 return k, next(t)`:                     "b|a|4",
+		`local a, b = 0, -3 return a * b, a / b, b * b, -a`:                                                                "-0|-0|9|-0",
+		`local t = {} t[5e7] = 1 t[2^25] = 2 t[2^40] = 3 return t[5e7], t[2^25], t[2^40], t[7], #t`:                        "1|2|3|nil|0",
+		`local t = setmetatable({}, {__index = function() return 0 end}) t[900] = t[900] + 1 return t[900], t[901]`:        "1|0",
+		`local m = {__call = function() return 4 end} local t = {[9] = 1} setmetatable(t, m) return t(), t[9]`:             "4|1",
+		`local t = {} for i = 100, 1, -1 do t[i] = i end return #t, t[50], getmetatable(t)`:                                "100|50|nil",
+		`local m = {} local t = setmetatable({x = 1}, m) m.__unm = function() return 2 end return -t`:                      "2",
+		`local fs = {} for i = 1, 300 do fs[i] = function() i = i + 1 return i end end return fs[1](), fs[1](), fs[300]()`: "2|3|301",
+		`local n = 0 for _ in pairs({[2] = 0, unpack({1, 2})}) do n = n + 1 end return n`:                                  "2",
+		`local t = {} for i = 1, 99 do t["k" .. i] = i end for k in pairs(t) do t[k] = nil end return next(t)`:             "nil",
+		`local t = {a = 1, b = 2, c = 3} t.a = nil local k = next(t) t.a = 4 return k, next(t)`:                            "b|a|4",
 		`local a = coroutine.create(function() end) coroutine.resume(a) local b = coroutine.create(function(n) return n end)
 		 return coroutine.status(a), coroutine.status(b), a == b, coroutine.resume(b, 7)`: "dead|suspended|false|true|7",
 		`local n = 1 local function get() return n end pcall(error) n = 2 return get()`:                          "2",

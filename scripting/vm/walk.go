@@ -71,8 +71,8 @@ func (w *walk) objects(yield func(lua.LValue) bool) {
 			t := inside(object)
 			w.add(t.Metatable)
 			w.add(t.array...)
-			for _, key := range t.keys {
-				w.add(key, Get(object, key))
+			for _, e := range t.entries {
+				w.add(e.Key, e.Value)
 			}
 		case *lua.LFunction:
 			for _, u := range object.Upvalues {

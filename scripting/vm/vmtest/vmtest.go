@@ -14,6 +14,11 @@ func Eval(s *vm.State, source string) string {
 	if err != nil {
 		return "error: " + err.Error()
 	}
+	return Run(s, program)
+}
+
+// Run is Eval for a compiled program.
+func Run(s *vm.State, program *vm.Program) string {
 	s.Begin()
 	results, err := s.Run(s.Instantiate(program))
 	defer s.Reset(err == nil)

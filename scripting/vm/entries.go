@@ -1,0 +1,157 @@
+package vm
+
+import (
+	"hash/maphash"
+	"math/bits"
+
+	lua "github.com/yuin/gopher-lua"
+)
+
+// Entry is a key outside a table's array part, and its value. A removed key
+// stays, with the value LNil, until a rehash.
+type Entry struct{ Key, Value lua.LValue }
+
+// maxUnindexed is how many entries are quicker to search one by one than to hash.
+const maxUnindexed = 8
+
+// keyIndex finds the entries of a table that has more than maxUnindexed. It is a
+// hash table with linear probing, at most half full.
+type keyIndex struct{ slots []slot }
+
+type slot struct {
+	hash  uint32
+	place uint32 // The entry's position plus one, or 0 in a free slot.
+}
+
+var keySeed = maphash.MakeSeed()
+
+func hashName(name string) uint32 { return uint32(maphash.String(keySeed, name)) }
+
+func hashKey(key lua.LValue) uint32 {
+	switch key := key.(type) {
+	case lua.LString:
+		return hashName(string(key))
+	case lua.LNumber:
+		return uint32(maphash.Comparable(keySeed, key))
+	}
+	return uint32(maphash.Comparable(keySeed, key))
+}
+
+func (e *Entry) isNamed(name string) bool {
+	key, ok := e.Key.(lua.LString)
+	return ok && string(key) == name
+}
+
+// findName is find for a string.
+func (t *table) findName(name string) int {
+	if len(t.entries) > maxUnindexed {
+		return t.index.search(hashName(name), func(i int) bool { return t.entries[i].isNamed(name) })
+	}
+	for i := range t.entries {
+		if t.entries[i].isNamed(name) {
+			return i
+		}
+	}
+	return -1
+}
+
+// find returns the position of key among the entries, or -1.
+func (t *table) find(key lua.LValue) int {
+	if name, ok := key.(lua.LString); ok {
+		return t.findName(string(name))
+	}
+	if len(t.entries) > maxUnindexed {
+		return t.index.search(hashKey(key), func(i int) bool { return t.entries[i].Key == key })
+	}
+	for i := range t.entries {
+		if t.entries[i].Key == key {
+			return i
+		}
+	}
+	return -1
+}
+
+// valueAt returns the value at a position that find gave.
+func (t *table) valueAt(i int) lua.LValue {
+	if i < 0 {
+		return lua.LNil
+	}
+	return t.entries[i].Value
+}
+
+func (x *keyIndex) search(hash uint32, matches func(position int) bool) int {
+	for i := hash; ; i++ {
+		at := x.slots[int(i)&(len(x.slots)-1)]
+		if at.place == 0 || at.hash == hash && matches(int(at.place)-1) {
+			return int(at.place) - 1
+		}
+	}
+}
+
+func (x *keyIndex) insert(new slot) {
+	i, mask := int(new.hash), len(x.slots)-1
+	for x.slots[i&mask].place != 0 {
+		i++
+	}
+	x.slots[i&mask] = new
+}
+
+// addEntry appends a key that t does not have.
+func (s *State) addEntry(t *table, key, v lua.LValue) {
+	n := len(t.entries)
+	if n == cap(t.entries) {
+		t.entries = append(make([]Entry, 0, max(t.hashRoom(), 2*n)), t.entries...)
+		s.account(cap(t.entries) * entryBytes)
+	}
+	t.entries = append(t.entries, Entry{key, v})
+	if _, ok := key.(lua.LNumber); ok {
+		t.numbered = true
+	}
+	switch {
+	case n == maxUnindexed:
+		s.reindex(t)
+	case n > maxUnindexed:
+		if old := t.index.slots; 2*n >= len(old) {
+			s.clearIndex(t, 2*len(old))
+			for _, at := range old {
+				if at.place != 0 {
+					t.index.insert(at)
+				}
+			}
+		}
+		t.index.insert(slot{hashKey(key), uint32(n + 1)})
+	}
+}
+
+// reindex makes the index anew, if t needs one.
+func (s *State) reindex(t *table) {
+	if len(t.entries) <= maxUnindexed {
+		return
+	}
+	size := 2 << bits.Len(uint(cap(t.entries)-1))
+	if t.index != nil && len(t.index.slots) == size {
+		clear(t.index.slots)
+	} else {
+		s.clearIndex(t, size)
+	}
+	for i := range t.entries {
+		t.index.insert(slot{hashKey(t.entries[i].Key), uint32(i + 1)})
+	}
+}
+
+func (s *State) clearIndex(t *table, size int) {
+	t.index = &keyIndex{make([]slot, size)}
+	s.account(size * indexSlotBytes)
+}
+
+// bytes is about what t takes, without its keys and values.
+func (t *table) bytes() int {
+	n := tableBytes + cap(t.array)*slotBytes + cap(t.entries)*entryBytes
+	if t.index != nil {
+		n += len(t.index.slots) * indexSlotBytes
+	}
+	if t.strdict != nil {
+		n += mapBytes
+	}
+	return n
+}

@@ -1,0 +1,4 @@
+package vm
+
+// CompileWith is Compile with another bound on short cuts.
+var CompileWith = compileWith
