@@ -50,10 +50,26 @@ func (s *Server) accept(l listener) {
 			s.refuse(socket, tooManyClients) // Even for TLS, as a handshake is what a flood would ask for.
 			continue
 		}
+		s.keepAlive(socket)
+		transport, err := takeDescriptor(socket)
+		if err != nil {
+			s.clients.Add(-1)
+			s.log.Warn("cannot accept a connection", "error", err)
+			continue
+		}
 		s.serving.Go(func() {
 			defer s.clients.Add(-1)
-			s.welcome(socket, l.secure)
+			defer transport.free()
+			s.welcome(transport, l.secure)
 		})
+	}
+}
+
+func (s *Server) keepAlive(socket net.Conn) {
+	if tcp, ok := socket.(*net.TCPConn); ok {
+		idle := time.Duration(config.TCPKeepAlive.In(s.config)) * time.Second
+		// This fails only if the connection has ended, which the first read will show.
+		_ = tcp.SetKeepAliveConfig(net.KeepAliveConfig{Enable: idle > 0, Idle: idle, Interval: max(idle/3, time.Second), Count: 3})
 	}
 }
 
@@ -65,12 +81,8 @@ func (s *Server) refuse(socket net.Conn, reply string) {
 }
 
 // welcome sees a connection through to its end.
-func (s *Server) welcome(socket net.Conn, secure bool) {
-	if tcp, ok := socket.(*net.TCPConn); ok {
-		idle := time.Duration(config.TCPKeepAlive.In(s.config)) * time.Second
-		// This fails only if the connection has ended, which the first read will show.
-		_ = tcp.SetKeepAliveConfig(net.KeepAliveConfig{Enable: idle > 0, Idle: idle, Interval: max(idle/3, time.Second), Count: 3})
-	}
+func (s *Server) welcome(transport *descriptor, secure bool) {
+	var socket net.Conn = transport
 	if secure {
 		var err error
 		if socket, err = s.handshake(socket); err != nil {
@@ -85,7 +97,7 @@ func (s *Server) welcome(socket net.Conn, secure bool) {
 		return
 	}
 
-	c := newConn(s, socket)
+	c := newConn(s, socket, transport)
 	s.mu.Lock()
 	s.conns[c] = struct{}{}
 	if s.running.Err() != nil {
@@ -160,7 +172,7 @@ func (s *Server) closeIdle() {
 				}
 				backlogged[c] = last
 			}
-			if c.socket.reading.Load() && now.Sub(last.since) > timeout && c.session.IdleFor(now) > timeout {
+			if c.awaitsClient() && now.Sub(last.since) > timeout && c.session.IdleFor(now) > timeout {
 				s.log.Log(s.running, config.Verbose, "closing an idle client", "client", c.socket.RemoteAddr().String())
 				c.Kill()
 			}

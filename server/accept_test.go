@@ -42,11 +42,12 @@ func open(t *testing.T, listeners []net.Listener, args ...string) error {
 // distant makes loopback clients look as if they were on another machine.
 type distant struct{ net.Listener }
 
-type distantConn struct{ net.Conn }
+type distantConn struct{ *net.TCPConn }
 
 func (l distant) Accept() (net.Conn, error) {
 	conn, err := l.Listener.Accept()
-	return distantConn{conn}, err
+	tcp, _ := conn.(*net.TCPConn)
+	return distantConn{tcp}, err
 }
 
 func (distantConn) RemoteAddr() net.Addr { return &net.TCPAddr{IP: net.IPv4(192, 0, 2, 1), Port: 1} }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"net"
 	"os"
-	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -19,51 +18,89 @@ const flushSize = 64 << 10
 // unauthenticatedLimits are Redis's. They leave room for HELLO with all its options.
 var unauthenticatedLimits = resp.Limits{Bulk: 16 << 10, Args: 10, Request: 1 << 20, Unauthenticated: true}
 
-// conn is one client. Its goroutine reads, runs every request that has arrived,
-// and writes the replies at once.
+// longAgo is a deadline that has passed.
+var longAgo = time.Unix(1, 0)
+
+// conn is one client. It is served in batches: read, run every request that has
+// arrived, and reply at once. The loop does that while it can, and then the
+// connection's own goroutine.
 type conn struct {
 	server  *Server
 	socket  *socket
 	reader  resp.Reader
 	session *command.Session
 	outbox  outbox
+	seat    seat
+	// coming, if set, are requests that the loop has read ahead.
+	coming [][][]byte
 	// pushed is the journal offset that collected pushes depend on.
-	pushed    int64
+	pushed int64
+	// err ends the connection after the present batch.
+	err       error
 	dismissed atomic.Bool
-	// pipelined says that the present batch has several requests.
-	pipelined bool
 }
 
-func newConn(s *Server, netConn net.Conn) *conn {
-	c := &conn{server: s, socket: newSocket(netConn, s.engine.NetBytes())}
+func newConn(s *Server, netConn net.Conn, transport *descriptor) *conn {
+	c := &conn{server: s, socket: newSocket(netConn, transport, s.engine.NetBytes())}
 	c.outbox.socket, c.outbox.server = c.socket, s
 	c.outbox.limit = func() config.OutputLimit { return c.session.OutputLimit() }
+	c.seat.left = make(chan struct{})
+	c.seat.claim()
 	c.session = s.engine.NewSession(c)
 	return c
 }
 
 func (c *conn) serve() {
-	var err error
-	for err == nil && !c.session.Closing() && !c.dismissed.Load() {
-		err = c.fill()
-		c.outbox.hold()
-		if err == nil {
-			err = c.runRequests()
-		}
-		if malformed, ok := errors.AsType[resp.ProtocolError](err); ok {
-			c.session.Out.Error("ERR " + malformed.Error())
-		} else if errors.Is(err, resp.ErrHTTP) {
-			c.session.DropHTTP()
-		}
-		c.session.Show()
-		c.letOthersCatchUp()
-		c.flush()
-		c.outbox.release()
+	if c.server.loop != nil && c.socket.plain {
+		c.server.loop.serve(c)
+	}
+	for !c.ended() {
+		c.err = c.fill()
+		c.runBatch()
+		c.reply()
 	}
 	c.outbox.close() // Until then the client is listed, and can be killed.
 	c.session.ServeReplica(c.socket)
 	c.session.Close()
 	c.socket.Close()
+}
+
+func (c *conn) ended() bool { return c.err != nil || c.session.Closing() || c.dismissed.Load() }
+
+// readArrived starts a batch without waiting. It may be an empty one.
+func (c *conn) readArrived() {
+	c.socket.impatient = true
+	if err := c.fill(); err != errWouldWait { //nolint:errorlint // It is never wrapped.
+		c.err = err
+	}
+	c.socket.impatient = false
+	c.seat.unread = c.seat.unread || c.reader.Full()
+}
+
+// runBatch runs the requests that have been read. reply must follow.
+func (c *conn) runBatch() {
+	c.outbox.hold()
+	if c.err == nil {
+		c.err = c.runRequests()
+	}
+	if c.err != nil {
+		c.explain()
+	}
+	c.session.Show()
+}
+
+// explain tells the client or the log why the connection ends, if a request is at fault.
+func (c *conn) explain() {
+	if malformed, ok := errors.AsType[resp.ProtocolError](c.err); ok {
+		c.session.Out.Error("ERR " + malformed.Error())
+	} else if errors.Is(c.err, resp.ErrHTTP) {
+		c.session.DropHTTP()
+	}
+}
+
+func (c *conn) reply() {
+	c.flush()
+	c.outbox.release()
 }
 
 func (c *conn) fill() error {
@@ -89,10 +126,13 @@ func (c *conn) runRequests() error {
 		if s.NeedsAuth() != c.reader.Limits.Unauthenticated { // A pipeline may hold AUTH or RESET.
 			c.setLimits()
 		}
-		if coming := c.reader.ReadAhead(); len(coming) > 1 {
-			s.Prefetch(coming)
-			c.pipelined = true
+		if c.coming == nil {
+			c.coming = c.reader.ReadAhead()
 		}
+		if len(c.coming) > 1 {
+			s.Prefetch(c.coming)
+		}
+		c.coming = nil
 		args, err := c.reader.Next()
 		if args == nil {
 			return err
@@ -138,8 +178,9 @@ type waiting interface {
 // park waits until the connection is woken. It goes on reading, to notice a hang-up.
 func (c *conn) park(wait waiting) error {
 	s := c.session
+	c.StepAside()
 	s.Show()
-	c.outbox.queueReplies(s.Out.Buf, max(s.Seen(), c.pushed))
+	c.outbox.queueReplies(s.Out.Buf, c.needsDurable())
 	s.Out.Buf = s.Out.Buf[:0]
 	c.outbox.release()
 	wait.Start()
@@ -162,16 +203,8 @@ func (c *conn) park(wait waiting) error {
 	return err
 }
 
-// letOthersCatchUp puts off a pipeline's write until the other connections that
-// are ready have run, so that the writes come in a burst. Waking a sleeping client
-// can cost more than the rest of a write, and a burst wakes it once. With more
-// cores, yielding would wake a thread instead, and gains nothing.
-func (c *conn) letOthersCatchUp() {
-	if c.pipelined && c.server.oneCore {
-		runtime.Gosched()
-	}
-	c.pipelined = false
-}
+// needsDurable is how much of the journal the replies so far depend on.
+func (c *conn) needsDurable() int64 { return max(c.session.Seen(), c.pushed) }
 
 // flush sends the replies, once all that they have seen is durable.
 func (c *conn) flush() {
@@ -181,7 +214,7 @@ func (c *conn) flush() {
 		return
 	case out.Overflowed():
 		c.outbox.overflow()
-	case c.server.engine.WaitDurable(max(c.session.Seen(), c.pushed)) != nil:
+	case c.server.engine.Journal().WaitDurable(c.needsDurable()) != nil:
 		c.Kill()
 	default:
 		c.outbox.sendReplies(out.Buf)
@@ -195,6 +228,20 @@ func (c *conn) dismiss(grace time.Duration) {
 	c.dismissed.Store(true)
 	c.Wake()
 	_ = c.socket.SetWriteDeadline(time.Now().Add(grace))
+	if c.seat.claim() {
+		c.server.loop.release(c)
+	}
+}
+
+// awaitsClient reports whether the next move is the client's.
+func (c *conn) awaitsClient() bool { return c.seat.claims.Load() == 0 || c.socket.reading.Load() }
+
+// StepAside implements command.Conn.
+func (c *conn) StepAside() {
+	if d := c.seat.driver; d != nil {
+		c.seat.driver = nil
+		d.replace(d.steps.Load())
+	}
 }
 
 // Addresses implements command.Conn.
@@ -203,7 +250,7 @@ func (c *conn) Addresses() (remote, local string) {
 }
 
 // Descriptor implements command.Conn.
-func (c *conn) Descriptor() int { return c.socket.descriptor() }
+func (c *conn) Descriptor() int { return c.socket.transport.fd }
 
 // Traffic implements command.Conn.
 func (c *conn) Traffic() command.Traffic {
@@ -227,10 +274,10 @@ func (c *conn) CollectPushes() {
 func (c *conn) HoldPushes() { c.outbox.hold() }
 
 // Gone implements command.Conn.
-func (c *conn) Gone() bool { return c.socket.hungUp() }
+func (c *conn) Gone() bool { return peerClosed(c.socket.transport.fd) }
 
 // Wake implements command.Conn.
-func (c *conn) Wake() { _ = c.socket.SetReadDeadline(time.Unix(1, 0)) }
+func (c *conn) Wake() { _ = c.socket.SetReadDeadline(longAgo) }
 
 // Kill implements command.Conn.
 func (c *conn) Kill() { c.outbox.abandon() }

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"net"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -38,10 +37,10 @@ type outbox struct {
 	// direct counts the bytes that have passed the queue by since the last release.
 	direct int
 	// batch is room for the chunks that the draining goroutine writes.
-	batch net.Buffers
+	batch [][]byte
 
 	mu      sync.Mutex
-	queue   net.Buffers
+	queue   [][]byte
 	spare   []byte // An empty chunk.
 	size    int    // Of the queue, and of what is being written from it.
 	offset  int64  // How much of the journal must be durable before queue or held leaves.
@@ -182,7 +181,7 @@ func (o *outbox) drain() {
 		o.queue = dropChunks(o.queue, n)
 		o.mu.Unlock()
 		var sent int64
-		err := o.server.engine.WaitDurable(offset)
+		err := o.server.engine.Journal().WaitDurable(offset)
 		if err == nil {
 			sent, err = o.socket.writeAll(batch)
 		}
@@ -206,7 +205,7 @@ func (o *outbox) drain() {
 }
 
 // dropChunks removes the first n. A queue that this empties keeps its room.
-func dropChunks(queue net.Buffers, n int) net.Buffers {
+func dropChunks(queue [][]byte, n int) [][]byte {
 	if clear(queue[:n]); n == len(queue) {
 		return queue[:0]
 	}

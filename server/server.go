@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -44,8 +43,8 @@ type Server struct {
 	clock  clock.Clock
 	log    *slog.Logger
 	engine *command.Engine
-	// oneCore says that connections take turns on a single core.
-	oneCore bool
+	// loop is nil on a system that has no poller.
+	loop *loop
 
 	listeners        []listener
 	tls              atomic.Pointer[tls.Config]
@@ -74,7 +73,6 @@ const (
 // The caller must go on to Serve.
 func Open(options Options) (*Server, error) {
 	s := &Server{config: options.Config, clock: options.Clock, log: options.Log, conns: map[*conn]struct{}{}}
-	s.oneCore = runtime.GOMAXPROCS(0) == 1
 	if ignored := s.config.Ignored(); ignored != nil {
 		s.log.Info("these settings have no meaning in Moonbase", "settings", strings.Join(ignored, " "))
 	}
@@ -132,6 +130,10 @@ func (s *Server) load(options Options) error {
 }
 
 func (s *Server) startAccepting() {
+	var err error
+	if s.loop, err = startLoop(s.engine.Journal()); err != nil && !errors.Is(err, errors.ErrUnsupported) {
+		s.log.Warn("cannot poll sockets together, so requests will cost more", "error", err)
+	}
 	for _, l := range s.listeners {
 		s.accepting.Go(func() { s.accept(l) })
 	}
@@ -170,6 +172,9 @@ func (s *Server) dismissAll() {
 		c.dismiss(farewell)
 	}
 	s.serving.Wait()
+	if s.loop != nil {
+		s.loop.stop()
+	}
 }
 
 // SaveAtEnd says whether Serve saves a snapshot as it ends, whatever the save points.

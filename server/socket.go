@@ -1,143 +1,71 @@
 package server
 
 import (
-	"crypto/tls"
 	"net"
 	"sync/atomic"
-	"syscall"
 
 	"moonbase/server/command"
 )
 
-// socket is a connection with two calls that never wait. Where they cannot be
-// made on a file descriptor, they take the cautious view.
+// socket is a connection that counts its bytes.
 type socket struct {
 	net.Conn
 	// transport is Conn or, for TLS, what carries it.
-	transport net.Conn
-	raw       syscall.RawConn
-	// reading is set while the connection waits for its client.
+	transport *descriptor
+	// plain says that there is no TLS.
+	plain bool
+	// impatient makes Read fail with errWouldWait rather than wait.
+	impatient bool
+	// reading is set while a goroutine waits for the client.
 	reading atomic.Bool
 	// received belongs to the goroutine that reads.
 	received int64
 	traffic  *command.NetBytes
-
-	// The arguments and results of readOnce and writeOnce, kept here so that no closure is made.
-	unfilled, unsent    []byte
-	readFunc, writeFunc func(fd uintptr) bool
 }
 
-func newSocket(conn net.Conn, traffic *command.NetBytes) *socket {
-	s := &socket{Conn: conn, transport: conn, traffic: traffic}
-	if secure, ok := conn.(*tls.Conn); ok {
-		s.transport = secure.NetConn()
-	}
-	if direct, ok := s.transport.(syscall.Conn); ok {
-		s.raw, _ = direct.SyscallConn()
-	}
-	s.readFunc, s.writeFunc = s.readOnce, s.writeOnce
-	return s
+func newSocket(conn net.Conn, transport *descriptor, traffic *command.NetBytes) *socket {
+	return &socket{Conn: conn, transport: transport, plain: conn == transport, traffic: traffic}
 }
 
-// Read counts what it reads.
-func (s *socket) Read(b []byte) (int, error) {
-	s.reading.Store(true)
-	n, err := s.read(b)
-	s.reading.Store(false)
+func (s *socket) Read(b []byte) (n int, err error) {
+	if s.impatient {
+		n, err = s.transport.tryRead(b)
+	} else {
+		s.reading.Store(true)
+		n, err = s.Conn.Read(b)
+		s.reading.Store(false)
+	}
 	s.received += int64(n)
 	s.traffic.In.Add(int64(n))
 	return n, err
 }
 
-// plain reports whether the descriptor carries the connection's bytes as they are.
-func (s *socket) plain() bool { return s.raw != nil && s.transport == s.Conn }
-
-// read takes the cheapest way to bytes, and leaves it to Conn to report why there are none.
-func (s *socket) read(b []byte) (int, error) {
-	if s.plain() {
-		s.unfilled = b
-		err := s.raw.Read(s.readFunc)
-		n := len(b) - len(s.unfilled)
-		if s.unfilled = nil; n > 0 || err != nil {
-			return n, err
-		}
-	}
-	return s.Conn.Read(b)
-}
-
-func (s *socket) readOnce(fd uintptr) (done bool) {
-	n, err := receive(fd, s.unfilled)
-	if err == nil {
-		s.unfilled = s.unfilled[n:]
-	}
-	return err != syscall.EAGAIN //nolint:errorlint // It is never wrapped.
-}
-
-// descriptor returns the file descriptor, or -1.
-func (s *socket) descriptor() int {
-	descriptor := -1
-	if s.raw != nil {
-		_ = s.raw.Control(func(fd uintptr) { descriptor = int(fd) })
-	}
-	return descriptor
-}
-
 // tryWrite sends what the kernel takes at once, and returns the rest.
 // A later Write of the rest reports any error.
 func (s *socket) tryWrite(b []byte) []byte {
-	if !s.plain() {
+	if !s.plain {
 		return b
 	}
-	s.unsent = b
-	_ = s.raw.Write(s.writeFunc)
-	b, s.unsent = s.unsent, nil
-	return b
+	n, err := send(s.transport.fd, b)
+	if err != nil {
+		return b
+	}
+	s.traffic.Out.Add(int64(n))
+	return b[n:]
 }
 
 // writeAll sends chunks, however long the client takes.
-func (s *socket) writeAll(chunks net.Buffers) (sent int64, err error) {
-	if len(chunks) == 1 {
-		rest := s.tryWrite(chunks[0])
-		if sent = int64(len(chunks[0]) - len(rest)); len(rest) == 0 {
-			return sent, nil
+func (s *socket) writeAll(chunks [][]byte) (sent int64, _ error) {
+	for _, chunk := range chunks {
+		rest := s.tryWrite(chunk)
+		if sent += int64(len(chunk) - len(rest)); len(rest) == 0 {
+			continue
 		}
-		chunks[0] = rest
-	}
-	waiting := chunks // WriteTo moves this to the heap.
-	n, err := waiting.WriteTo(s.Conn)
-	s.traffic.Out.Add(n)
-	return sent + n, err
-}
-
-func (s *socket) writeOnce(fd uintptr) bool {
-	if n, err := send(fd, s.unsent); err == nil {
-		s.unsent = s.unsent[n:]
+		n, err := s.Write(rest)
 		s.traffic.Out.Add(int64(n))
+		if sent += int64(n); err != nil {
+			return sent, err
+		}
 	}
-	return true
-}
-
-// hungUp reports whether the connection has ended.
-func (s *socket) hungUp() (gone bool) {
-	if s.raw == nil {
-		return false
-	}
-	err := s.raw.Control(func(fd uintptr) { gone = peerClosed(fd) })
-	return gone || err != nil
-}
-
-// LocalAddr gives a Unix socket's path the port 0, as CLIENT LIST does in Redis.
-func (s *socket) LocalAddr() net.Addr {
-	if local, ok := s.Conn.LocalAddr().(*net.UnixAddr); ok {
-		return &net.UnixAddr{Net: local.Net, Name: local.Name + ":0"}
-	}
-	return s.Conn.LocalAddr()
-}
-
-// RemoteAddr is LocalAddr for a Unix socket, whose client has no address.
-func (s *socket) RemoteAddr() net.Addr {
-	if _, ok := s.Conn.LocalAddr().(*net.UnixAddr); ok {
-		return s.LocalAddr()
-	}
-	return s.Conn.RemoteAddr()
+	return sent, nil
 }

@@ -13,14 +13,14 @@ import (
 // processor to another. The race detector learns of order only from package
 // syscall, so a build with it uses the portable versions.
 
-func receive(fd uintptr, b []byte) (int, error) { return transfer(unix.SYS_RECVFROM, fd, b, 0) }
+func receive(fd int, b []byte) (int, error) { return transfer(unix.SYS_RECVFROM, fd, b, 0) }
 
-func send(fd uintptr, b []byte) (int, error) {
+func send(fd int, b []byte) (int, error) {
 	return transfer(unix.SYS_SENDTO, fd, b, unix.MSG_NOSIGNAL)
 }
 
-func transfer(call, fd uintptr, b []byte, flags uintptr) (int, error) {
-	n, _, errno := unix.RawSyscall6(call, fd, uintptr(unsafe.Pointer(unsafe.SliceData(b))), uintptr(len(b)), flags|unix.MSG_DONTWAIT, 0, 0)
+func transfer(call uintptr, fd int, b []byte, flags uintptr) (int, error) {
+	n, _, errno := unix.RawSyscall6(call, uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(b))), uintptr(len(b)), flags|unix.MSG_DONTWAIT, 0, 0)
 	if errno != 0 {
 		return 0, errno
 	}

@@ -4,6 +4,6 @@ package server
 
 import "syscall"
 
-func receive(fd uintptr, b []byte) (int, error) { return syscall.Read(int(fd), b) }
+func receive(fd int, b []byte) (int, error) { return syscall.Read(fd, b) }
 
-func send(fd uintptr, b []byte) (int, error) { return syscall.Write(int(fd), b) }
+func send(fd int, b []byte) (int, error) { return syscall.Write(fd, b) }

@@ -44,9 +44,10 @@ func (l *latch) tryLock() bool {
 	return state&latchHeld == 0 && l.state.CompareAndSwap(state, state|latchHeld)
 }
 
-// lock reports false if limit passes first, or if the holder is busy.
-func (l *latch) lock(limit time.Duration) bool {
-	return l.state.CompareAndSwap(0, latchHeld) || l.lockSlowly(limit)
+// lock reports false if limit passes first, or if the holder is busy. It calls
+// stalled if the wait is a long one.
+func (l *latch) lock(limit time.Duration, stalled func()) bool {
+	return l.state.CompareAndSwap(0, latchHeld) || l.lockSlowly(limit, stalled)
 }
 
 // spin tries for a moment, without sleeping.
@@ -59,27 +60,28 @@ func (l *latch) spin() bool {
 	return false
 }
 
-func (l *latch) lockSlowly(limit time.Duration) bool {
+func (l *latch) lockSlowly(limit time.Duration, stalled func()) bool {
 	if l.spin() {
 		return true
 	}
-	var timeout <-chan time.Time
-	if limit != forever {
-		timeout = time.After(limit)
-	}
+	timeout := time.After(max(limit, patience))
 	w := &latchWaiter{since: time.Now(), wake: make(chan bool, 1)}
 	for first := true; ; first = false {
 		if queued, locked := l.enqueue(w, first); !queued {
 			return locked
 		}
+		var handed bool
 		select {
-		case handed := <-w.wake:
-			if handed {
-				return true
-			}
+		case handed = <-w.wake:
 		case <-timeout:
-			// A wake-up that is on its way must be used, or the queue would stall.
-			return !l.dequeue(w) && (<-w.wake || l.tryLock())
+			if stalled(); limit != forever {
+				// A wake-up that is on its way must be used, or the queue would stall.
+				return !l.dequeue(w) && (<-w.wake || l.tryLock())
+			}
+			handed = <-w.wake
+		}
+		if handed {
+			return true
 		}
 	}
 }

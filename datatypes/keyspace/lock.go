@@ -126,7 +126,7 @@ func (tx *Tx) takeAll() int {
 	ks.exclusive.Store(true)
 	for i := range ks.stripes {
 		if l := &ks.stripes[i].latch; l.isHeld() && !tx.held.has(i) {
-			if !l.lock(patience) {
+			if !l.lock(patience, tx.Stalled) {
 				return i
 			}
 			l.unlock()
@@ -143,10 +143,10 @@ func (tx *Tx) take(which int, queue bool) bool {
 		limit = forever
 	}
 	if which == gateLatch {
-		tx.holdsGate = tx.ks.gate.lock(limit)
+		tx.holdsGate = tx.ks.gate.lock(limit, tx.Stalled)
 		return tx.holdsGate
 	}
-	if !tx.ks.stripes[which].latch.lock(limit) {
+	if !tx.ks.stripes[which].latch.lock(limit, tx.Stalled) {
 		return false
 	}
 	tx.held.add(which)

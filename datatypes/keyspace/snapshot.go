@@ -146,7 +146,7 @@ func (s *Snapshot) borrow(e *entry) {
 
 // lock waits long enough to be handed a stripe that is never idle.
 func (s *Snapshot) lock(stripe int) bool {
-	if !s.tx.ks.stripes[stripe].latch.lock(4 * patience) {
+	if !s.tx.ks.stripes[stripe].latch.lock(4*patience, s.tx.Stalled) {
 		return false
 	}
 	s.tx.held.add(stripe)

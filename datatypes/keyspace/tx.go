@@ -20,6 +20,8 @@ type Tx struct {
 	// Reading promises that no key will be written, so that under PauseExpiry a
 	// key that has expired can be hidden and left in place.
 	Reading bool
+	// Stalled is called when a wait for a lock turns out to be a long one.
+	Stalled func()
 
 	ks *Keyspace
 
@@ -94,7 +96,7 @@ const (
 
 // NewTx returns a Tx that holds no lock.
 func (ks *Keyspace) NewTx() *Tx {
-	tx := &Tx{ks: ks}
+	tx := &Tx{ks: ks, Stalled: func() {}}
 	tx.recent.stripe, tx.recent.hash = stripeOf(nil), dict.Hash(nil)
 	return tx
 }

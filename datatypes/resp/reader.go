@@ -66,6 +66,9 @@ type Reader struct {
 // Buffered returns the bytes read but not yet returned by Next.
 func (r *Reader) Buffered() []byte { return r.buf[r.start:] }
 
+// Full reports whether the last read took all the room that it had, and so may have left some input.
+func (r *Reader) Full() bool { return r.full }
+
 // Skip drops n buffered bytes between two requests.
 func (r *Reader) Skip(n int) { r.start += n }
 

@@ -1,6 +1,7 @@
 package aof
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"sync"
@@ -18,8 +19,8 @@ const (
 	minHeadroom, maxHeadroom = 16 << 10, 16 << 20
 	reserveStep              = 4 << 20
 	// joinedBatch is the largest batch that is copied behind its header, to
-	// save a system call.
-	joinedBatch = 256 << 10
+	// save a system call. A larger one covers all the padding that there can be.
+	joinedBatch = 2 * paddingStep
 )
 
 // Appender adds batches to an increment. It is a journal.Sink.
@@ -27,7 +28,9 @@ type Appender struct {
 	file               vfs.File
 	size               atomic.Int64
 	reserved, headroom int64
-	buffer             []byte
+	// padded is where the padding ends, if that is past size.
+	padded int64
+	buffer []byte
 	// sealed says that the last batch is an empty one.
 	sealed bool
 	broken atomic.Pointer[error]
@@ -43,7 +46,7 @@ func newAppender(file vfs.File, size int64, sealed bool) *Appender {
 	return a
 }
 
-// Size is the file's length.
+// Size is the file's length, less any padding at its end.
 func (a *Appender) Size() int64 { return a.size.Load() }
 
 func (a *Appender) failure() error {
@@ -59,28 +62,54 @@ func (a *Appender) fail(cause error) error {
 }
 
 // Write implements journal.Sink.
-func (a *Appender) Write(batch []byte) error {
+func (a *Appender) Write(batch []byte, syncNext bool) error {
 	if err := a.failure(); err != nil {
 		return err
 	}
 	start, rest := a.Size(), batch
+	if !syncNext && a.padded > start { // Overwrites could reach the disk in any order.
+		if err := a.cut(); err != nil {
+			return err
+		}
+	}
 	if a.buffer = appendHeader(a.buffer[:0], batch); len(batch) <= joinedBatch {
 		a.buffer, rest = append(a.buffer, batch...), nil
+		if syncNext {
+			a.pad(start)
+		}
 	}
 	_, err := a.file.WriteAt(a.buffer, start)
 	if err == nil && rest != nil {
 		_, err = a.file.WriteAt(rest, start+int64(headerSize))
 	}
 	if err != nil {
-		a.reserved = start
-		if cutErr := a.file.Truncate(start); cutErr != nil {
-			return a.fail(cutErr)
-		}
-		return err
+		return cmp.Or(a.cut(), err)
 	}
+	a.padded = max(a.padded, start+int64(len(a.buffer)))
 	a.size.Add(int64(headerSize + len(batch)))
 	a.sealed = len(batch) == 0
 	a.headroom = min(max(minHeadroom, 4*int64(len(batch)), a.headroom-a.headroom/16), maxHeadroom)
+	return nil
+}
+
+// pad follows the batch in buffer with more padding if that has run out, and
+// otherwise makes a whole line of the one that the batch ends in.
+func (a *Appender) pad(start int64) {
+	end := start + int64(len(a.buffer))
+	switch {
+	case end < a.padded:
+		a.buffer = appendPadding(a.buffer, end, 1)
+	case len(a.buffer) <= largestPaddedBatch && end >= smallestPaddedFile && a.reserved-end >= paddingStep+a.headroom:
+		a.buffer = appendPadding(a.buffer, end, paddingStep)
+	}
+}
+
+// cut ends the file after its last whole batch.
+func (a *Appender) cut() error {
+	a.reserved, a.padded = a.Size(), a.Size()
+	if err := a.file.Truncate(a.Size()); err != nil {
+		return a.fail(err)
+	}
 	return nil
 }
 
@@ -121,7 +150,7 @@ func (a *Appender) seal() error {
 		return err
 	}
 	if !a.sealed {
-		_ = a.Write(nil) // The data is whole without it, as on a full disk.
+		_ = a.Write(nil, false) // The data is whole without it, as on a full disk.
 	}
 	return a.Sync()
 }

@@ -38,7 +38,7 @@ type scanner struct {
 	bufferStart, fed int64
 	ioErr            error
 
-	// batchEnd is where the latest batch ends, or -1.
+	// batchEnd is where the latest batch and any padding after it end, or -1.
 	batchEnd int64
 	// multi is where an open transaction outside any batch starts, or -1. Its
 	// commands are read twice, so that none is kept or applied before its EXEC.
@@ -157,6 +157,8 @@ func (s *scanner) annotation() error {
 	switch {
 	case end < 0 && len(line) < maxAnnotation:
 		return s.fault(true, "the file ends inside a line")
+	case end > 0 && s.offset() == s.batchEnd && isPadding(line[:end], s.offset()):
+		s.batchEnd += int64(end + 1)
 	case end < 0 || bytes.IndexByte(line[:end], 0) >= 0 || bytes.HasPrefix(line, []byte(headerPrefix)),
 		s.offset() == s.batchEnd && !bytes.HasPrefix(line, []byte(timestampPrefix)):
 		return s.unreadable("a batch's first line is damaged")
@@ -174,7 +176,7 @@ func (s *scanner) batch(length int64, sum uint32) error {
 	case end > s.file.Size() || !s.need(size):
 		return s.fault(true, "the file ends inside a batch")
 	case checksum(s.reader.Buffered()[headerSize:size]) != sum:
-		return s.fault(s.zerosFrom(end), "a batch does not match its checksum")
+		return s.fault(s.unwrittenFrom(end), "a batch does not match its checksum")
 	}
 	s.reader.Skip(headerSize)
 	s.batchEnd, s.trusted = end, end
@@ -198,16 +200,17 @@ func (s *scanner) unreadable(reason string) *Fault {
 		return s.fault(!s.batchFollows(start), reason)
 	}
 	zeros := int64(bytes.IndexByte(s.reader.Buffered(), 0))
-	return s.fault(zeros >= 0 && s.zerosFrom(start+zeros) && !s.batchFollows(start), reason)
+	return s.fault(zeros >= 0 && s.unwrittenFrom(start+zeros) && !s.batchFollows(start), reason)
 }
 
 func (s *scanner) rest(offset int64) *bufio.Reader {
 	return bufio.NewReaderSize(io.NewSectionReader(s.file, offset, s.file.Size()-offset), 64<<10)
 }
 
-func (s *scanner) zerosFrom(offset int64) bool {
-	for rest := s.rest(offset); ; {
-		if c, err := rest.ReadByte(); err != nil || c != 0 {
+// unwrittenFrom reports whether only zeros and padding follow.
+func (s *scanner) unwrittenFrom(offset int64) bool {
+	for rest := s.rest(offset); ; offset++ {
+		if c, err := rest.ReadByte(); err != nil || !holdsNothing(c, offset) {
 			return errors.Is(err, io.EOF)
 		}
 	}

@@ -59,11 +59,15 @@ func (j *Journal) gather() {
 		runtime.Gosched() // For the clients that are ready to run.
 	}
 	j.mu.Lock()
-	c.served, c.arrived, c.began = c.arrived, 0, time.Now()
 }
 
+// close comes before each store takes its batch.
+func (c *crowd) close() { c.served, c.arrived, c.began = c.arrived, 0, time.Now() }
+
 // stored follows each store.
-func (c *crowd) stored() {
+func (c *crowd) stored() (took time.Duration) {
 	now := time.Now()
-	c.expected, c.deadline = c.served+c.arrived, now.Add(min(now.Sub(c.began), longestGather))
+	took = now.Sub(c.began)
+	c.expected, c.deadline = c.served+c.arrived, now.Add(min(took, longestGather))
+	return took
 }

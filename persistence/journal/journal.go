@@ -14,8 +14,9 @@ import (
 // that Sync may come at any moment.
 type Sink interface {
 	// Write adds a batch of whole transactions. After an error it has added
-	// nothing, and may be given the same batch again.
-	Write(batch []byte) error
+	// nothing, and may be given the same batch again. syncNext promises a Sync
+	// before the next Write.
+	Write(batch []byte, syncNext bool) error
 	// Sync makes what was written outlast a power cut. Once it has failed, every
 	// method fails: the data may be gone although a second sync would succeed.
 	Sync() error
@@ -43,6 +44,8 @@ type Journal struct {
 	// Replies wait until durable reaches what they saw, which is at most awaited.
 	awaited, durable, synced atomic.Int64
 	refusal                  atomic.Pointer[error]
+	// storeTime is a running average, in nanoseconds.
+	storeTime atomic.Int64
 
 	mu      sync.Mutex
 	stored  sync.Cond // Signalled when storing turns false.
@@ -113,6 +116,15 @@ func (j *Journal) Supersede(sink Sink) {
 // SetSyncAlways says whether a reply waits for a sync, or only for a write.
 func (j *Journal) SetSyncAlways(on bool) { j.syncAlways.Store(on) }
 
+// SyncTime is how long a reply has lately had to wait for the disk. It is 0 if
+// replies wait only for a write.
+func (j *Journal) SyncTime() time.Duration {
+	if !j.syncAlways.Load() {
+		return 0
+	}
+	return time.Duration(j.storeTime.Load())
+}
+
 // Enabled implements keyspace.Journal.
 func (j *Journal) Enabled() bool { return j.enabled.Load() }
 
@@ -166,7 +178,7 @@ func (j *Journal) Flush() error {
 	defer j.mu.Unlock()
 	for end := j.last().end; j.written < end || len(j.parts) > 1 || j.Refusal() != nil; {
 		j.awaitTurn()
-		if j.store(); j.err != nil || j.written >= end && len(j.parts) == 1 {
+		if j.store(true); j.err != nil || j.written >= end && len(j.parts) == 1 {
 			break
 		}
 	}
@@ -198,9 +210,12 @@ func (j *Journal) awaitTurn() {
 }
 
 // store writes one batch. It is called with mu held, and lets go of it meanwhile.
-func (j *Journal) store() {
+func (j *Journal) store(gather bool) {
 	j.storing, j.waiters.covered = true, gathering
-	j.gather()
+	if gather {
+		j.gather()
+	}
+	j.crowd.close()
 	p := j.parts[0]
 	if len(p.batch) == 0 {
 		p.batch, p.batchEnd, p.pending, j.spare = p.pending, p.end, j.spare[:0], nil
@@ -228,7 +243,8 @@ func (j *Journal) store() {
 	j.storing = false
 	j.stored.Broadcast()
 	j.waiters.stored()
-	j.crowd.stored()
+	typical := time.Duration(j.storeTime.Load())
+	j.storeTime.Store(int64(typical + (j.crowd.stored()-typical)/8))
 }
 
 // store empties the batch into the sink. A shortage of room is no error yet.
@@ -237,7 +253,7 @@ func (p *part) store(sync, final bool) (shortage, err error) {
 		return nil, nil
 	}
 	if len(p.batch) > 0 {
-		if err := p.sink.Write(p.batch); err != nil {
+		if err := p.sink.Write(p.batch, sync); err != nil {
 			return nil, err
 		}
 		p.batch = p.batch[:0]

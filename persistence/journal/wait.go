@@ -59,11 +59,19 @@ func (w *waiters) wakeAll() {
 	w.stored()
 }
 
+// Durable reports whether the stream is stored up to offset.
+func (j *Journal) Durable(offset int64) bool { return j.durable.Load() >= offset }
+
 // WaitDurable returns once the stream is stored up to offset. After an error,
 // nothing that depends on those bytes may be acknowledged.
-func (j *Journal) WaitDurable(offset int64) error {
-	for first := true; j.durable.Load() < offset; first = false {
-		woken, err := j.storeOrJoin(offset, first)
+func (j *Journal) WaitDurable(offset int64) error { return j.wait(offset, true) }
+
+// Store is WaitDurable for a caller that has gathered its clients by itself.
+func (j *Journal) Store(offset int64) error { return j.wait(offset, false) }
+
+func (j *Journal) wait(offset int64, gather bool) error {
+	for first := true; !j.Durable(offset); first = false {
+		woken, err := j.storeOrJoin(offset, first, gather)
 		if err != nil {
 			return err
 		}
@@ -74,20 +82,20 @@ func (j *Journal) WaitDurable(offset int64) error {
 	return nil
 }
 
-func (j *Journal) storeOrJoin(offset int64, first bool) (woken <-chan struct{}, err error) {
+func (j *Journal) storeOrJoin(offset int64, first, gather bool) (woken <-chan struct{}, err error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if first && (offset > j.waiters.covered || j.waiters.covered == gathering) {
 		j.crowd.arrive()
 	}
 	switch {
-	case j.durable.Load() >= offset:
+	case j.Durable(offset):
 	case j.err != nil:
 		err = j.err
 	case j.storing:
 		woken = j.waiters.join(offset)
 	default:
-		j.store()
+		j.store(gather)
 	}
 	return woken, err
 }

@@ -18,7 +18,7 @@ import (
 // gatedSink ends each sync when the test sends its result.
 type gatedSink struct{ results chan error }
 
-func (gatedSink) Write([]byte) error { return nil }
+func (gatedSink) Write([]byte, bool) error { return nil }
 func (s gatedSink) Sync() error      { return <-s.results }
 func (gatedSink) Reserve() error     { return nil }
 func (gatedSink) Finish() error      { return nil }

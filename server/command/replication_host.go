@@ -28,7 +28,7 @@ func (h replicationHost) Import(ctx context.Context, snapshot io.ReadCloser, siz
 
 func (h replicationHost) Flush() (int64, error) {
 	mark := h.storage.journal.End()
-	return mark, h.WaitDurable(mark)
+	return mark, h.Journal().WaitDurable(mark)
 }
 
 func (h replicationHost) Synced(mark int64) bool {
@@ -97,6 +97,7 @@ func (*primaryConn) Descriptor() int    { return -1 }
 func (*primaryConn) Backlog() Backlog   { return Backlog{} }
 func (*primaryConn) Push([]byte, int64) {}
 func (*primaryConn) CollectPushes()     {}
+func (*primaryConn) StepAside()         {}
 func (*primaryConn) HoldPushes()        {}
 func (*primaryConn) Gone() bool         { return false }
 func (*primaryConn) Wake()              {}

@@ -178,6 +178,7 @@ func (r *run) Poll() error {
 func (r *run) shareCore(now time.Time) {
 	if !r.yielded.IsZero() && now.Sub(r.yielded) >= time.Millisecond/2 {
 		r.yielded = now
+		r.call.tx.Stalled()
 		runtime.Gosched()
 	}
 }

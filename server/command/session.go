@@ -31,6 +31,9 @@ type Conn interface {
 	// HoldPushes keeps later messages behind the reply that a blocked command has
 	// just been given.
 	HoldPushes()
+	// StepAside says that the running request has to wait or will take long, so that
+	// no other connection waits behind it. Only the goroutine that runs it calls this.
+	StepAside()
 	// Gone reports whether the client has hung up.
 	Gone() bool
 	// Wake ends the connection's wait for a blocked command.
@@ -127,6 +130,7 @@ func (e *Engine) NewSession(conn Conn) *Session {
 	s.logOut()
 	if conn != nil {
 		s.id, s.created = e.lastSessionID.Add(1), e.clock.Now()
+		s.tx.Stalled = conn.StepAside
 		s.Show()
 		e.sessionsMu.Lock()
 		defer e.sessionsMu.Unlock()

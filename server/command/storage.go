@@ -149,9 +149,8 @@ func (e *Engine) closeStorage() error {
 	return e.storage.store.Close(save)
 }
 
-// WaitDurable returns once a reply that has seen the journal up to offset may
-// leave. After an error it must not.
-func (e *Engine) WaitDurable(offset int64) error { return e.storage.journal.WaitDurable(offset) }
+// Journal is what a reply waits for, up to the offset that its session has Seen.
+func (e *Engine) Journal() *journal.Journal { return e.storage.journal }
 
 // refuseWrite returns the reason why writes cannot be stored now, or nil.
 func (e *Engine) refuseWrite() error {

@@ -84,7 +84,7 @@ func waitaofCommand(c *Call) error {
 		return errWaitAOFOff
 	}
 	if !c.nested {
-		_ = e.WaitDurable(offset) // After an error, no reply leaves.
+		_ = e.Journal().WaitDurable(offset) // After an error, no reply leaves.
 	}
 
 	goal := e.replication.Goal(replicas, true)

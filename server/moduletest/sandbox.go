@@ -95,6 +95,7 @@ func (*client) Traffic() command.Traffic          { return command.Traffic{} }
 func (*client) Backlog() command.Backlog          { return command.Backlog{} }
 func (*client) Push([]byte, int64)                {}
 func (*client) CollectPushes()                    {}
+func (*client) StepAside()                        {}
 func (*client) HoldPushes()                       {}
 func (*client) Gone() bool                        { return false }
 func (*client) Kill()                             {}

@@ -1,0 +1,183 @@
+package server
+
+import (
+	"sync/atomic"
+	"time"
+
+	"moonbase/datatypes/keyspace"
+)
+
+const (
+	// roundSize is the most connections that a driver takes at once.
+	roundSize = 64
+	// longRun is how long a driver runs requests before it sends their replies and
+	// calls for help. Replies leave in bursts, since waking a client's thread can
+	// cost more than the rest of a write.
+	longRun = 200 * time.Microsecond
+	// longSpell is how long busy drivers may keep Go from polling its own sockets.
+	longSpell = 500 * time.Microsecond
+
+	// Waiting for a sync costs a driver much less than passing the wait on, but holds
+	// up clients that need none. So it waits only for a quick one, and only after
+	// some rounds without such a client.
+	quickSync         = 500 * time.Microsecond
+	writersOnlyRounds = 8
+)
+
+// driver is a goroutine that reads from a round of connections, runs their
+// requests, and sends their replies.
+type driver struct {
+	loop  *loop
+	index int
+	// steps is odd while the driver does something that might take long. Whoever
+	// makes it even takes over done and todo, and the driver is replaced unless it
+	// does so itself.
+	steps atomic.Uint64
+	// checked is what steps was at the last check.
+	checked uint64
+
+	// done have run their requests, and todo have yet to.
+	done, todo []*conn
+	// writersOnly counts the latest rounds whose replies all waited for the journal.
+	writersOnly int
+
+	events [roundSize]event
+	round  [roundSize]*conn
+	lone   [][][]byte
+}
+
+func (l *loop) startDriver(index int) {
+	d := &driver{loop: l, index: index}
+	l.drivers[index].Store(d)
+	l.running.Go(d.drive)
+}
+
+func (d *driver) drive() {
+	l, polled := d.loop, time.Now()
+	for {
+		events := l.poller.poll(d.events[:])
+		if len(events) > 0 && !d.serve(l.claimAll(d.round[:0], events)) {
+			return
+		}
+		if len(events) == 0 || l.idle.Load() == 0 && time.Since(polled) > longSpell && !l.sleeping.Load() {
+			if !l.awaitInput() {
+				return
+			}
+			polled = time.Now()
+		}
+	}
+}
+
+// serve reports false if the driver has been replaced.
+func (d *driver) serve(round []*conn) bool {
+	for _, c := range round {
+		c.readArrived()
+	}
+	began, first := time.Now(), 0
+	for i, c := range round {
+		if i%keyspace.MaxPrefetch == 0 {
+			d.prefetch(round[i:min(i+keyspace.MaxPrefetch, len(round))])
+		}
+		d.done, d.todo, c.seat.driver = round[first:i], round[i+1:], d
+		step := d.steps.Add(1)
+		c.runBatch()
+		if c.seat.driver = nil; !d.steps.CompareAndSwap(step, step+1) {
+			d.loop.finish(c)
+			return false
+		}
+		long := time.Since(began) > longRun
+		if !long && len(d.todo) > 0 {
+			continue
+		}
+		if long {
+			d.loop.callForHelp()
+		}
+		if d.done = round[first : i+1]; !d.reply() {
+			return false
+		}
+		if first = i + 1; len(d.todo) > 0 {
+			began = time.Now()
+		}
+	}
+	clear(round)
+	return true
+}
+
+// prefetch readies the keys of the clients that have sent one request each.
+func (d *driver) prefetch(conns []*conn) {
+	lone := d.lone[:0]
+	for _, c := range conns {
+		if c.coming = c.reader.ReadAhead(); len(c.coming) == 1 {
+			lone = append(lone, c.coming[0])
+		}
+	}
+	if len(lone) > 1 {
+		conns[0].session.Prefetch(lone)
+	}
+	clear(lone)
+	d.lone = lone
+}
+
+// reply sends the replies of done, once the journal has stored what they depend on.
+// It reports false if the driver has been replaced.
+func (d *driver) reply() bool {
+	journal := d.loop.journal
+	waiting, offset := d.done[:0], int64(0)
+	for _, c := range d.done {
+		if needed := c.needsDurable(); !journal.Durable(needed) {
+			waiting, offset = append(waiting, c), max(offset, needed)
+			continue
+		}
+		if len(c.session.Out.Buf) > 0 {
+			d.writersOnly = 0
+		}
+		d.loop.finish(c)
+	}
+	if d.done = waiting; len(waiting) == 0 {
+		return true
+	}
+	d.writersOnly++
+	if wait := journal.SyncTime(); wait > quickSync || wait > 0 && d.writersOnly < writersOnlyRounds {
+		for _, c := range waiting {
+			go d.loop.finish(c)
+		}
+		return true
+	}
+	step := d.steps.Add(1)
+	_ = journal.Store(offset) // Each connection meets the error again.
+	if !d.steps.CompareAndSwap(step, step+1) {
+		return false
+	}
+	for _, c := range waiting {
+		d.loop.finish(c)
+	}
+	return true
+}
+
+// check replaces the driver if it is in the same step as at the last check.
+func (d *driver) check() {
+	step := d.steps.Load()
+	if step == d.checked {
+		d.replace(step)
+	}
+	d.checked = step
+}
+
+// replace leaves the driver to its step. The rest of its round get a goroutine each
+// for this batch, as they may well run into the same wait.
+func (d *driver) replace(step uint64) {
+	if step%2 == 0 || !d.steps.CompareAndSwap(step, step+1) {
+		return
+	}
+	l := d.loop
+	for _, c := range d.done {
+		go l.finish(c)
+	}
+	for _, c := range d.todo {
+		go func() {
+			c.runBatch()
+			l.finish(c)
+		}()
+	}
+	l.startDriver(d.index)
+}
