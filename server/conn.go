@@ -120,6 +120,7 @@ func (c *conn) setLimits() {
 func (c *conn) runRequests() error {
 	s := c.session
 	for !s.Closing() {
+		s.BeginBatch()
 		if c.outbox.broken.Load() {
 			return net.ErrClosed
 		}

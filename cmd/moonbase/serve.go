@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/coreos/go-systemd/v22/daemon"
@@ -62,7 +63,13 @@ func (s *service) run() error {
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT)
 	signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE) // Neither a closed terminal nor a closed log ends the server.
 	go func() { stop(signalled{<-signals}) }()
-	go process.PaceCollector(ctx)
+	var opened atomic.Pointer[server.Server]
+	go process.PaceCollector(ctx, func() int64 {
+		if running := opened.Load(); running != nil {
+			return running.UsedMemory()
+		}
+		return 0
+	})
 	defer s.removePIDFile()
 
 	s.notify("STATUS=Loading")
@@ -80,6 +87,7 @@ func (s *service) run() error {
 		return err
 	}
 	s.notify("STATUS=Ready to accept connections\n" + daemon.SdNotifyReady)
+	opened.Store(running)
 	go process.ReleaseWhenIdle(ctx, running.UsedMemory)
 
 	serving, stopServing := context.WithCancel(context.Background())

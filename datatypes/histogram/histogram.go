@@ -1,11 +1,10 @@
 // Package histogram counts durations in buckets that are a sixteenth of their
-// size wide, at the cost of one atomic addition each.
+// size wide.
 package histogram
 
 import (
 	"math"
 	"math/bits"
-	"sync/atomic"
 	"time"
 )
 
@@ -18,14 +17,19 @@ const (
 	buckets   = (rangeBits - stepBits + 1) << stepBits
 )
 
-// Recorder takes durations from any goroutine.
-type Recorder [buckets]atomic.Int64
+// Histogram holds any number of durations. The zero value is empty.
+type Histogram struct {
+	// Count is the number of durations.
+	Count  int64
+	counts [buckets]int64
+}
 
 // Record counts one duration.
-func (r *Recorder) Record(d time.Duration) {
+func (h *Histogram) Record(d time.Duration) {
 	units := min(uint64(max(d, 0)/unit), 1<<rangeBits-1)
 	shift := max(bits.Len64(units)-stepBits-1, 0)
-	r[shift<<stepBits+int(units>>shift)].Add(1)
+	h.counts[shift<<stepBits+int(units>>shift)]++
+	h.Count++
 }
 
 // end returns the least duration that is too long for a bucket.
@@ -34,20 +38,12 @@ func end(bucket int) time.Duration {
 	return time.Duration(bucket-shift<<stepBits+1) << shift * unit
 }
 
-// Histogram is the sum of some Recorders at one time.
-type Histogram struct {
-	// Count is the number of durations.
-	Count  int64
-	counts [buckets]int64
-}
-
-// Add includes what r has counted.
-func (h *Histogram) Add(r *Recorder) {
-	for i := range r {
-		n := r[i].Load()
+// Add includes what other has counted.
+func (h *Histogram) Add(other *Histogram) {
+	for i, n := range &other.counts {
 		h.counts[i] += n
-		h.Count += n
 	}
+	h.Count += other.Count
 }
 
 // Percentile returns a duration that p in a hundred were shorter than.

@@ -9,7 +9,7 @@ import (
 )
 
 func of(durations ...time.Duration) *Histogram {
-	var r Recorder
+	var r Histogram
 	for _, d := range durations {
 		r.Record(d)
 	}

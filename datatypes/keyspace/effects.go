@@ -42,7 +42,7 @@ func (db DB) Journaling() bool { return db.tx.ks.options.Journal.Enabled() }
 // result whenever it is replayed: no relative time and no random choice.
 func (db DB) Record(args ...[]byte) {
 	if db.tx.holdsAll && db.tx.writes == 0 { // A change to no key, which a snapshot holds too.
-		db.tx.ks.stripes[0].changes.Add(1)
+		db.tx.counts.changes++
 	}
 	if !db.Journaling() {
 		return

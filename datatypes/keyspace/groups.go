@@ -23,7 +23,7 @@ func (db DB) EditStreamGroups(key []byte, change func(*stream.Stream) error) err
 	if tx.edit.Changes > 0 {
 		db.store(at, e, key, value.Stream, v, e.deadline())
 		tx.writes++
-		tx.ks.stripes[at.stripe].changes.Add(1)
+		tx.counts.changes++
 	} else if e != nil {
 		tx.touchUnchanged(e)
 	}

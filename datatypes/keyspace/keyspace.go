@@ -59,6 +59,8 @@ type Keyspace struct {
 	expiryPaused           atomic.Bool
 	observed               atomic.Bool
 	access                 accessState
+	_                      cpu.CacheLinePad
+	counters               counters
 	expired, expiredFields atomic.Int64
 }
 
@@ -77,8 +79,7 @@ type stripeState struct {
 	// depends on this stripe waits until that much is durable.
 	offset int64
 	// nextDue is no later than any deadline here, or 0 if there is none.
-	nextDue               atomic.Int64
-	hits, misses, changes atomic.Int64
+	nextDue atomic.Int64
 	// followedKeys is len(followers), for a check that takes no lock.
 	followedKeys atomic.Int32
 	latch        latch
@@ -148,37 +149,4 @@ func (ks *Keyspace) Memory() int64 {
 		total += d.memory.Load()
 	}
 	return total
-}
-
-// Changes counts the writes since the start, those that were undone included.
-func (ks *Keyspace) Changes() (total int64) {
-	for i := range ks.stripes {
-		total += ks.stripes[i].changes.Load()
-	}
-	return total
-}
-
-// Stats are the keyspace's counters since the start, or since ResetStats.
-type Stats struct {
-	Hits, Misses, Expired, ExpiredFields int64
-}
-
-// Stats reads the counters.
-func (ks *Keyspace) Stats() Stats {
-	stats := Stats{Expired: ks.expired.Load(), ExpiredFields: ks.expiredFields.Load()}
-	for i := range ks.stripes {
-		stats.Hits += ks.stripes[i].hits.Load()
-		stats.Misses += ks.stripes[i].misses.Load()
-	}
-	return stats
-}
-
-// ResetStats clears the counters.
-func (ks *Keyspace) ResetStats() {
-	ks.expired.Store(0)
-	ks.expiredFields.Store(0)
-	for i := range ks.stripes {
-		ks.stripes[i].hits.Store(0)
-		ks.stripes[i].misses.Store(0)
-	}
 }

@@ -74,9 +74,17 @@ func (tx *Tx) HoldsAll() bool { return tx.holdsAll }
 // waits long while it holds any: it lets them go and queues on the contended
 // one. After ErrBusy, the only error, the transaction is over.
 func (tx *Tx) Lock() error {
+	if wanted := tx.wanted.list; len(wanted) == 1 && !tx.wantsAll && tx.tryLock(int(wanted[0])) && !tx.owesTurns(int(wanted[0])) {
+		return nil
+	}
+	return tx.lockInOrder()
+}
+
+func (tx *Tx) lockInOrder() error {
 	if len(tx.wanted.list) > 1 {
 		tx.wanted.sort()
 	}
+	tx.delayed = tx.delayed || tx.wantsAll || len(tx.wanted.list) > 0
 	for contended := noLatch; ; {
 		if contended != noLatch && !tx.take(contended, true) {
 			tx.finish()

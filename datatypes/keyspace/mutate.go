@@ -199,17 +199,14 @@ func (db DB) remove(at place, e *entry) {
 	}
 }
 
-// CountWithLast makes the next write to key part of the last write in Changes,
-// as Redis counts an element that moves between two lists once.
-func (db DB) CountWithLast(key []byte) {
-	stripe, _ := db.tx.address(key)
-	db.tx.ks.stripes[stripe].changes.Add(-1)
-}
+// CountWithLast makes the next write part of the last one in Changes, as Redis
+// counts an element that moves between two lists once.
+func (db DB) CountWithLast() { db.tx.counts.changes-- }
 
 // written counts a write by a command, and notes it.
 func (db DB) written(at place, e *entry, event string) {
 	db.tx.writes++
-	db.tx.ks.stripes[at.stripe].changes.Add(1)
+	db.tx.counts.changes++
 	db.note(at, e, event)
 }
 
@@ -251,7 +248,7 @@ func (db DB) install(d *database, event string) {
 		tx.undo.Record(databaseSize, func() { *slot = old })
 	}
 	tx.writes++
-	tx.ks.stripes[0].changes.Add(old.keys.Load())
+	tx.counts.changes += old.keys.Load()
 	tx.reshaped = true
 	tx.pending = append(tx.pending, pending{Change: Change{DB: db.index, Event: event}, replaced: old})
 }

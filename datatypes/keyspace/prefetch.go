@@ -23,9 +23,7 @@ func (db DB) Prefetch(keys [][]byte) {
 		tables  [MaxPrefetch]*dict.Table[*entry]
 		sum     uint64
 	)
-	for i, key := range keys {
-		stripes[i], hashes[i] = tx.address(key)
-	}
+	tx.expect(keys, stripes[:], hashes[:])
 	for _, stripe := range stripes[:len(keys)] {
 		sum += uint64(ks.stripes[stripe].latch.state.Load())
 	}
@@ -36,7 +34,7 @@ func (db DB) Prefetch(keys [][]byte) {
 			n++
 		}
 	}
-	tx.prefetched = sum + prefetchEntries(tables[:n], hashes[:n])
+	tx.touched = sum + prefetchEntries(tables[:n], hashes[:n])
 	tx.release()
 }
 
@@ -63,7 +61,7 @@ func (db DB) prefetchBatch(args [][]byte, step int) {
 		key := args[i*step]
 		tables[i], hashes[i] = &d.shards[stripeOf(key)].table, dict.Hash(key)
 	}
-	db.tx.prefetched = prefetchEntries(tables[:n], hashes[:n])
+	db.tx.touched = prefetchEntries(tables[:n], hashes[:n])
 }
 
 // prefetchEntries reads the entry of each hash in its table, and returns a sum of what it read.

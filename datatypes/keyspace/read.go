@@ -84,16 +84,9 @@ func (db DB) Peek(key []byte) Item {
 // Lookup finds a key for reading. It counts a hit or a miss, and marks the key
 // as just used.
 func (db DB) Lookup(key []byte) Item {
-	at, e := db.find(key)
-	s := &db.tx.ks.stripes[at.stripe]
-	if e == nil {
-		s.misses.Add(1)
-		db.Notify(key, value.None, "keymiss")
-		return Item{}
-	}
-	s.hits.Add(1)
-	db.tx.touchUnchanged(e)
-	return Item{e}
+	it := db.Inspect(key)
+	db.Touch(it)
+	return it
 }
 
 // Read is Lookup for one type. A missing key gives the empty value.

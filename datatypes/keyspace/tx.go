@@ -1,11 +1,6 @@
 package keyspace
 
-import (
-	"bytes"
-
-	"moonbase/datatypes/dict"
-	"moonbase/datatypes/value"
-)
+import "moonbase/datatypes/value"
 
 // Tx runs one transaction after another, on one goroutine at a time. It keeps
 // its buffers between them, so a transaction allocates nothing of its own.
@@ -20,6 +15,8 @@ type Tx struct {
 	// Reading promises that no key will be written, so that under PauseExpiry a
 	// key that has expired can be hidden and left in place.
 	Reading bool
+	// Batching leaves it to the owner to call Publish.
+	Batching bool
 	// Stalled is called when a wait for a lock turns out to be a long one.
 	Stalled func()
 
@@ -36,6 +33,9 @@ type Tx struct {
 	writes  int
 	expired int
 	deltas  []delta
+	counts  counts
+	share   *counterShare
+	delayed bool
 	// reshaped says that databases were flushed or swapped.
 	reshaped bool
 
@@ -50,15 +50,10 @@ type Tx struct {
 	edit    value.Edit
 	scratch []byte
 
-	// prefetched keeps the reads of Prefetch from being optimised away.
-	prefetched uint64
+	// touched keeps the reads of Prefetch from being optimised away.
+	touched uint64
 
-	// The last key hashed. A command or script mostly names one key many times.
-	recent struct {
-		key    []byte
-		stripe int
-		hash   uint64
-	}
+	addresses
 }
 
 // delta is what a transaction has yet to add to a database's counters.
@@ -88,7 +83,6 @@ type pending struct {
 }
 
 const (
-	maxRecentKey = 256
 	// keptRecords and keptBytes are the most that a buffer keeps for the next transaction.
 	keptRecords = 1 << 10
 	keptBytes   = 64 << 10
@@ -96,21 +90,9 @@ const (
 
 // NewTx returns a Tx that holds no lock.
 func (ks *Keyspace) NewTx() *Tx {
-	tx := &Tx{ks: ks, Stalled: func() {}}
-	tx.recent.stripe, tx.recent.hash = stripeOf(nil), dict.Hash(nil)
+	tx := &Tx{ks: ks, Stalled: func() {}, share: ks.counters.pick()}
+	tx.init()
 	return tx
-}
-
-func (tx *Tx) address(key []byte) (stripe int, hash uint64) {
-	r := &tx.recent
-	if bytes.Equal(key, r.key) {
-		return r.stripe, r.hash
-	}
-	stripe, hash = stripeOf(key), dict.Hash(key)
-	if len(key) <= maxRecentKey {
-		r.key, r.stripe, r.hash = append(r.key[:0], key...), stripe, hash
-	}
-	return stripe, hash
 }
 
 // NowMicro is the transaction's clock, in Unix microseconds. It is read once,
@@ -132,6 +114,13 @@ func (tx *Tx) Writes() int { return tx.writes }
 // No reply may leave before the journal is durable that far.
 func (tx *Tx) Seen() int64 { return tx.seen }
 
+// TakeDelayed reports whether locking or committing may have taken a noticeable
+// time since it was last called.
+func (tx *Tx) TakeDelayed() (delayed bool) {
+	delayed, tx.delayed = tx.delayed, false
+	return delayed
+}
+
 // OnCommit runs action when the transaction commits, in order with its changes
 // and under its locks. A rollback drops it.
 func (tx *Tx) OnCommit(action func()) {
@@ -147,6 +136,7 @@ func (tx *Tx) Commit() {
 	}
 	for i := 0; i < len(tx.pending); i++ {
 		tx.announce(&tx.pending[i])
+		tx.delayed = true
 	}
 	tx.settle()
 	tx.finish()
@@ -159,6 +149,7 @@ func (tx *Tx) journal() {
 	wrote := tx.effects.Commands > 0
 	if wrote {
 		tx.seen = ks.options.Journal.Append(&tx.effects)
+		tx.delayed = tx.delayed || len(tx.effects.Data) > keptBytes
 	}
 	if tx.holdsAll {
 		tx.seen = ks.options.Journal.End()
@@ -198,15 +189,12 @@ func (tx *Tx) settle() {
 		tx.hidden = nil
 	}
 	for _, d := range tx.deltas {
-		if d.keys != 0 {
-			d.database.keys.Add(int64(d.keys))
-		}
-		if d.volatile != 0 {
-			d.database.volatile.Add(int64(d.volatile))
-		}
-		if d.memory != 0 {
-			d.database.memory.Add(int64(d.memory))
-		}
+		addUnlessZero(&d.database.keys, int64(d.keys))
+		addUnlessZero(&d.database.volatile, int64(d.volatile))
+		addUnlessZero(&d.database.memory, int64(d.memory))
+	}
+	if !tx.Batching {
+		tx.Publish()
 	}
 	if tx.reshaped {
 		tx.ks.publishDatabases()

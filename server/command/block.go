@@ -126,7 +126,7 @@ func (w *Wait) End() (unanswered bool) {
 			w.on.onTimeout(&s.Out)
 		}
 		w.parked = false
-		s.countCall(&Call{cmd: w.cmd}, 0, w.refusal)
+		s.countCall(&Call{cmd: w.cmd}, s.startTiming(), w.refusal)
 	}
 	w.stopTimeout()
 	w.stopRetry()

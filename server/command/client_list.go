@@ -29,10 +29,12 @@ type profile struct {
 	broadcast        bool
 }
 
-// Show lets CLIENT LIST see the session as it is now. The connection calls it
-// once for each batch of requests, before their replies leave, so that commands
+// Show lets INFO and CLIENT LIST see the session as it is now. The connection calls
+// it after each batch of requests, before their replies leave, so that commands
 // themselves write nothing that is shared.
 func (s *Session) Show() {
+	s.publishCounts()
+	s.tx.Batching = false
 	now := s.engine.clock.Now()
 	s.shared.Lock()
 	defer s.shared.Unlock()

@@ -15,7 +15,7 @@ func (s *Session) Execute(args [][]byte) {
 	cmd, err := s.engine.resolve(args)
 	s.lastCommand, s.replyStart = cmd, len(s.Out.Buf)
 	if err == nil {
-		s.outOfMemory = s.conn != nil && !s.engine.makeRoom()
+		s.outOfMemory = !s.hasRoom()
 		err = s.admit(cmd, args)
 	}
 	switch {
@@ -94,6 +94,7 @@ func (s *Session) admit(cmd *Command, args [][]byte) error {
 
 // reject answers a request that will not run. cmd is nil if it is unknown.
 func (s *Session) reject(cmd *Command, err error) {
+	s.tally.clock = 0
 	s.countRejection(cmd, err)
 	if cmd != nil && cmd.Name == "exec" {
 		s.abortExec(err)
@@ -212,6 +213,9 @@ func (s *Session) invoke(cmd *Command, args [][]byte, reply resp.Reply) error {
 	if s.engine.monitors.any.Load() {
 		c.traceCall()
 	}
+	if cmd.Keys == nil && !cmd.is(Fast) { // It may read or reset the counters.
+		s.publishCounts()
+	}
 	writes, started := s.tx.Writes(), s.startTiming()
 	s.depth++
 	s.tx.Reading = cmd.is(ReadOnly)
@@ -233,6 +237,9 @@ func (s *Session) invoke(cmd *Command, args [][]byte, reply resp.Reply) error {
 	}
 	if took := s.countCall(c, started, err); int64(took) >= s.engine.slowlog.notable.Load() {
 		s.noteSlow(cmd, args, took)
+	}
+	if s.depth == 0 && !s.tx.Batching {
+		s.publishCounts()
 	}
 	return nil
 }

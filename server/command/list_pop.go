@@ -211,7 +211,7 @@ func (c *Call) moveElement(from, to list.End) (moved bool, err error) {
 		return false, err
 	}
 	event, _ := listPopNames(from)
-	c.db.CountWithLast(source)
+	c.db.CountWithLast()
 	return true, c.db.EditList(source, event, func(l *list.List) error {
 		l.Drop(from, 1)
 		return nil

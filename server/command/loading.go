@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
-	"moonbase/datatypes/histogram"
 	"moonbase/persistence/vfs"
 )
 
@@ -26,8 +26,8 @@ type disk struct {
 	// reading is the file that the load has opened last.
 	reading atomic.Pointer[meteredFile]
 
-	syncs    histogram.Recorder
-	syncTime atomic.Int64
+	syncsMu sync.Mutex
+	syncs   Timings
 }
 
 type meteredFile struct {
@@ -62,8 +62,10 @@ func (f *meteredFile) Sync() error {
 	began := time.Now()
 	err := f.File.Sync()
 	took := time.Since(began)
+	f.disk.syncsMu.Lock()
+	defer f.disk.syncsMu.Unlock()
 	f.disk.syncs.Record(took)
-	f.disk.syncTime.Add(int64(took))
+	f.disk.syncs.Total += took
 	return err
 }
 

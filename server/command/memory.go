@@ -109,6 +109,15 @@ func (e *Engine) makeRoom() bool {
 	return false
 }
 
+// hasRoom is makeRoom before a request.
+func (s *Session) hasRoom() bool {
+	if limit := config.MaxMemory.In(s.engine.config); limit == 0 || s.conn == nil || s.engine.UsedMemory() <= limit {
+		return true
+	}
+	s.tally.clock = 0
+	return s.engine.makeRoom()
+}
+
 // evict works towards limit for one batch, and returns how its last attempt went.
 func (e *Engine) evict(limit int64) keyspace.Eviction {
 	m := &e.memory

@@ -86,7 +86,7 @@ func multiCommand(c *Call) error {
 
 func (s *Session) enqueue(cmd *Command, args [][]byte) {
 	m := s.multi
-	if !m.refused {
+	if s.tally.clock = 0; !m.refused {
 		const overhead = 24 // Of each argument's slice.
 		m.size += int64(argsSize(args) + overhead*len(args))
 		if m.size > config.ClientQueryBufferLimit.In(s.engine.config) && s.conn != nil {

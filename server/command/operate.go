@@ -78,7 +78,7 @@ type CommandStats struct {
 func (e *Engine) EachCommand(report func(*CommandStats)) {
 	for cmd := range e.table.Load().all() {
 		var t callTotals
-		cmd.stats.sum(&t)
+		e.sumCalls(cmd, &t)
 		if rejected, failed := cmd.stats.rejected.Load(), cmd.stats.failed.Load(); t.calls+rejected+failed > 0 {
 			report(&CommandStats{cmd.Name, t.calls, rejected, failed, Timings{t.latencies, t.time}})
 		}
@@ -87,9 +87,9 @@ func (e *Engine) EachCommand(report func(*CommandStats)) {
 
 // Syncs reports how long the data files have taken to sync.
 func (e *Engine) Syncs() *Timings {
-	syncs := &Timings{Total: time.Duration(e.disk.syncTime.Load())}
-	syncs.Add(&e.disk.syncs)
-	return syncs
+	e.disk.syncsMu.Lock()
+	defer e.disk.syncsMu.Unlock()
+	return new(e.disk.syncs)
 }
 
 // Unhealthy says why the engine cannot do its work now, or returns "".

@@ -28,5 +28,6 @@ func (s *Session) Prefetch(requests [][][]byte) {
 			keys = append(keys, args[first])
 		}
 	}
+	s.tally.clock = 0
 	s.tx.DB(s.selected).Prefetch(keys)
 }

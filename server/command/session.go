@@ -71,6 +71,7 @@ type Session struct {
 	// outOfMemory says that the server was over maxmemory when the request began.
 	outOfMemory bool
 	stats       sessionStats
+	tally       tally
 
 	// replyStart is where the reply to the present request begins in Out.
 	replyStart int

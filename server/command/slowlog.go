@@ -60,10 +60,10 @@ func (e *Engine) openSlowlog() {
 	_ = review(0)
 }
 
-// noteSlow follows a command that took a notable time. A script's calls are not
-// timed, and a blocked command counts when it is served.
+// noteSlow follows a command that took a notable time. A blocked command counts
+// when it is served.
 func (s *Session) noteSlow(cmd *Command, args [][]byte, took time.Duration) {
-	if w := s.Blocked(); s.script != nil || w != nil && w.parked || s.conn == nil && s.engine.Loading() {
+	if w := s.Blocked(); w != nil && w.parked || s.conn == nil && s.engine.Loading() {
 		return
 	}
 	e, now := s.engine, s.engine.clock.Now()

@@ -10,7 +10,6 @@ import (
 
 	"moonbase/datatypes/histogram"
 	"moonbase/datatypes/resp"
-	"moonbase/server/config"
 )
 
 // statShards spreads a command's counters, so that cores seldom share one.
@@ -18,15 +17,17 @@ const statShards = 8
 
 // commandStats counts the calls of one command.
 type commandStats struct {
-	// A shard is made on first use, as most commands never run.
-	shards           [statShards]atomic.Pointer[callShard]
+	// A shard is made on first use, as most commands never run. The lock of the same
+	// index in shardLocks guards its content.
+	shards           [statShards]atomic.Pointer[callTotals]
 	rejected, failed atomic.Int64
 }
 
-// callShard counts a call in either latencies or untracked, never both.
-type callShard struct {
-	untracked, nanoseconds atomic.Int64
-	latencies              histogram.Recorder
+// callTotals sums some calls of a command. Only those that were timed are in latencies.
+type callTotals struct {
+	calls     int64
+	time      time.Duration
+	latencies histogram.Histogram
 }
 
 // serverStats are the counters that belong to no command.
@@ -38,6 +39,10 @@ type serverStats struct {
 	rate           rateMeter
 	runID          string
 	traffic        [statShards]NetBytes
+	shardLocks     [statShards]struct {
+		sync.Mutex
+		_ cpu.CacheLinePad
+	}
 }
 
 // NetBytes counts the bytes that some connections have read and written.
@@ -60,56 +65,6 @@ var statResets []func(*Engine)
 
 // registerStatReset makes CONFIG RESETSTAT clear a service's counters.
 func registerStatReset(reset func(*Engine)) { statResets = append(statResets, reset) }
-
-// epoch is the origin of the monotonic readings that time commands.
-var epoch = time.Now()
-
-// startTiming reads the clock, except for a script's calls: their time counts as
-// the script's, and two readings cost more than most of them do.
-func (s *Session) startTiming() time.Duration {
-	if s.script != nil {
-		return 0
-	}
-	return time.Since(epoch)
-}
-
-func (s *Session) countCall(c *Call, started time.Duration, err error) (took time.Duration) {
-	shard := c.cmd.stats.shard(s.id)
-	if started != 0 {
-		took = time.Since(epoch) - started
-	}
-	if wait := s.Blocked(); wait != nil && s.script == nil {
-		if wait.spent += took; wait.parked {
-			return took // It counts once, when it ends.
-		}
-		took = wait.spent
-	}
-	if took != 0 {
-		shard.nanoseconds.Add(int64(took))
-	}
-	if s.script == nil && config.LatencyTracking.In(s.engine.config) {
-		shard.latencies.Record(took)
-	} else {
-		shard.untracked.Add(1)
-	}
-	if err != nil || c.failed {
-		s.countFailure(c, err)
-	}
-	if s.script == nil && s.stats.scriptError != "" {
-		s.stats.scriptError = ""
-	}
-	return took
-}
-
-func (stats *commandStats) shard(sessionID int64) *callShard {
-	slot := &stats.shards[uint64(sessionID)%statShards]
-	for {
-		if shard := slot.Load(); shard != nil {
-			return shard
-		}
-		slot.CompareAndSwap(nil, new(callShard))
-	}
-}
 
 func (s *Session) countFailure(c *Call, err error) {
 	c.cmd.stats.failed.Add(1)
@@ -177,23 +132,17 @@ func (stats *errorStats) reset() {
 	stats.total, stats.byCode = 0, map[string]*int64{}
 }
 
-// callTotals is the sum of a command's shards.
-type callTotals struct {
-	calls     int64
-	time      time.Duration
-	latencies histogram.Histogram
-}
-
-func (stats *commandStats) sum(totals *callTotals) {
-	before := totals.latencies.Count
-	for i := range stats.shards {
-		if shard := stats.shards[i].Load(); shard != nil {
-			totals.calls += shard.untracked.Load()
-			totals.time += time.Duration(shard.nanoseconds.Load())
+// sumCalls adds a command's shards to totals.
+func (e *Engine) sumCalls(cmd *Command, totals *callTotals) {
+	for i := range cmd.stats.shards {
+		if shard := cmd.stats.shards[i].Load(); shard != nil {
+			e.stats.shardLocks[i].Lock()
+			totals.calls += shard.calls
+			totals.time += shard.time
 			totals.latencies.Add(&shard.latencies)
+			e.stats.shardLocks[i].Unlock()
 		}
 	}
-	totals.calls += totals.latencies.Count - before
 }
 
 func (stats *commandStats) reset() {

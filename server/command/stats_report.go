@@ -73,7 +73,7 @@ func (m *rateMeter) perSecond() int64 {
 func (e *Engine) totalCalls() int64 {
 	var totals callTotals
 	for cmd := range e.table.Load().all() {
-		cmd.stats.sum(&totals)
+		e.sumCalls(cmd, &totals)
 	}
 	return totals.calls
 }
@@ -134,7 +134,7 @@ func writeLatencyStats(e *Engine, r *report) {
 	}
 	for cmd := range e.table.Load().all() {
 		var t callTotals
-		if cmd.stats.sum(&t); t.latencies.Count == 0 {
+		if e.sumCalls(cmd, &t); t.latencies.Count == 0 {
 			continue
 		}
 		parts := make([]string, len(percentiles))
@@ -159,7 +159,7 @@ func latencyHistogram(c *Call) error {
 	commands := beginMap(c.reply)
 	for cmd := range table.all() {
 		var t callTotals
-		if cmd.stats.sum(&t); t.latencies.Count == 0 || len(c.args) > 2 && !asked[cmd] {
+		if c.engine.sumCalls(cmd, &t); t.latencies.Count == 0 || len(c.args) > 2 && !asked[cmd] {
 			continue
 		}
 		commands.key(cmd.Name).Map(2)

@@ -21,14 +21,22 @@ const (
 )
 
 // PaceCollector sizes the collector's headroom to the heap until ctx ends. It
-// leaves that to GOGC if it is set. GOMEMLIMIT applies either way.
-func PaceCollector(ctx context.Context) {
+// leaves that to GOGC if it is set. GOMEMLIMIT applies either way. dataSize tells
+// how much of the heap is keys and values.
+func PaceCollector(ctx context.Context, dataSize func() int64) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	current := 0
+	var (
+		current      int
+		cycles, data int64 // As of the last collection.
+	)
 	repeat(ctx, paceInterval, func() {
-		percent := percentFor(ReadHeap().Live)
+		heap, size := ReadHeap(), dataSize()
+		if heap.Cycles != cycles || data == 0 {
+			cycles, data = heap.Cycles, size
+		}
+		percent := percentFor(heap.Live, size-data)
 		if growing.Load() > 0 {
 			percent = mostPercent
 		}
@@ -48,8 +56,11 @@ func ExpectGrowth() (done func()) {
 	return func() { growing.Add(-1) }
 }
 
-func percentFor(live int64) int {
-	return int(min(max(100*leastHeadroom/max(live, 1), headroomPercent), mostPercent))
+// percentFor adds to the headroom what the data has grown by, as that is no garbage.
+func percentFor(live, grown int64) int {
+	grown = max(grown, 0)
+	headroom := max(leastHeadroom, (live+grown)*headroomPercent/100)
+	return int(min((100*(grown+headroom)+live/2)/max(live, 1), mostPercent))
 }
 
 // ReleaseWhenIdle gives memory back to the operating system when a spell of

@@ -8,10 +8,12 @@ import (
 )
 
 func TestHeadroomIsAFloorThenAShare(t *testing.T) {
-	assert.Equal(t, 800, percentFor(0))
-	assert.Equal(t, 100, percentFor(32<<20))
-	assert.Equal(t, 20, percentFor(200<<20))
-	assert.Equal(t, 20, percentFor(1<<40))
+	assert.Equal(t, 800, percentFor(0, 0))
+	assert.Equal(t, 100, percentFor(32<<20, 0))
+	assert.Equal(t, 20, percentFor(200<<20, 0))
+	assert.Equal(t, 20, percentFor(1<<40, 0))
+	assert.Equal(t, 80, percentFor(1<<30, 1<<29), "data that has come since is no garbage")
+	assert.Equal(t, 20, percentFor(1<<30, -1<<29))
 }
 
 func TestReleaseComesOnceAfterEachBusySpell(t *testing.T) {
