@@ -5,17 +5,26 @@ import "moonbase/datatypes/dict"
 // maxKnownKey is the longest key whose address a Tx remembers.
 const maxKnownKey = 256
 
-// knownKey is a copy of a key, with what its place is computed from.
+// knownKey is a key with what its place is computed from.
 type knownKey struct {
-	key    []byte
+	ends   dict.Ends
+	middle []byte // A copy of what the ends leave out.
 	stripe int
 	hash   uint64
+}
+
+func middleOf(key []byte) []byte { return key[dict.EndsCover/2 : len(key)-dict.EndsCover/2] }
+
+func (k *knownKey) is(key []byte, ends dict.Ends) bool {
+	return k.ends == ends && (len(key) <= dict.EndsCover || string(middleOf(key)) == string(k.middle))
 }
 
 func (k *knownKey) learn(key []byte) (stripe int, hash uint64) {
 	stripe, hash = stripeOf(key), dict.Hash(key)
 	if len(key) <= maxKnownKey {
-		k.key, k.stripe, k.hash = append(k.key[:0], key...), stripe, hash
+		if k.ends, k.stripe, k.hash = dict.EndsOf(key), stripe, hash; len(key) > dict.EndsCover {
+			k.middle = append(k.middle[:0], middleOf(key)...)
+		}
 	}
 	return stripe, hash
 }
@@ -36,19 +45,15 @@ func (a *addresses) init() {
 }
 
 func (a *addresses) address(key []byte) (stripe int, hash uint64) {
-	if r := a.recent; string(key) == string(r.key) {
-		return r.stripe, r.hash
-	}
-	return a.findAddress(key)
-}
-
-func (a *addresses) findAddress(key []byte) (stripe int, hash uint64) {
-	if len(a.coming) > 0 && string(key) == string(a.coming[0].key) {
+	switch ends := dict.EndsOf(key); {
+	case a.recent.is(key, ends):
+	case len(a.coming) > 0 && a.coming[0].is(key, ends):
 		a.recent, a.coming = &a.coming[0], a.coming[1:]
-		return a.recent.stripe, a.recent.hash
+	default:
+		a.recent = &a.spare
+		return a.spare.learn(key)
 	}
-	a.recent = &a.spare
-	return a.spare.learn(key)
+	return a.recent.stripe, a.recent.hash
 }
 
 // expect computes the addresses of keys that will be asked for in this order.

@@ -82,7 +82,7 @@ func (ev *Evictor) weight(stripe int) (total int) {
 
 func (ev *Evictor) size(s *shard) int {
 	if ev.policy.VolatileOnly {
-		return len(s.alarms)
+		return s.alarms.count
 	}
 	return s.table.Len()
 }
@@ -101,10 +101,10 @@ func (ks *Keyspace) AverageTTL(db int) int64 {
 		if ks.stripes[stripe].nextDue.Load() == NoDeadline || !tx.tryLock(stripe) {
 			continue
 		}
-		if alarms := ks.databases[db].shards[stripe].alarms; len(alarms) > 0 {
-			if left := alarms[rand.IntN(len(alarms))].entry.deadline() - tx.Now(); left > 0 {
-				sum += float64(left) * float64(len(alarms))
-				weights += float64(len(alarms))
+		if alarms := &ks.databases[db].shards[stripe].alarms; alarms.count > 0 {
+			if left := alarms.at(rand.IntN(alarms.count)).deadline() - tx.Now(); left > 0 {
+				sum += float64(left) * float64(alarms.count)
+				weights += float64(alarms.count)
 				found++
 			}
 		}

@@ -187,15 +187,15 @@ func (ev *Evictor) pick(stripe int, found []*entry, n int) (db int, _ []*entry) 
 }
 
 // appendVolatile appends up to n entries that have a deadline: the first from
-// start on, and others at random, since neighbours in a heap are alike.
-func (a alarms) appendVolatile(found []*entry, start, n int) []*entry {
+// start on, and others at random, since neighbours in the list are alike.
+func (a *alarms) appendVolatile(found []*entry, start, n int) []*entry {
 	for range n - 1 {
-		found = append(found, a[rand.IntN(len(a))].entry)
+		found = append(found, a.at(rand.IntN(a.count)))
 	}
 	found = slices.DeleteFunc(found, func(e *entry) bool { return e.deadline() == NoDeadline })
-	for _, alarm := range a[start:] {
-		if alarm.entry.deadline() != NoDeadline {
-			return append(found, alarm.entry)
+	for i := start; i < a.count; i++ {
+		if e := a.at(i); e.deadline() != NoDeadline {
+			return append(found, e)
 		}
 	}
 	return found

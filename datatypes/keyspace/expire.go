@@ -24,10 +24,10 @@ func (tx *Tx) schedule(at place, e *entry) {
 		return
 	}
 	s, due := at.shard(), e.due()
-	before := cap(s.alarms)
+	before := s.alarms.memory()
 	s.alarms.schedule(e, due)
-	if grown := cap(s.alarms) - before; grown != 0 {
-		tx.deltaOf(at.database).memory += grown * alarmSize
+	if grown := s.alarms.memory() - before; grown != 0 {
+		tx.deltaOf(at.database).memory += grown
 	}
 	next := &tx.ks.stripes[at.stripe].nextDue
 	if old := next.Load(); earlier(old, due) != old {
@@ -133,20 +133,17 @@ func (tx *Tx) sweepStripe(stripe int) (more bool) {
 	}
 	budget, next := sweepBatch, NoDeadline
 	for index, d := range tx.ks.databases {
-		s := &d.shards[stripe]
-		for len(s.alarms) > 0 && tx.hasPassed(s.alarms[0].at) && budget > 0 {
-			e, work := s.alarms[0].entry, 1
-			if due := e.due(); tx.hasPassed(due) {
-				_, work = tx.DB(index).expireSome(place{d, stripe, dict.Hash(e.Key())}, e, budget)
-			} else {
-				s.alarms.settle(0, alarm{due, e})
-			}
-			budget -= work
+		alarms := &d.shards[stripe].alarms
+		for ; budget > 0 && tx.hasPassed(alarms.next()); budget-- {
+			alarms.ring(func(e *entry, due int64) {
+				if budget > 0 && tx.hasPassed(due) {
+					_, work := tx.DB(index).expireSome(place{d, stripe, dict.Hash(e.Key())}, e, budget)
+					budget -= work
+				}
+			})
 		}
-		if len(s.alarms) > 0 {
-			next = earlier(next, s.alarms[0].at)
-		}
+		next = earlier(next, alarms.next())
 	}
 	tx.ks.stripes[stripe].nextDue.Store(next)
-	return budget == 0
+	return budget <= 0
 }

@@ -72,12 +72,12 @@ func contents(t *testing.T, tx *Tx) map[string]string {
 				}
 				if e.due() != NoDeadline {
 					due++
-					a := s.alarms[alarmOf(e)]
-					require.True(t, a.entry == e && a.at <= e.due() && tx.ks.stripes[i].nextDue.Load() <= e.due())
+					at := alarmOf(e)
+					require.True(t, s.alarms.at(at) == e && s.alarms.blocks[at/blockAlarms].own <= e.due() && tx.ks.stripes[i].nextDue.Load() <= e.due())
 				}
 				all[fmt.Sprint(index, " ", string(e.Key()))] = fmt.Sprint(e.deadline(), describe(e))
 			}
-			if len(s.alarms) != due {
+			if s.alarms.count != due {
 				require.Fail(t, "stray alarms")
 			}
 		}

@@ -149,7 +149,7 @@ func (d *database) build(stripe int, sources []*[Stripes]gathered) error {
 	}
 	s := &d.shards[stripe]
 	s.table.Reserve(keys)
-	s.alarms = make(alarms, 0, timed)
+	s.alarms.reserve(timed)
 	for _, source := range sources {
 		g := &source[stripe]
 		for n := pageKeys - len(g.room); g.last != nil; g.last, n = g.last.previous, pageKeys {
@@ -188,8 +188,8 @@ func (tx *Tx) Install(l *Loader) {
 			continue
 		}
 		for stripe := range d.shards {
-			if next, s := &tx.ks.stripes[stripe].nextDue, &d.shards[stripe]; len(s.alarms) > 0 {
-				next.Store(earlier(next.Load(), s.alarms[0].at))
+			if next, s := &tx.ks.stripes[stripe].nextDue, &d.shards[stripe]; s.alarms.count > 0 {
+				next.Store(earlier(next.Load(), s.alarms.next()))
 			}
 		}
 		tx.DB(index).install(d, "flushdb")

@@ -28,11 +28,13 @@ type stripeSet struct {
 	bits [Stripes / 64]uint64
 }
 
-func (s *stripeSet) has(i int) bool { return s.bits[i/64]&(1<<(i%64)) != 0 }
+func (s *stripeSet) word(i int) *uint64 { return &s.bits[uint(i)%Stripes/64] }
+
+func (s *stripeSet) has(i int) bool { return *s.word(i)&(1<<(i&63)) != 0 }
 
 func (s *stripeSet) add(i int) {
 	if !s.has(i) {
-		s.bits[i/64] |= 1 << (i % 64)
+		*s.word(i) |= 1 << (i & 63)
 		s.list = append(s.list, uint16(i))
 	}
 }
@@ -53,7 +55,7 @@ func (s *stripeSet) sort() {
 
 func (s *stripeSet) clear() {
 	for _, i := range s.list {
-		s.bits[i/64] = 0
+		*s.word(int(i)) = 0
 	}
 	s.list = s.list[:0]
 }

@@ -42,4 +42,4 @@ func Slot(key []byte) int {
 	return int(crc % slots)
 }
 
-func stripeOf(key []byte) int { return Slot(key) % Stripes }
+func stripeOf(key []byte) int { return Slot(key) & (Stripes - 1) }

@@ -201,7 +201,7 @@ func (tx *Tx) settle() {
 	}
 	tx.DisableUndo()
 	tx.deltas, tx.pending = emptied(tx.deltas, keptRecords), emptied(tx.pending, keptRecords)
-	tx.effects = Effects{Data: emptiedBytes(tx.effects.Data)}
+	tx.effects.Data, tx.effects.Commands = emptiedBytes(tx.effects.Data), 0
 	tx.now, tx.writes, tx.expired, tx.reshaped = 0, 0, 0, false
 }
 

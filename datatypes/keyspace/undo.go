@@ -28,7 +28,7 @@ type undoStep struct {
 // its start.
 type Savepoint struct {
 	steps, size, pending, writes, expired int
-	effects                               Effects
+	effectBytes, commands, lastDB         int
 }
 
 // Record implements value.UndoLog.
@@ -58,7 +58,7 @@ func (tx *Tx) Savepoint() Savepoint {
 	u := &tx.undo
 	u.enabled = true
 	u.unflag()
-	return Savepoint{len(u.steps), u.size, len(tx.pending), tx.writes, tx.expired, tx.effects}
+	return Savepoint{len(u.steps), u.size, len(tx.pending), tx.writes, tx.expired, len(tx.effects.Data), tx.effects.Commands, tx.effects.LastDB}
 }
 
 // UndoEnabled reports whether writes can be taken back.
@@ -71,7 +71,8 @@ func (tx *Tx) UndoSize() int { return tx.undo.size }
 func (tx *Tx) DisableUndo() {
 	if u := &tx.undo; u.enabled {
 		u.unflag()
-		*u = undoLog{steps: emptied(u.steps, keptRecords), images: emptiedBytes(u.images)}
+		u.steps, u.images = emptied(u.steps, keptRecords), emptiedBytes(u.images)
+		u.enabled, u.unflagged, u.size = false, 0, 0
 	}
 }
 
@@ -97,8 +98,7 @@ func (tx *Tx) RollbackTo(sp Savepoint) {
 	clear(tx.pending[sp.pending:])
 	tx.pending = tx.pending[:sp.pending]
 	tx.writes, tx.expired = sp.writes, sp.expired
-	sp.effects.Data = tx.effects.Data[:len(sp.effects.Data)]
-	tx.effects = sp.effects
+	tx.effects.Data, tx.effects.Commands, tx.effects.LastDB = tx.effects.Data[:sp.effectBytes], sp.commands, sp.lastDB
 }
 
 // save prepares to undo a change of e in place.

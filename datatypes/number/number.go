@@ -11,6 +11,9 @@ import (
 // ParseInt accepts only the canonical decimal form of an int64: no plus sign,
 // space or leading zero. So printing the result gives b back.
 func ParseInt(b []byte) (int64, bool) {
+	if len(b) == 1 && b[0]-'0' <= 9 {
+		return int64(b[0] - '0'), true
+	}
 	negative := len(b) > 1 && b[0] == '-'
 	if negative {
 		b = b[1:]

@@ -190,14 +190,9 @@ func (r *Reader) multibulk(data []byte) (int, error) {
 // length reads the line at data[at], which is a type byte and a number.
 // next is where the following line starts, or 0 if this one is not whole.
 func length(data []byte, at int) (n int64, next int, ok bool) {
-	i := at + 1
-	for ; i < len(data) && i < at+10 && data[i]-'0' <= 9; i++ {
-		n = n*10 + int64(data[i]-'0')
+	if n, size := usualLength(data[at:], data[at]); size > 0 {
+		return int64(n), at + size, true
 	}
-	if i+1 < len(data) && data[i] == '\r' && (i == at+2 || i > at+2 && data[at+1] != '0') {
-		return n, i + 2, data[i+1] == '\n'
-	}
-
 	end := at + bytes.IndexByte(data[at:], '\r')
 	if end < at || end+1 == len(data) {
 		return 0, 0, false

@@ -41,9 +41,11 @@ type Command struct {
 	// Group is the family, as COMMAND DOCS names it.
 	Group string
 
-	module *modules.Command
-	stats  *commandStats
-	class  acl.Command
+	// soleKey is the index of the only key, if every request has just that one. Otherwise it is 0.
+	soleKey int
+	module  *modules.Command
+	stats   *commandStats
+	class   acl.Command
 }
 
 // Flags are the properties of a command.

@@ -149,6 +149,8 @@ func (s *Session) want(cmd *Command, args [][]byte) {
 	switch {
 	case cmd.is(LocksAll):
 		s.tx.WantAll()
+	case cmd.soleKey > 0:
+		s.tx.Want(args[cmd.soleKey])
 	case s.multi != nil && cmd.Name == "exec":
 		s.wantQueued()
 	default:
@@ -171,6 +173,9 @@ func (s *Session) extend(cmd *Command, args [][]byte) error {
 func (s *Session) lockMore(cmd *Command, args [][]byte) error {
 	if cmd.is(LocksAll | Walks) {
 		return s.tx.ExtendAll()
+	}
+	if cmd.soleKey > 0 {
+		return s.tx.Extend(args[cmd.soleKey])
 	}
 	for _, i := range s.keyIndexes(cmd, args) {
 		if err := s.tx.Extend(args[i]); err != nil {

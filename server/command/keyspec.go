@@ -60,6 +60,18 @@ func keys(specs ...KeySpec) []KeySpec { return specs }
 // firstKey is the usual case: one key, right after the name.
 func firstKey(flags KeyFlags) []KeySpec { return keys(keyAt(1, flags)) }
 
+// findSoleKey returns the value for Command.soleKey.
+func (cmd *Command) findSoleKey() int {
+	if len(cmd.Keys) != 1 {
+		return 0
+	}
+	spec := &cmd.Keys[0]
+	if spec.Find != nil || spec.Counted || spec.Flags == NotKey || spec.First != spec.Last || spec.First >= max(cmd.Arity, -cmd.Arity) {
+		return 0
+	}
+	return spec.First
+}
+
 // appendIndexes appends where the keys are in args. A count that does not fit
 // gives no keys, and the handler refuses it.
 func (spec *KeySpec) appendIndexes(indexes []int, args [][]byte) []int {

@@ -62,6 +62,7 @@ func withStats(rows []*Command) []*Command {
 	for _, row := range rows {
 		cmd := *row
 		cmd.stats, cmd.Subcommands = new(commandStats), withStats(row.Subcommands)
+		cmd.soleKey = cmd.findSoleKey()
 		copies = append(copies, &cmd)
 	}
 	return copies
@@ -108,6 +109,7 @@ func moduleRow(command *modules.Command) *Command {
 	} else if command.FirstKey > 0 {
 		row.Keys = keys(keyRange(command.FirstKey, command.LastKey, use))
 	}
+	row.soleKey = row.findSoleKey()
 	row.classify()
 	return row
 }

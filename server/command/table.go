@@ -2,12 +2,13 @@ package command
 
 import (
 	"bytes"
-	"encoding/binary"
 	"fmt"
 	"iter"
 	"math/bits"
 	"slices"
 	"strings"
+
+	"moonbase/datatypes/dict"
 )
 
 // table is one immutable set of commands. A reload of modules makes a new one.
@@ -19,7 +20,7 @@ type table struct {
 }
 
 type slot struct {
-	name nameKey
+	name dict.Ends // In lower case.
 	cmd  *Command
 }
 
@@ -38,35 +39,21 @@ func (t *table) lookup(name []byte) *Command { return t.slot(name).cmd }
 
 func (t *table) slot(name []byte) *slot {
 	key := keyOfName(name)
-	high, low := bits.Mul64(key.head^bits.RotateLeft64(key.tail, 29), 0x9e3779b97f4a7c15)
+	high, low := bits.Mul64(key.Head^bits.RotateLeft64(key.Tail, 29), 0x9e3779b97f4a7c15)
 	for i := high ^ low; ; i++ {
 		s := &t.slots[i&uint64(len(t.slots)-1)]
-		if s.cmd == nil || s.name == key && (len(name) <= wholeName || is(name, s.cmd.Name)) {
+		if s.cmd == nil || s.name == key && (len(name) <= dict.EndsCover || is(name, s.cmd.Name)) {
 			return s
 		}
 	}
 }
 
-// nameKey is a name's size and its two ends in lower case, which lets a lookup
-// hash and compare with no loop. The ends cover all of a name up to wholeName.
-type nameKey struct {
-	head, tail uint64
-	size       int
-}
-
-const wholeName = 16
-
-func keyOfName(name []byte) nameKey {
-	var head, tail uint64
-	switch n := len(name); {
-	case n >= 8:
-		head, tail = binary.LittleEndian.Uint64(name), lowerBytes(binary.LittleEndian.Uint64(name[n-8:]))
-	case n >= 4:
-		head = uint64(binary.LittleEndian.Uint32(name))<<32 | uint64(binary.LittleEndian.Uint32(name[n-4:]))
-	case n > 0:
-		head = uint64(name[0])<<16 | uint64(name[n/2])<<8 | uint64(name[n-1])
+func keyOfName(name []byte) dict.Ends {
+	ends := dict.EndsOf(name)
+	if ends.Head = lowerBytes(ends.Head); ends.Tail != 0 {
+		ends.Tail = lowerBytes(ends.Tail)
 	}
-	return nameKey{lowerBytes(head), tail, len(name)}
+	return ends
 }
 
 // lowerBytes puts each ASCII letter among eight bytes in lower case.

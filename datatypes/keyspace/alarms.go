@@ -1,0 +1,156 @@
+package keyspace
+
+import (
+	"math"
+	"slices"
+	"unsafe"
+)
+
+// alarms lists the entries of a shard that have a deadline, in no order, and
+// finds those that are due. Only each block of the list has a time. The blocks form
+// an implicit tree, in which each also knows the earliest time from itself down.
+//
+// An alarm may ring early: pushing a deadline back, as leases and limiters do on
+// every call, leaves the times alone, and a block's is set again when it rings.
+type alarms struct {
+	blocks []alarmBlock
+	count  int
+}
+
+type alarmBlock struct {
+	// own is no later than any of entries is due.
+	own, earliest int64
+	entries       [blockAlarms]*entry
+}
+
+const (
+	blockAlarms = 14 // Which makes a block two cache lines.
+	treeWays    = 4
+	never       = math.MaxInt64
+)
+
+func (a *alarms) memory() int { return cap(a.blocks) * int(unsafe.Sizeof(alarmBlock{})) }
+
+func (a *alarms) reserve(n int) { a.blocks = slices.Grow(a.blocks, (n+blockAlarms-1)/blockAlarms) }
+
+func (a *alarms) at(i int) *entry { return a.blocks[i/blockAlarms].entries[i%blockAlarms] }
+
+// alarmOf returns the place of e in its shard's alarms, or -1.
+func alarmOf(e *entry) int {
+	if !e.has(flagTimer) {
+		return -1
+	}
+	return int(e.timer().position) - 1
+}
+
+func (a *alarms) set(i int, e *entry) {
+	a.blocks[i/blockAlarms].entries[i%blockAlarms] = e
+	e.timer().position = uint32(i + 1)
+}
+
+// next is no later than any entry is due, or NoDeadline if there is none.
+func (a *alarms) next() int64 {
+	if a.count == 0 {
+		return NoDeadline
+	}
+	return a.blocks[0].earliest
+}
+
+// schedule makes sure that an alarm rings for e no later than at.
+func (a *alarms) schedule(e *entry, at int64) {
+	if at == NoDeadline {
+		a.remove(e)
+		return
+	}
+	i := alarmOf(e)
+	if i < 0 {
+		if i = a.count; i%blockAlarms == 0 {
+			a.addBlock()
+		}
+		a.count++
+		a.set(i, e)
+	}
+	a.advance(i/blockAlarms, at)
+}
+
+func (a *alarms) addBlock() {
+	if n := len(a.blocks); n == cap(a.blocks) { // Grow by less than append would: there are many lists.
+		a.blocks = append(slices.Grow([]alarmBlock(nil), n+n/16+1), a.blocks...)
+	}
+	a.blocks = append(a.blocks, alarmBlock{own: never, earliest: never})
+}
+
+// advance makes a block ring no later than at.
+func (a *alarms) advance(block int, at int64) {
+	a.blocks[block].own = min(a.blocks[block].own, at)
+	for ; at < a.blocks[block].earliest; block = (block - 1) / treeWays { // The root is its own parent.
+		a.blocks[block].earliest = at
+	}
+}
+
+// remove gives e's place to the last entry.
+func (a *alarms) remove(e *entry) {
+	i := alarmOf(e)
+	if i < 0 {
+		return
+	}
+	a.count--
+	end, slot := len(a.blocks)-1, a.count%blockAlarms
+	last, due := a.blocks[end].entries[slot], a.blocks[end].own
+	if a.blocks[end].entries[slot] = nil; last != e {
+		if a.set(i, last); !last.has(flagBox) { // A box may be in the middle of an edit.
+			due = last.deadline()
+		}
+		a.advance(i/blockAlarms, due)
+	}
+	if e.timer().position = 0; slot > 0 {
+		return
+	}
+	a.setTime(end, never)
+	if a.blocks = a.blocks[:end]; cap(a.blocks) > 4 && end < cap(a.blocks)/4 {
+		a.blocks = slices.Clone(a.blocks)
+	}
+}
+
+func (a *alarms) setTime(block int, at int64) {
+	for a.blocks[block].own = at; ; block = (block - 1) / treeWays {
+		b := &a.blocks[block]
+		before := b.earliest
+		b.earliest = b.own
+		for child := block*treeWays + 1; child <= (block+1)*treeWays && child < len(a.blocks); child++ {
+			b.earliest = min(b.earliest, a.blocks[child].earliest)
+		}
+		if block == 0 || b.earliest == before {
+			return
+		}
+	}
+}
+
+// ring calls visit for the entries of the block whose time is next, and then sets
+// that time again. visit may remove the entry that it is given.
+func (a *alarms) ring(visit func(e *entry, due int64)) {
+	block := 0
+	for at := a.blocks[0].earliest; a.blocks[block].own != at; {
+		for block = block*treeWays + 1; a.blocks[block].earliest != at; {
+			block++
+		}
+	}
+	var (
+		entries = a.blocks[block].entries
+		dues    [blockAlarms]int64
+		n       = min(a.count-block*blockAlarms, blockAlarms)
+	)
+	for i, e := range entries[:n] { // In a loop of their own, the cache misses overlap.
+		dues[i] = e.due()
+	}
+	for i, e := range entries[:n] {
+		visit(e, dues[i])
+	}
+	at := int64(never)
+	for i := block * blockAlarms; i < min((block+1)*blockAlarms, a.count); i++ {
+		at = earlier(at, a.at(i).due())
+	}
+	if block < len(a.blocks) {
+		a.setTime(block, at)
+	}
+}
