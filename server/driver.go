@@ -1,6 +1,7 @@
 package server
 
 import (
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -73,34 +74,61 @@ func (d *driver) serve(round []*conn) bool {
 	for _, c := range round {
 		c.readArrived()
 	}
-	began, first := time.Now(), 0
+	slices.SortStableFunc(round, quickFirst)
+	first, began := 0, time.Now()
+	var spent time.Duration
 	for i, c := range round {
 		if i%keyspace.MaxPrefetch == 0 {
 			d.prefetch(round[i:min(i+keyspace.MaxPrefetch, len(round))])
 		}
-		d.done, d.todo, c.seat.driver = round[first:i], round[i+1:], d
-		step := d.steps.Add(1)
-		c.runBatch()
-		if c.seat.driver = nil; !d.steps.CompareAndSwap(step, step+1) {
-			d.loop.finish(c)
+		d.done, d.todo = round[first:i], round[i+1:]
+		if !d.run(c) {
 			return false
 		}
-		long := time.Since(began) > longRun
-		if !long && len(d.todo) > 0 {
-			continue
-		}
-		if long {
+		before := spent
+		spent = time.Since(began)
+		if c.seat.slow = spent-before > longRun; spent > longRun {
 			d.loop.callForHelp()
+		} else if len(d.todo) > 0 && !d.todo[0].seat.slow {
+			continue
 		}
 		if d.done = round[first : i+1]; !d.reply() {
 			return false
 		}
-		if first = i + 1; len(d.todo) > 0 {
-			began = time.Now()
+		if len(d.todo) > 0 {
+			first, began, spent = i+1, time.Now(), 0
 		}
 	}
 	clear(round)
 	return true
+}
+
+func quickFirst(a, b *conn) int {
+	switch {
+	case a.seat.slow == b.seat.slow:
+		return 0
+	case a.seat.slow:
+		return 1
+	}
+	return -1
+}
+
+// run runs the requests of c. If the driver is replaced meanwhile, it finishes
+// their batch and reports false.
+func (d *driver) run(c *conn) bool {
+	if c.seat.slow {
+		d.loop.callForHelp()
+	}
+	c.seat.driver = d
+	step := d.steps.Add(1)
+	c.runBatch()
+	c.seat.driver = nil
+	if d.steps.CompareAndSwap(step, step+1) {
+		return true
+	}
+	c.seat.slow = true
+	d.loop.finish(c)
+	return false
 }
 
 // prefetch readies the keys of the clients that have sent one request each.
@@ -179,5 +207,6 @@ func (d *driver) replace(step uint64) {
 			l.finish(c)
 		}()
 	}
+	clear(d.round[:]) // The driver may stay for long.
 	l.startDriver(d.index)
 }

@@ -46,6 +46,8 @@ type seat struct {
 	claims atomic.Int64
 	// unread says that input may be left, of which no event will tell.
 	unread bool
+	// slow says that the last batch took long, so the next comes last in its round.
+	slow bool
 	// driver is set while it runs this connection's requests.
 	driver *driver
 	left   chan struct{}

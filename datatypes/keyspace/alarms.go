@@ -107,8 +107,8 @@ func (a *alarms) remove(e *entry) {
 		return
 	}
 	a.setTime(end, never)
-	if a.blocks = a.blocks[:end]; cap(a.blocks) > 4 && end < cap(a.blocks)/4 {
-		a.blocks = slices.Clone(a.blocks)
+	if a.blocks = a.blocks[:end]; end <= cap(a.blocks)/4 {
+		a.blocks = append([]alarmBlock(nil), a.blocks...)
 	}
 }
 

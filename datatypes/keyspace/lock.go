@@ -134,12 +134,17 @@ func (tx *Tx) takeAll() int {
 		return gateLatch
 	}
 	ks.exclusive.Store(true)
+	tx.mayOweTurns = false
 	for i := range ks.stripes {
-		if l := &ks.stripes[i].latch; l.isHeld() && !tx.held.has(i) {
-			if !l.lock(patience, tx.Stalled) {
+		s := &ks.stripes[i]
+		if s.latch.isHeld() && !tx.held.has(i) {
+			if !s.latch.lock(patience, tx.Stalled) {
 				return i
 			}
-			l.unlock()
+			s.latch.unlock()
+		}
+		if s.followedKeys.Load() > 0 {
+			tx.mayOweTurns = true
 		}
 	}
 	tx.holdsAll = true
@@ -165,7 +170,7 @@ func (tx *Tx) take(which int, queue bool) bool {
 
 // firstReady returns a locked stripe whose waiters have yet to be served.
 func (tx *Tx) firstReady() int {
-	if tx.holdsAll {
+	if tx.holdsAll && tx.mayOweTurns {
 		for i := range tx.ks.stripes {
 			if tx.ks.stripes[i].followedKeys.Load() > 0 && tx.owesTurns(i) { // Spares most calls.
 				return i

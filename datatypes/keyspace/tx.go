@@ -25,6 +25,7 @@ type Tx struct {
 	wanted, held        stripeSet
 	wantsAll            bool
 	holdsGate, holdsAll bool
+	mayOweTurns         bool // With holdsAll: some stripe has followers.
 	restarts            int
 	serving             bool // This is a waiter's turn, so it need not wait for other waiters.
 

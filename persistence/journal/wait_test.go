@@ -19,10 +19,10 @@ import (
 type gatedSink struct{ results chan error }
 
 func (gatedSink) Write([]byte, bool) error { return nil }
-func (s gatedSink) Sync() error      { return <-s.results }
-func (gatedSink) Reserve() error     { return nil }
-func (gatedSink) Finish() error      { return nil }
-func (gatedSink) Discard()           {}
+func (s gatedSink) Sync() error            { return <-s.results }
+func (gatedSink) Reserve() error           { return nil }
+func (gatedSink) Finish() error            { return nil }
+func (gatedSink) Discard()                 {}
 
 type clients struct {
 	*Journal

@@ -63,7 +63,10 @@ func (c *Call) runLua(flags scripting.Flags, lua func(scripting.Host) (scripting
 	}
 	c.recordNothing()
 	r, tx, hadUndo := &c.run, c.tx, c.tx.UndoEnabled()
-	*r = run{call: c, parent: c.script, flags: flags, savepoint: tx.Savepoint(), undoBase: tx.UndoSize(), footprintBase: tx.Footprint()}
+	*r = run{} // A literal with fields would be built on the stack, and copied slowly.
+	r.call, r.parent, r.flags = c, c.script, flags
+	r.savepoint = tx.Savepoint()
+	r.undoBase, r.footprintBase = tx.UndoSize(), tx.Footprint()
 	if r.parent != nil {
 		r.unrecorded, r.wrote = r.parent.unrecorded, r.parent.wrote
 	}

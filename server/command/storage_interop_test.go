@@ -4,6 +4,7 @@ package command_test
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -117,6 +118,32 @@ func TestInteropDataMovesBothWays(t *testing.T) {
 				require.Equal(t, want, describeData(t, theirs.Addr))
 			})
 		}
+	}
+}
+
+func TestInteropPeersLoadAndExtendAPaddedLog(t *testing.T) {
+	for _, peer := range []string{"redis", "valkey"} {
+		program := servertest.Program(t, strings.ToUpper(peer)+"_SERVER", peer+"-server")
+		ours := servertest.Start(t, "--appendfsync", "always", "--save", "")
+		c := ours.Dial()
+		c.Do("SET", "large", strings.Repeat("x", 1<<20))
+		say(c, "INCR count")
+		dir := t.TempDir()
+		require.NoError(t, os.CopyFS(dir, os.DirFS(ours.Dir))) // As kill -9 would leave it.
+		log, err := os.ReadFile(filepath.Join(dir, "appendonlydir/appendonly.aof.1.incr.aof"))
+		require.NoError(t, err)
+		require.True(t, strings.HasSuffix(string(log), "####\n"))
+
+		check := exec.Command(filepath.Join(filepath.Dir(program), peer+"-check-aof"), filepath.Join(dir, "appendonlydir/appendonly.aof.manifest"))
+		output, err := check.CombinedOutput()
+		require.NoError(t, err, "%s", output)
+		theirs := servertest.StartProcess(t, program, dir, "--appendonly", "yes", "--save", "", "--aof-load-truncated", "no")
+		c = servertest.Dial(t, theirs.Addr)
+		servertest.Await(t, "the load to end", func() bool { return say(c, "PING") == "+PONG" })
+		require.Equal(t, ":2", say(c, "INCR count"), peer)
+		c.Send("SHUTDOWN", "NOSAVE")
+		theirs.Wait()
+		require.Equal(t, ":3", say(servertest.Start(t, "--dir", dir, "--aof-load-truncated", "no").Dial(), "INCR count"), peer)
 	}
 }
 
