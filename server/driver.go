@@ -54,17 +54,26 @@ func (l *loop) startDriver(index int) {
 }
 
 func (d *driver) drive() {
-	l, polled := d.loop, time.Now()
 	for {
-		events := l.poller.poll(d.events[:])
-		if len(events) > 0 && !d.serve(l.claimAll(d.round[:0], events)) {
+		events, goOn := d.loop.awaitInput(d.events[:])
+		if !goOn || !d.work(events) {
 			return
 		}
-		if len(events) == 0 || l.idle.Load() == 0 && time.Since(polled) > longSpell && !l.sleeping.Load() {
-			if !l.awaitInput() {
-				return
-			}
-			polled = time.Now()
+	}
+}
+
+// work serves rounds until it is time to wait. It reports false if the driver has been replaced.
+func (d *driver) work(events []event) bool {
+	l, began, light := d.loop, time.Now(), len(events) == 1
+	for {
+		if !d.serve(l.claimAll(d.round[:0], events)) {
+			return false
+		}
+		if light || l.idle.Load() == 0 && time.Since(began) > longSpell {
+			return true
+		}
+		if events = l.poller.poll(d.events[:]); len(events) == 0 {
+			return true
 		}
 	}
 }

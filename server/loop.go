@@ -132,22 +132,19 @@ func (l *loop) release(c *conn) {
 	}
 }
 
-// awaitInput is for a driver with nothing to do. It reports false once the loop has stopped.
-func (l *loop) awaitInput() (goOn bool) {
+// awaitInput is for a driver with nothing to do. It may return no events, and
+// reports false once the loop has stopped.
+func (l *loop) awaitInput(buffer []event) (events []event, goOn bool) {
 	l.idle.Add(1)
 	if l.sleeping.CompareAndSwap(false, true) {
-		goOn = l.poller.wait()
+		events, goOn = l.poller.wait(buffer)
 		l.sleeping.Store(false)
 	} else {
-		select {
-		case <-l.call:
-			goOn = true
-		case <-l.stopped:
-		}
+		goOn = l.await(l.call)
 	}
 	l.idle.Add(-1)
 	offer(l.woken)
-	return goOn
+	return events, goOn
 }
 
 // callForHelp sees that another driver, if one is free, takes the input that arrives next.

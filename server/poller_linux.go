@@ -12,8 +12,8 @@ import (
 // poller tells which sockets have had input since it last told of them.
 //
 // Go's scheduler must be the one that sleeps, so it watches a bell: a second epoll
-// that holds only the first. The bell rings once each time that it is set. While
-// the loop is busy, input therefore wakes no thread.
+// that holds only the first. The bell is turned off while the loop is busy, so
+// that input then wakes no thread.
 type poller struct {
 	sockets, bell int
 	bellFile      *os.File
@@ -65,21 +65,31 @@ func (p *poller) recheck(fd int) { _ = control(p.sockets, unix.EPOLL_CTL_MOD, fd
 // poll returns some events in buffer. It never waits.
 func (p *poller) poll(buffer []event) []event { return takeEvents(p.sockets, buffer) }
 
-// wait returns when there may be events, and false once stop has been called. It
-// always passes through Go's own poller. One goroutine at a time calls it.
-func (p *poller) wait() bool {
-	p.set = false
-	err := p.bellWait.Read(p.waitFunc)
-	var ring [1]event
-	takeEvents(p.bell, ring[:]) // This unsets the bell.
-	return err == nil
+// wait is poll after a pass through Go's own poller. It reports false once stop has
+// been called. One goroutine at a time calls it.
+func (p *poller) wait(buffer []event) (_ []event, goOn bool) {
+	if p.set = false; p.bellWait.Read(p.waitFunc) != nil {
+		return nil, false
+	}
+	events := p.poll(buffer)
+	if len(events) > 1 { // A lone request would only be delayed.
+		p.setBell(0)
+	}
+	return events, true
 }
 
+// waitStep sets the bell only now, as Read has just forgotten all earlier rings.
 func (p *poller) waitStep(uintptr) (done bool) {
 	if done, p.set = p.set, true; !done {
-		_ = control(p.bell, unix.EPOLL_CTL_MOD, p.sockets, unix.EPOLLIN|unix.EPOLLONESHOT)
+		var ring [1]event
+		takeEvents(p.bell, ring[:]) // While an old ring is queued, input that is already there makes no new one.
+		p.setBell(unix.EPOLLIN)
 	}
 	return done
+}
+
+func (p *poller) setBell(events uint32) {
+	_ = control(p.bell, unix.EPOLL_CTL_MOD, p.sockets, events|unix.EPOLLONESHOT)
 }
 
 // stop ends the present wait and all later ones.

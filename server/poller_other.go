@@ -11,12 +11,12 @@ type event struct{}
 
 func newPoller() (*poller, error) { return nil, errors.ErrUnsupported }
 
-func (*event) fd() int               { panic(errors.ErrUnsupported) }
-func (*event) closed() bool          { panic(errors.ErrUnsupported) }
-func (*poller) add(int) error        { panic(errors.ErrUnsupported) }
-func (*poller) remove(int)           { panic(errors.ErrUnsupported) }
-func (*poller) recheck(int)          { panic(errors.ErrUnsupported) }
-func (*poller) poll([]event) []event { panic(errors.ErrUnsupported) }
-func (*poller) wait() bool           { panic(errors.ErrUnsupported) }
-func (*poller) stop()                { panic(errors.ErrUnsupported) }
-func (*poller) close()               { panic(errors.ErrUnsupported) }
+func (*event) fd() int                       { panic(errors.ErrUnsupported) }
+func (*event) closed() bool                  { panic(errors.ErrUnsupported) }
+func (*poller) add(int) error                { panic(errors.ErrUnsupported) }
+func (*poller) remove(int)                   { panic(errors.ErrUnsupported) }
+func (*poller) recheck(int)                  { panic(errors.ErrUnsupported) }
+func (*poller) poll([]event) []event         { panic(errors.ErrUnsupported) }
+func (*poller) wait([]event) ([]event, bool) { panic(errors.ErrUnsupported) }
+func (*poller) stop()                        { panic(errors.ErrUnsupported) }
+func (*poller) close()                       { panic(errors.ErrUnsupported) }
