@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"embed"
 	"strings"
 	"time"
@@ -29,8 +30,12 @@ type row struct {
 	command string
 	// setup, unless empty, is a request that fills the keys first.
 	setup string
-	// items is how many times a row of a memory group sends its command.
+	// items is how many times the setup is sent or, without one, the command of a row that loads data.
 	items int
+	// consumes says that each call uses up an item, so the setup goes before every run.
+	consumes bool
+	// warmUp, unless 0, is how many calls the first run makes.
+	warmUp int
 }
 
 const (
@@ -40,7 +45,7 @@ const (
 
 var (
 	set     = row{name: "SET", command: "SET " + key + " " + value32}
-	get     = row{name: "GET", command: "GET " + key, setup: set.command}
+	get     = row{name: "GET", command: "GET " + key, setup: set.command, items: 1e6}
 	window  = row{name: "window", command: "window.lua 100 60000"}
 	compute = row{name: "compute", command: "compute.lua"}
 	scripts = []row{
@@ -94,8 +99,8 @@ func wallPerCall(pipeline int) func(*server, row) (float64, error) {
 // timeCalls warms the server up, and then returns the microseconds per call of
 // the first run that lasts long enough.
 func timeCalls(s *server, r row, pipeline int) (cpu, wall float64, err error) {
-	if r.setup != "" {
-		if _, err := s.drive(1e6, 32, strings.Fields(r.setup)); err != nil {
+	if r.setup != "" && !r.consumes {
+		if _, err := s.drive(r.items, 32, strings.Fields(r.setup)); err != nil {
 			return 0, 0, err
 		}
 	}
@@ -103,7 +108,12 @@ func timeCalls(s *server, r row, pipeline int) (cpu, wall float64, err error) {
 	if err != nil {
 		return 0, 0, err
 	}
-	for calls, warm := 20_000+6000*pipeline, false; ; warm = true {
+	for calls, warm := cmp.Or(r.warmUp, 20_000+6000*pipeline), false; ; warm = true {
+		if r.consumes {
+			if _, err := s.drive(calls, 32, strings.Fields(r.setup)); err != nil {
+				return 0, 0, err
+			}
+		}
 		before, _, err := s.usage()
 		if err != nil {
 			return 0, 0, err
@@ -117,7 +127,7 @@ func timeCalls(s *server, r row, pipeline int) (cpu, wall float64, err error) {
 			perCall := float64(calls) * float64(time.Microsecond)
 			return float64(after-before) / perCall, float64(took) / perCall, err
 		}
-		calls = int(float64(calls) * 1.25 * *seconds / took.Seconds())
+		calls = (int(float64(calls)*1.25**seconds/took.Seconds())/pipeline + 1) * pipeline
 	}
 }
 

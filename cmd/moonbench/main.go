@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	only    = flag.String("only", "", "run just the rows whose \"group/name\" matches this regular expression")
+	only    = flag.String("only", "", "run just the rows whose \"group/name\" matches this regular expression; the groups named wide/... run only then")
 	rounds  = flag.Int("rounds", 3, "rounds to take the median of")
 	seconds = flag.Float64("seconds", 1.5, "least duration of each timed run")
 	client  = flag.String("client", "", "path of redis-benchmark (default: beside a peer, or on the PATH)")
@@ -42,15 +42,38 @@ func run(programs []string) error {
 	if err := findClient(programs[1:]); err != nil {
 		return err
 	}
+	defer func() { stocked.stop() }()
+	var summary []string
 	for _, g := range groups {
+		if *only == "" && strings.HasPrefix(g.name, wide) {
+			continue
+		}
 		g.rows = slices.DeleteFunc(slices.Clone(g.rows), func(r row) bool { return !filter.MatchString(g.name + "/" + r.name) })
-		if len(g.rows) > 0 {
-			if err := g.print(programs); err != nil {
-				return err
-			}
+		if len(g.rows) == 0 {
+			continue
+		}
+		ratios, err := g.print(programs)
+		if err != nil {
+			return err
+		}
+		if len(ratios) > 0 {
+			lowest := slices.Min(ratios)
+			summary = append(summary, fmt.Sprintf("| %s | %.2f | %.2f | %s |\n",
+				g.name, geometricMean(ratios), lowest, g.rows[slices.Index(ratios, lowest)].name))
 		}
 	}
+	if len(summary) > 1 {
+		fmt.Print("\n| Group | Geometric mean | Lowest | Its row |\n|---|--:|--:|---|\n", strings.Join(summary, ""))
+	}
 	return nil
+}
+
+func geometricMean(ratios []float64) float64 {
+	var sum float64
+	for _, ratio := range ratios {
+		sum += math.Log(ratio)
+	}
+	return math.Exp(sum / float64(len(ratios)))
 }
 
 func findClient(peers []string) error {
@@ -72,20 +95,24 @@ func findClient(peers []string) error {
 
 // print measures a group and prints it as a Markdown table. Every figure is a
 // cost, so the ratio is the best peer's divided by Moonbase's.
-func (g group) print(programs []string) error {
-	fmt.Printf("\n| %-32s |", g.name+", "+g.unit)
+func (g group) print(programs []string) (ratios []float64, err error) {
+	title := g.name + ", " + g.unit
+	width := len(title)
+	for _, r := range g.rows {
+		width = max(width, len(r.name))
+	}
+	fmt.Printf("\n| %-*s |", width, title)
 	for _, program := range programs {
 		fmt.Printf(" %13s |", filepath.Base(program))
 	}
-	fmt.Printf(" ratio |\n|%s|%s------:|\n", strings.Repeat("-", 34), strings.Repeat(strings.Repeat("-", 14)+":|", len(programs)))
+	fmt.Printf(" ratio |\n|%s|%s------:|\n", strings.Repeat("-", width+2), strings.Repeat(strings.Repeat("-", 14)+":|", len(programs)))
 
-	product := 1.0
 	for _, r := range g.rows {
 		costs, err := g.medians(r, programs)
 		if err != nil {
-			return fmt.Errorf("%s/%s: %w", g.name, r.name, err)
+			return nil, fmt.Errorf("%s/%s: %w", g.name, r.name, err)
 		}
-		fmt.Printf("| %-32s |", r.name)
+		fmt.Printf("| %-*s |", width, r.name)
 		for _, cost := range costs {
 			fmt.Printf(" %13.2f |", cost)
 		}
@@ -94,14 +121,14 @@ func (g group) print(programs []string) error {
 			continue
 		}
 		ratio := slices.Min(costs[1:]) / costs[0]
-		product *= ratio
+		ratios = append(ratios, ratio)
 		fmt.Printf(" %5.2f |\n", ratio)
 	}
-	if len(programs) > 1 && len(g.rows) > 1 {
-		fmt.Printf("| %-32s |%s %5.2f |\n", "geometric mean",
-			strings.Repeat(strings.Repeat(" ", 15)+"|", len(programs)), math.Pow(product, 1/float64(len(g.rows))))
+	if len(ratios) > 1 {
+		fmt.Printf("| %-*s |%s %5.2f |\n", width, "geometric mean",
+			strings.Repeat(strings.Repeat(" ", 15)+"|", len(programs)), geometricMean(ratios))
 	}
-	return nil
+	return ratios, nil
 }
 
 // alternate takes the servers in turn, so that a noisy spell hits all of them.

@@ -1,18 +1,17 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"net"
 	"os"
 	"os/exec"
 	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
 	"github.com/redis/go-redis/v9"
+	"golang.org/x/sys/unix"
 )
 
 var ctx = context.Background()
@@ -25,6 +24,7 @@ type server struct {
 	moonbase           bool
 	// pinned keeps the server on one core and its client on another.
 	pinned bool
+	wires  []net.Conn
 }
 
 func start(program string, moonbase, pinned bool, options []string) (*server, error) {
@@ -60,6 +60,9 @@ func start(program string, moonbase, pinned bool, options []string) (*server, er
 
 func (s *server) stop() {
 	s.Close()
+	for _, conn := range s.wires {
+		conn.Close()
+	}
 	_ = s.cmd.Process.Signal(syscall.SIGKILL) // Its data is of no use.
 	_ = s.cmd.Wait()
 	os.RemoveAll(s.dir)
@@ -86,12 +89,16 @@ func (s *server) drive(calls, pipeline int, words []string) (time.Duration, erro
 
 // usage returns the server's CPU time, user and system, and its resident bytes.
 func (s *server) usage() (cpu time.Duration, resident int, err error) {
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", s.cmd.Process.Pid))
+	// This is the clock of clock_getcpuclockid(3). The times in /proc move in steps of 10 ms.
+	var now unix.Timespec
+	if err := unix.ClockGettime(int32(^s.cmd.Process.Pid<<3|2), &now); err != nil {
+		return 0, 0, err
+	}
+	statm, err := os.ReadFile(fmt.Sprintf("/proc/%d/statm", s.cmd.Process.Pid))
 	if err != nil {
 		return 0, 0, err
 	}
-	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
-	var user, system, pages int
-	_, err = fmt.Sscan(fields[11]+" "+fields[12]+" "+fields[21], &user, &system, &pages)
-	return time.Duration(user+system) * 10 * time.Millisecond, pages * os.Getpagesize(), err
+	var mapped, pages int
+	_, err = fmt.Sscan(string(statm), &mapped, &pages)
+	return time.Duration(now.Nano()), pages * os.Getpagesize(), err
 }
