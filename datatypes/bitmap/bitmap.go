@@ -21,11 +21,15 @@ func Count(b []byte, first, end int) int {
 	}
 	b, before, after := edges(b, first, end)
 	n := -bits.OnesCount8(b[0]&before) - bits.OnesCount8(b[len(b)-1]&after)
-	for ; len(b) >= 32; b = b[32:] {
-		n += bits.OnesCount64(word(b)) + bits.OnesCount64(word(b[8:])) +
-			bits.OnesCount64(word(b[16:])) + bits.OnesCount64(word(b[24:]))
+	i := 0
+	for ; i+32 <= len(b); i += 32 {
+		words := (*[32]byte)(b[i : i+32])
+		n += bits.OnesCount64(word(words[:]))
+		n += bits.OnesCount64(word(words[8:]))
+		n += bits.OnesCount64(word(words[16:]))
+		n += bits.OnesCount64(word(words[24:]))
 	}
-	for _, c := range b {
+	for _, c := range b[i:] {
 		n += bits.OnesCount8(c)
 	}
 	return n

@@ -66,7 +66,9 @@ func TestCombine(t *testing.T) {
 			}
 		}
 		for op := range want {
-			require.Equal(t, want[op], Combine(Op(op), sources), "operation %d", op)
+			got := bytes.Repeat([]byte{0x5a}, Size(sources))
+			Combine(got, Op(op), sources)
+			require.Equal(t, want[op], got, "operation %d", op)
 		}
 	}
 }

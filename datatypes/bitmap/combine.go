@@ -3,6 +3,8 @@ package bitmap
 import (
 	"crypto/subtle"
 	"encoding/binary"
+	"math"
+	"slices"
 )
 
 // Op says which bits the combination of some bitmaps has.
@@ -20,76 +22,94 @@ const (
 	One             // In exactly one.
 )
 
+// Size returns the length of the combination of one or more sources, which is that of the longest.
+func Size(sources [][]byte) int {
+	return len(slices.MaxFunc(sources, func(a, b []byte) int { return len(a) - len(b) }))
+}
+
 // blockSize keeps the part of the result that is being made in the processor's cache.
-const blockSize = 4 << 10
+const blockSize = 16 << 10
 
-// Combine returns a new bitmap as long as the longest of one or more sources.
-func Combine(op Op, sources [][]byte) []byte {
-	size := 0
-	for _, source := range sources {
-		size = max(size, len(source))
-	}
-	result := make([]byte, (size+7)&^7) // Whole words.
-	var padded, others [blockSize]byte
-	for start := 0; start < size; start += blockSize {
-		dst := result[start:min(start+blockSize, len(result))]
-		rest := others[:len(dst)]
-		clear(rest)
-		copy(dst, block(sources[0], start, padded[:len(dst)]))
-		for _, source := range sources[1:] {
-			op.add(dst, rest, block(source, start, padded[:len(dst)]))
+// Combine overwrites dst, which has the Size of the sources and is none of them.
+func Combine(dst []byte, op Op, sources [][]byte) {
+	blocks := make([][]byte, 0, 8)
+	for start := 0; start < len(dst); start += blockSize {
+		blocks = blocks[:0]
+		for _, source := range sources {
+			blocks = append(blocks, source[min(start, len(source)):min(start+blockSize, len(source))])
 		}
-		op.finish(dst, rest)
+		op.combine(dst[start:min(start+blockSize, len(dst))], blocks[0], blocks[1:])
 	}
-	return result[:size]
 }
 
-// block returns as many bytes of source as padded has, which it fills if source ends early.
-func block(source []byte, start int, padded []byte) []byte {
-	if start+len(padded) <= len(source) {
-		return source[start : start+len(padded)]
+func (op Op) combine(dst, first []byte, others [][]byte) {
+	fold := func(start []byte, add func(dst, source []byte)) {
+		clear(dst[copy(dst, start):])
+		for _, source := range others {
+			add(dst, source)
+		}
 	}
-	clear(padded[copy(padded, source[min(start, len(source)):]):])
-	return padded
-}
-
-// add takes in a source after the first. Where the result depends on more than
-// dst, rest gathers the bits of those sources or, for One, the bits seen twice.
-func (op Op) add(dst, rest, source []byte) {
 	switch op {
 	case And:
-		apply(dst, source, func(x, y uint64) uint64 { return x & y })
+		fold(first, and)
 	case Or:
-		apply(dst, source, func(x, y uint64) uint64 { return x | y })
+		fold(first, or)
 	case Xor:
-		subtle.XORBytes(dst, dst, source)
-	case One:
-		for i := 0; i < len(dst); i += 8 {
-			binary.LittleEndian.PutUint64(rest[i:], word(rest[i:])|word(dst[i:])&word(source[i:]))
-		}
-		Or.add(dst, nil, source)
-	default:
-		Or.add(rest, nil, source)
-	}
-}
-
-func (op Op) finish(dst, rest []byte) {
-	switch op {
+		fold(first, xor)
+	case Diff:
+		fold(first, andNot)
 	case Not:
-		apply(dst, rest, func(x, _ uint64) uint64 { return ^x })
-	case Diff, One:
-		apply(dst, rest, func(x, y uint64) uint64 { return x &^ y })
+		clear(dst[copy(dst, first):])
+		for run := range slices.Chunk(dst, len(blanks[1])) {
+			subtle.XORBytes(run, run, blanks[1])
+		}
 	case Diff1:
-		apply(dst, rest, func(x, y uint64) uint64 { return y &^ x })
+		fold(nil, or)
+		andNot(dst, first)
 	case AndOr:
-		And.add(dst, nil, rest)
+		fold(nil, or)
+		and(dst, first)
+	case One:
+		twice, both := make([]byte, len(dst)), make([]byte, len(dst))
+		fold(first, func(dst, source []byte) {
+			both := both[:copy(both, source)]
+			and(both, dst[:len(both)])
+			or(twice, both)
+			or(dst, source)
+		})
+		andNot(dst, twice)
 	}
 }
 
-// apply is small enough to be inlined together with f.
-func apply(dst, source []byte, f func(x, y uint64) uint64) {
-	for i := 0; i < len(dst); i += 8 {
-		d := dst[i : i+8]
-		binary.LittleEndian.PutUint64(d, f(word(d), word(source[i:i+8])))
+// These change dst by a source that is no longer, and counts as zeros past its end.
+
+func xor(dst, source []byte)    { subtle.XORBytes(dst, dst, source) }
+func or(dst, source []byte)     { blend(dst, source, math.MaxUint64, 0) }
+func andNot(dst, source []byte) { blend(dst, source, 0, 0) }
+
+func and(dst, source []byte) {
+	blend(dst, source, 0, math.MaxUint64)
+	clear(dst[len(source):])
+}
+
+// blend gives dst the bits of fill wherever source differs from pass.
+func blend(dst, source []byte, fill, pass uint64) {
+	mix := func(d, s []byte) {
+		binary.LittleEndian.PutUint64(d, (word(d)^fill)&(word(s)^^pass)^fill)
+	}
+	dst, i := dst[:len(source)], 0
+	for ; i+64 <= len(source); i += 64 {
+		d, s := (*[64]byte)(dst[i:i+64]), (*[64]byte)(source[i:i+64])
+		mix(d[:], s[:])
+		mix(d[8:], s[8:])
+		mix(d[16:], s[16:])
+		mix(d[24:], s[24:])
+		mix(d[32:], s[32:])
+		mix(d[40:], s[40:])
+		mix(d[48:], s[48:])
+		mix(d[56:], s[56:])
+	}
+	for ; i < len(source); i++ {
+		dst[i] = (dst[i]^byte(fill))&(source[i]^^byte(pass)) ^ byte(fill)
 	}
 }

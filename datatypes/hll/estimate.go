@@ -34,34 +34,6 @@ func murmur64A(b []byte, seed uint64) uint64 {
 // histogram counts the registers of each rank.
 type histogram [rankMask + 1]int
 
-// tally makes a histogram from eight registers at a time. Each of the eight has
-// counters of its own, or equal neighbours would wait for each other's increments.
-type tally [8][rankMask + 1]uint32
-
-// add counts eight registers, one to a byte.
-func (t *tally) add(ranks uint64) {
-	t[0][ranks&rankMask]++
-	t[1][ranks>>8&rankMask]++
-	t[2][ranks>>16&rankMask]++
-	t[3][ranks>>24&rankMask]++
-	t[4][ranks>>32&rankMask]++
-	t[5][ranks>>40&rankMask]++
-	t[6][ranks>>48&rankMask]++
-	t[7][ranks>>56&rankMask]++
-}
-
-// histogram takes the registers that were not added to be zero.
-func (t *tally) histogram() histogram {
-	h := histogram{registers}
-	for rank := 1; rank < len(h); rank++ {
-		for i := range t {
-			h[rank] += int(t[i][rank])
-		}
-		h[0] -= h[rank]
-	}
-	return h
-}
-
 // estimate is Otmar Ertl's improved raw estimator, in which sigma and tau correct
 // for the registers that are still zero and those that are full. The conversions
 // to float64 keep a compiler from fusing operations, which would change counts.

@@ -107,11 +107,7 @@ func raise(b []byte, index int, rank uint8, sparseLimit int) (_ []byte, raised b
 			return nil, false, err
 		}
 	}
-	offset, n, shift := denseSpan(index)
-	if raised = getDense(b[offset:offset+n], shift) < rank; raised {
-		putDense(b[offset:offset+n], shift, rank)
-	}
-	return b, raised, nil
+	return b, (*packed)(b[headerSize:]).raise(index, rank), nil
 }
 
 // Count estimates the number of distinct elements. Unless the sketch knew it
@@ -125,11 +121,7 @@ func Count(b []byte) (n int64, known bool, err error) {
 	}
 	var h histogram
 	if b[encodingAt] == dense {
-		var t tally
-		for b = b[headerSize:]; len(b) >= 6; b = b[6:] {
-			t.add(unpack(b))
-		}
-		h = t.histogram()
+		h = (*packed)(b[headerSize:]).histogram()
 	} else if err := eachRun(b, func(_ int, r run) { h[r.rank] += r.length }); err != nil {
 		return 0, false, err
 	}

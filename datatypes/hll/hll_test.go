@@ -2,6 +2,7 @@ package hll
 
 import (
 	"bytes"
+	"math/rand/v2"
 	"strconv"
 	"testing"
 
@@ -76,6 +77,24 @@ func TestUnionEqualsAddingEverything(t *testing.T) {
 	}
 }
 
+func TestWholeWordsMatchSingleRegisters(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	for _, limit := range []int{1, 2, 9, 33, 64} {
+		var a, b, want packed
+		var counts histogram
+		for i := range registers {
+			x, y := uint8(rng.IntN(limit)), uint8(rng.IntN(limit))
+			a.raise(i, x)
+			b.raise(i, y)
+			want.raise(i, max(x, y))
+			counts[max(x, y)]++
+		}
+		a.raiseAll(&b)
+		require.True(t, want == a, "ranks below %d", limit)
+		require.Equal(t, counts, a.histogram())
+	}
+}
+
 func TestHighRankTurnsDense(t *testing.T) {
 	b, raised, err := raise([]byte(empty), registers-1, maxRank, 3000)
 	require.NoError(t, err)
@@ -105,10 +124,10 @@ func FuzzSketch(f *testing.F) {
 		}
 		if sound {
 			index, rank := place(element)
-			union.raise(index, rank)
+			union.ranks().raise(index, rank)
 			var after Union
 			require.NoError(t, after.Include(s.Bytes()))
-			require.True(t, union.ranks == after.ranks)
+			require.True(t, *union.ranks() == *after.ranks())
 		}
 	})
 }

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math"
@@ -182,14 +183,32 @@ func bitopCommand(c *Call) (err error) {
 		}
 	}
 
-	result := bitmap.Combine(op, sources)
-	if len(result) == 0 {
+	size := bitmap.Size(sources)
+	if size == 0 {
 		c.deleteAsDel(destination)
 		return c.replyInt(0)
 	}
-	c.db.Put(destination, value.String, str.Own(result), keyspace.NoDeadline, "set")
-	if op > bitmap.Not { // Older servers know only the first four operations.
-		c.record([]byte("SET"), destination, result)
+	var result value.Value
+	if old, _ := c.peekValue(destination, value.String); old.Large != nil && len((*str.String)(&old).Bytes()) == size &&
+		!slices.ContainsFunc(c.args[3:], func(key []byte) bool { return bytes.Equal(key, destination) }) {
+		// New memory would cost more than the operation. The Put below announces the change.
+		err = c.db.EditString(destination, "", func(s *str.String) error {
+			bitmap.Combine(s.Window(0, size), op, sources)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		c.db.CountWithLast(destination)
+		result = old
+	} else {
+		b := make([]byte, size)
+		bitmap.Combine(b, op, sources)
+		result = str.Own(b)
 	}
-	return c.replyInt(len(result))
+	c.db.Put(destination, value.String, result, keyspace.NoDeadline, "set")
+	if op > bitmap.Not { // Older servers know only the first four operations.
+		c.record([]byte("SET"), destination, (*str.String)(&result).Bytes())
+	}
+	return c.replyInt(size)
 }

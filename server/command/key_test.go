@@ -87,3 +87,22 @@ func TestRestoreSetsUsage(t *testing.T) {
 	require.NoError(t, client.Do(ctx, "RESTORE", "k", 0, payload, "REPLACE", "FREQ", 100).Err())
 	assert.EqualValues(t, 100, client.ObjectFreq(ctx, "k").Val())
 }
+
+func TestBitopOverALongString(t *testing.T) {
+	c := servertest.Start(t).Dial()
+	const size = 40_000
+	c.Do("SET", "a", strings.Repeat("\x0f", size))
+	c.Do("SET", "b", strings.Repeat("\x03", size-1))
+	c.Do("SET", "to", strings.Repeat("\xff", size), "EX", "100")
+	holds := func(bits int, ttl string) {
+		t.Helper()
+		assert.Equal(t, ":"+strconv.Itoa(bits)+"\r\n", c.Do("BITCOUNT", "to"))
+		assert.Equal(t, ":"+ttl+"\r\n", c.Do("TTL", "to"))
+	}
+	c.Do("EVAL", "#!lua flags=rollback\nredis.call('BITOP', 'AND', unpack(KEYS)) error('undo')", "3", "to", "a", "b")
+	holds(8*size, "100")
+	c.Do("BITOP", "AND", "to", "a", "b")
+	holds(2*(size-1), "-1")
+	c.Do("BITOP", "XOR", "to", "a", "to")
+	holds(2*size+2, "-1")
+}
