@@ -16,6 +16,33 @@ func (h *Hash) Deadline(field []byte) int64 {
 	return 0
 }
 
+// Field is a field with all that a hash knows of it.
+type Field struct {
+	Name, Value []byte
+	Deadline    int64
+}
+
+// Fields is All with the deadlines. It lists a large hash in another order.
+func (h *Hash) Fields(yield func(Field) bool) {
+	t := h.table()
+	byTimer := !h.small() && t.timers != nil // That spares a search for each deadline.
+	if byTimer {
+		for timer := range t.timers.byField.All() {
+			if !yield(Field{timer.Key(), timer.item.Payload(), timer.deadline}) {
+				return
+			}
+		}
+		if len(t.timers.queue) == t.items.Len() {
+			return
+		}
+	}
+	for name, val := range h.All() {
+		if deadline := h.Deadline(name); (deadline == 0 || !byTimer) && !yield(Field{name, val, deadline}) {
+			return
+		}
+	}
+}
+
 // NextExpiry returns the earliest deadline, or 0 if no field has one.
 func (h *Hash) NextExpiry() int64 {
 	if t := h.table(); t != nil {
@@ -87,6 +114,19 @@ func (ts *timers) memory() int {
 	}
 	const timersBytes, timerBytes = 80, 24
 	return timersBytes + ts.byField.Memory() + timerBytes*len(ts.queue) + 8*cap(ts.queue)
+}
+
+func (ts *timers) clone() *timers {
+	if ts == nil {
+		return nil
+	}
+	clone := &timers{queue: make(queue, len(ts.queue)), latest: ts.latest}
+	clone.byField.Reserve(len(ts.queue))
+	for t := range ts.byField.All() {
+		clone.queue[t.index] = new(*t)
+		clone.byField.Add(dict.Hash(t.Key()), clone.queue[t.index])
+	}
+	return clone
 }
 
 func (ts *timers) deadline(hash uint64, field []byte) int64 {

@@ -55,12 +55,18 @@ func rows(h *Hash) (m model) {
 func check(t *testing.T, h *Hash, want model) {
 	t.Helper()
 	got := rows(h)
+	var fields model
+	for f := range h.Fields {
+		fields = append(fields, row{string(f.Name), string(f.Value), f.Deadline})
+	}
 	if !h.small() {
 		byField := func(a, b row) int { return strings.Compare(a.field, b.field) }
 		slices.SortFunc(got, byField)
+		slices.SortFunc(fields, byField)
 		want = slices.SortedFunc(slices.Values(want), byField)
 	}
 	require.True(t, slices.Equal(want, got), "want %v\ngot %v", want, got)
+	require.True(t, slices.Equal(want, fields), "want %v\ngot %v", want, fields)
 	require.Equal(t, len(want), h.Len())
 	var earliest int64
 	for _, r := range want {

@@ -13,6 +13,8 @@ type table struct {
 	itemBytes int
 	timers    *timers // nil while no field has a deadline
 
+	shared bool // Another table may hold the same items.
+
 	// A table is ordered until it outgrows the limits of a small hash.
 	ordered bool
 	order   []dict.Item
@@ -44,13 +46,13 @@ func (t *table) NextExpiry() int64 {
 	return t.timers.queue[0].deadline
 }
 
+// Clone shares the items, which neither table changes in place from then on.
 func (t *table) Clone() value.Large {
-	clone := &table{ordered: t.ordered}
+	t.shared = true
+	clone := &table{itemBytes: t.itemBytes, timers: t.timers.clone(), shared: true, ordered: t.ordered, order: slices.Clone(t.order)}
 	clone.items.Reserve(t.items.Len())
-	for item := range t.each {
-		field := item.Key()
-		hash := dict.Hash(field)
-		clone.swap(hash, entry{}, entry{dict.NewItem(field, item.Payload()), t.timers.deadline(hash, field), last})
+	for item := range t.items.All() {
+		clone.items.Add(dict.Hash(item.Key()), item)
 	}
 	return clone
 }
@@ -82,7 +84,7 @@ func (t *table) set(undo value.UndoLog, field, val []byte, keepDeadline bool) (a
 	if added || old.deadline != 0 && !keepDeadline {
 		next.deadline, next.rank = 0, last
 	}
-	if !added && undo == nil && len(old.item.Payload()) == len(val) {
+	if !added && undo == nil && !t.shared && len(old.item.Payload()) == len(val) {
 		copy(old.item.Payload(), val)
 	} else {
 		next.item = dict.NewItem(field, val)

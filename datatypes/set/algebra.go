@@ -28,8 +28,8 @@ func Difference(sets []Set) iter.Seq[[]byte] {
 func Union(sets []Set) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		sets = distinct(sets)
-		if !slices.ContainsFunc(sets, func(s Set) bool { return s.Large != nil }) {
-			all := Collect(members(sets)) // Few integers come out sorted, as in Redis.
+		if !slices.ContainsFunc(sets, isLarge) {
+			all := mergeSmall(sets)
 			all.All()(yield)
 			return
 		}
@@ -50,9 +50,39 @@ func Union(sets []Set) iter.Seq[[]byte] {
 	}
 }
 
+// Merge returns a new set of what Union yields.
+func Merge(sets []Set) Set {
+	if !slices.ContainsFunc(sets, isLarge) {
+		return mergeSmall(sets)
+	}
+	sets = distinct(sets)
+	slices.SortFunc(sets, bySize)
+	largest, rest := &sets[len(sets)-1], sets[:len(sets)-1]
+	if largest.Len() <= maxIntegers { // The result may be small.
+		return Collect(Union(sets))
+	}
+	t, edit := largest.table().clone(), new(value.Edit)
+	for member := range members(rest) {
+		t.add(edit, member)
+	}
+	return Set{Large: t}
+}
+
+// mergeSmall adds the sets up in order. Few integers come out sorted, as in Redis.
+func mergeSmall(sets []Set) Set {
+	var all integers
+	for i := range sets {
+		if !sets[i].IsIntegers() || all.len()+sets[i].Len() > maxIntegers {
+			return Collect(members(sets))
+		}
+		all = all.union(sets[i].Packed)
+	}
+	return Set{Packed: all}
+}
+
 // Collect returns a new set of the members.
 func Collect(members iter.Seq[[]byte]) Set {
-	s := Set{Edit: new(value.Edit)}
+	s := Set{Packed: make([]byte, 0, 128), Edit: new(value.Edit)}
 	for member := range members {
 		s.Add(member)
 	}
@@ -103,6 +133,9 @@ func members(sets []Set) iter.Seq[[]byte] {
 
 // distinct drops the repeats of a large set, each of which would cost a pass.
 func distinct(sets []Set) []Set {
+	if !slices.ContainsFunc(sets, isLarge) {
+		return sets
+	}
 	seen := map[*table]bool{}
 	return slices.DeleteFunc(sets, func(s Set) bool {
 		t := s.table()
@@ -111,5 +144,7 @@ func distinct(sets []Set) []Set {
 		return repeat
 	})
 }
+
+func isLarge(s Set) bool { return s.Large != nil }
 
 func bySize(a, b Set) int { return a.Len() - b.Len() }

@@ -11,9 +11,9 @@ import (
 )
 
 func TestAlgebraAgainstMembership(t *testing.T) {
-	const universe = 400
+	const universe = 1000
 	rng := rand.New(rand.NewPCG(1, 2))
-	for range 100 {
+	for round := range 80 {
 		prefix := []string{"", "m"}[rng.IntN(2)]
 		sets := make([]Set, 1+rng.IntN(12))
 		for i := range sets {
@@ -22,7 +22,7 @@ func TestAlgebraAgainstMembership(t *testing.T) {
 				continue
 			}
 			sets[i] = Collect(func(yield func([]byte) bool) {
-				for range []int{0, 5, 5, 900}[rng.IntN(4)] {
+				for range []int{0, 5, 5, 200, 2000}[rng.IntN(2+round%4)] {
 					yield([]byte(prefix + strconv.Itoa(rng.IntN(universe))))
 				}
 			})
@@ -49,6 +49,7 @@ func TestAlgebraAgainstMembership(t *testing.T) {
 		}
 		check(Intersection, func(_ bool, holders int) bool { return holders == len(sets) })
 		check(Union, func(_ bool, holders int) bool { return holders > 0 })
+		check(func(sets []Set) iter.Seq[[]byte] { return new(Merge(sets)).All() }, func(_ bool, holders int) bool { return holders > 0 })
 		check(Difference, func(inFirst bool, holders int) bool { return inFirst && holders == 1 })
 	}
 }

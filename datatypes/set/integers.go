@@ -1,9 +1,9 @@
 package set
 
 import (
+	"cmp"
 	"math/bits"
 	"slices"
-	"sort"
 	"strconv"
 )
 
@@ -35,26 +35,63 @@ func (s integers) len() int {
 }
 
 func (s integers) at(i int) int64 {
-	b := s[s.offset(i):s.offset(i+1)]
-	n := int64(int8(b[0]))
-	for _, c := range b[1:] {
+	width := s.width()
+	off := headerBytes + i*width
+	n := int64(int8(s[off]))
+	for _, c := range s[off+1 : off+width] {
 		n = n<<8 | int64(c)
 	}
 	return n
 }
 
 func (s integers) put(i int, n int64) {
-	for off := s.offset(i+1) - 1; off >= s.offset(i); off-- {
-		s[off] = byte(n)
+	b := s[s.offset(i):s.offset(i+1)]
+	for off := len(b) - 1; off >= 0; off-- {
+		b[off] = byte(n)
 		n >>= 8
 	}
 }
 
 // search returns the index where n is or belongs.
 func (s integers) search(n int64) (i int, found bool) {
-	count := s.len()
-	i = sort.Search(count, func(i int) bool { return s.at(i) >= n })
-	return i, i < count && s.at(i) == n
+	for end := s.len(); i < end; {
+		switch mid := int(uint(i+end) / 2); cmp.Compare(s.at(mid), n) {
+		case 0:
+			return mid, true
+		case -1:
+			i = mid + 1
+		default:
+			end = mid
+		}
+	}
+	return i, false
+}
+
+// union returns the numbers of both, in new memory unless there are none.
+func (s integers) union(other integers) integers {
+	if len(s) == 0 || len(other) == 0 {
+		return slices.Concat(s, other)
+	}
+	mine, theirs, width := s.len(), other.len(), max(s.width(), other.width())
+	all, count := makeIntegers(mine+theirs, width), 0
+	for i, j := 0, 0; i < mine || j < theirs; count++ {
+		var n int64
+		if j == theirs || i < mine && s.at(i) < other.at(j) {
+			n, i = s.at(i), i+1
+		} else if n, j = other.at(j), j+1; i < mine && s.at(i) == n {
+			i++
+		}
+		all.put(count, n)
+	}
+	return all[:all.offset(count)]
+}
+
+// makeIntegers returns count zeros, with room for one more number.
+func makeIntegers(count, width int) integers {
+	size := headerBytes + count*width
+	s := make(integers, size, size+width)
+	s[copy(s, marker)] = byte(width)
+	return s
 }
 
 func (s integers) insert(i int, n int64) integers {
@@ -70,11 +107,9 @@ func (s integers) insert(i int, n int64) integers {
 	return s
 }
 
-// widened returns a copy that has room for one more number.
+// widened returns a copy with another width.
 func (s integers) widened(width int) integers {
-	size := headerBytes + s.len()*width
-	wide := make(integers, size, size+width)
-	wide[copy(wide, marker)] = byte(width)
+	wide := makeIntegers(s.len(), width)
 	for i := range s.len() {
 		wide.put(i, s.at(i))
 	}

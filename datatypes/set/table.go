@@ -28,7 +28,17 @@ func newTable(members iter.Seq[[]byte], n int) *table {
 
 func (t *table) Empty() bool        { return t.items.Len() == 0 }
 func (t *table) Memory() int        { return tableBytes + t.items.Memory() + t.itemBytes }
-func (t *table) Clone() value.Large { return newTable(t.each, t.items.Len()) }
+func (t *table) Clone() value.Large { return t.clone() }
+
+// clone shares the items, which never change.
+func (t *table) clone() *table {
+	clone := &table{itemBytes: t.itemBytes}
+	clone.items.Reserve(t.items.Len())
+	for item := range t.items.All() {
+		clone.items.Add(dict.Hash(item.Key()), item)
+	}
+	return clone
+}
 
 func (t *table) each(yield func([]byte) bool) {
 	t.items.All()(func(item dict.Item) bool { return yield(item.Key()) })

@@ -48,7 +48,7 @@ type Large interface {
 	Empty() bool
 	// Memory estimates the heap bytes held, in constant time.
 	Memory() int
-	// Clone returns a deep copy.
+	// Clone returns a copy. A change to either does not reach the other.
 	Clone() Large
 }
 

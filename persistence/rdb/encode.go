@@ -28,6 +28,7 @@ type Encoder struct {
 
 	value      value.Value // here, a handle on it needs no allocation
 	table      *lzfTable
+	tableUsed  bool
 	compressed []byte
 	node       nodeBuilder
 }
@@ -122,27 +123,27 @@ func (e *Encoder) appendZSet(dst []byte, z *zset.ZSet) []byte {
 
 func (e *Encoder) appendHash(dst []byte, h *hash.Hash) []byte {
 	earliest := h.NextExpiry()
-	if earliest != 0 {
-		dst = appendInt64(dst, earliest)
-	}
-	dst = appendLength(dst, h.Len())
-	for field, val := range h.All() {
-		if earliest != 0 {
-			deadline := h.Deadline(field)
-			if deadline != 0 {
-				deadline -= earliest - 1
-			}
-			dst = appendLength(dst, deadline)
+	if earliest == 0 {
+		dst = appendLength(dst, h.Len())
+		for field, val := range h.All() {
+			dst = e.appendString(e.appendString(dst, field), val)
 		}
-		dst = e.appendString(e.appendString(dst, field), val)
+		return dst
+	}
+	dst = appendLength(appendInt64(dst, earliest), h.Len())
+	for f := range h.Fields {
+		if f.Deadline != 0 {
+			f.Deadline -= earliest - 1
+		}
+		dst = e.appendString(e.appendString(appendLength(dst, f.Deadline), f.Name), f.Value)
 	}
 	return dst
 }
 
 func (e *Encoder) appendValkeyHash(dst []byte, h *hash.Hash) []byte {
 	dst = appendLength(dst, h.Len())
-	for field, val := range h.All() {
-		dst = appendInt64(e.appendString(e.appendString(dst, field), val), cmp.Or(h.Deadline(field), -1))
+	for f := range h.Fields {
+		dst = appendInt64(e.appendString(e.appendString(dst, f.Name), f.Value), cmp.Or(f.Deadline, -1))
 	}
 	return dst
 }
@@ -185,6 +186,7 @@ func (e *Encoder) appendString(dst, s []byte) []byte {
 		if e.table == nil {
 			e.table = new(lzfTable)
 		}
+		e.tableUsed = true
 		compressed := e.table.appendCompressed(e.compressed[:0], s)
 		if cap(compressed) <= writeSize {
 			e.compressed = compressed

@@ -10,8 +10,6 @@
 package rdb
 
 import (
-	"hash/crc64"
-
 	"moonbase/datatypes/value"
 )
 
@@ -127,12 +125,3 @@ const (
 	stringInt32 = 0xc2
 	stringLZF   = 0xc3
 )
-
-// jones is the polynomial of Redis's CRC-64, with its bits reversed.
-const jones = 0x95ac9329ac4bc9b5
-
-var jonesTable = crc64.MakeTable(jones)
-
-// checksum extends crc by b. Redis does not invert the sum and hash/crc64 does.
-// That package builds its fast tables anew in each call, so b should be long.
-func checksum(crc uint64, b []byte) uint64 { return ^crc64.Update(^crc, jonesTable, b) }

@@ -85,6 +85,9 @@ func (t *lzfTable) appendCompressed(dst, src []byte) []byte {
 			continue
 		}
 		length, limit := 4, min(lzfMaxMatch, len(src)-at)
+		for length+8 <= limit && binary.LittleEndian.Uint64(src[from+length:]) == binary.LittleEndian.Uint64(src[at+length:]) {
+			length += 8
+		}
 		for length < limit && src[from+length] == src[at+length] {
 			length++
 		}

@@ -17,6 +17,9 @@ var ErrPayload = errors.New("payload version or checksum are wrong")
 // AppendDump appends the payload that DUMP returns for a value.
 func (e *Encoder) AppendDump(dst []byte, t value.Type, v value.Value) []byte {
 	encoding, version := e.load(t, v)
+	if e.tableUsed { // Or equal values might give different payloads.
+		*e.table, e.tableUsed = lzfTable{}, false
+	}
 	return appendFooter(e.appendValue(append(dst, encoding), encoding), len(dst), version)
 }
 

@@ -111,22 +111,3 @@ func (w *Writer) Finish() (Version, error) {
 	}
 	return w.needed, w.err
 }
-
-// checksumZeros extends crc by n zero bytes, which multiplies it by x^(8n).
-func checksumZeros(crc uint64, n int64) uint64 {
-	const x8 = 1 << (63 - 8)
-	for power := uint64(x8); n > 0; n, power = n>>1, multiply(power, power) {
-		if n&1 != 0 {
-			crc = multiply(crc, power)
-		}
-	}
-	return crc
-}
-
-// multiply multiplies two polynomials modulo jones. The top bit is x^0.
-func multiply(a, b uint64) (product uint64) {
-	for ; a != 0; a, b = a<<1, b>>1^jones*(b&1) {
-		product ^= b * (a >> 63)
-	}
-	return product
-}

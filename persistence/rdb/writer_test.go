@@ -131,3 +131,15 @@ func TestCompressionRoundTrip(t *testing.T) {
 		require.Less(t, len(compressed), len(data)/2+100)
 	}
 }
+
+func TestPayloadDoesNotDependOnEarlierOnes(t *testing.T) {
+	rng, reused := rand.New(rand.NewPCG(1, 2)), Encoder{Compress: true}
+	for range 200 {
+		text := make([]byte, 100)
+		for i := range text {
+			text[i] = "ab"[rng.IntN(2)]
+		}
+		fresh, v := Encoder{Compress: true}, value.Value{Packed: text}
+		require.Equal(t, fresh.AppendDump(nil, value.String, v), reused.AppendDump(nil, value.String, v))
+	}
+}

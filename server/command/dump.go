@@ -1,8 +1,10 @@
 package command
 
 import (
+	"bytes"
 	"errors"
 	"math"
+	"sync"
 
 	"moonbase/datatypes/keyspace"
 	"moonbase/datatypes/value"
@@ -20,15 +22,36 @@ func init() {
 	)
 }
 
-// dumpValue returns the payload that RESTORE takes.
-func (c *Call) dumpValue(t value.Type, v value.Value) []byte {
-	encoder := rdb.Encoder{Compress: config.RDBCompression.In(c.engine.config)}
-	return encoder.AppendDump(nil, t, v)
+// dumper is an encoder with its buffers, and room for a payload.
+type dumper struct {
+	rdb.Encoder
+	payload []byte
+}
+
+var dumpers = sync.Pool{New: func() any { return new(dumper) }}
+
+// withDump lends use the payload that RESTORE takes.
+func (c *Call) withDump(t value.Type, v value.Value, use func(payload []byte)) {
+	d := dumpers.Get().(*dumper)
+	d.Compress = config.RDBCompression.In(c.engine.config)
+	d.payload = d.AppendDump(d.payload[:0], t, v)
+	use(d.payload)
+	// Small dumps would keep a large buffer in use for ever.
+	if cap(d.payload) > 4*len(d.payload)+64<<10 {
+		d.payload = nil
+	}
+	dumpers.Put(d)
+}
+
+// dumpValue is withDump for a payload to keep.
+func (c *Call) dumpValue(t value.Type, v value.Value) (kept []byte) {
+	c.withDump(t, v, func(payload []byte) { kept = bytes.Clone(payload) })
+	return kept
 }
 
 func dumpCommand(c *Call) error {
 	if it := c.db.Lookup(c.args[1]); it.Exists() {
-		c.reply.Bulk(c.dumpValue(it.Type(), it.Value()))
+		c.withDump(it.Type(), it.Value(), c.reply.Bulk)
 	} else {
 		c.reply.Null()
 	}
@@ -119,6 +142,8 @@ func restoreCommand(c *Call) error {
 // result another server might compute differently, or not at all.
 func (c *Call) recordValue(key []byte, t value.Type, v value.Value, deadline int64) {
 	if c.db.Journaling() {
-		c.record([]byte("RESTORE"), key, decimal(deadline), c.dumpValue(t, v), []byte("REPLACE"), []byte("ABSTTL"))
+		c.withDump(t, v, func(payload []byte) {
+			c.record([]byte("RESTORE"), key, decimal(deadline), payload, []byte("REPLACE"), []byte("ABSTTL"))
+		})
 	}
 }

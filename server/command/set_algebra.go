@@ -22,11 +22,11 @@ func init() {
 		&Command{Name: "sdiff", Arity: -2, Flags: ReadOnly, Keys: read, Since: "1.0.0", Syntax: "key [key ...]",
 			Summary: "Returns the members of the first set that are in none of the others.", Run: combineSetsCommand(set.Difference)},
 		&Command{Name: "sinterstore", Arity: -3, Flags: Write | DenyOOM, Keys: store, Since: "1.0.0", Syntax: "destination key [key ...]",
-			Summary: "Stores the result of SINTER, and returns its size.", Run: storeSetsCommand(set.Intersection)},
+			Summary: "Stores the result of SINTER, and returns its size.", Run: storeSetsCommand(setOperation(set.Intersection).collect)},
 		&Command{Name: "sunionstore", Arity: -3, Flags: Write | DenyOOM, Keys: store, Since: "1.0.0", Syntax: "destination key [key ...]",
-			Summary: "Stores the result of SUNION, and returns its size.", Run: storeSetsCommand(set.Union)},
+			Summary: "Stores the result of SUNION, and returns its size.", Run: storeSetsCommand(set.Merge)},
 		&Command{Name: "sdiffstore", Arity: -3, Flags: Write | DenyOOM, Keys: store, Since: "1.0.0", Syntax: "destination key [key ...]",
-			Summary: "Stores the result of SDIFF, and returns its size.", Run: storeSetsCommand(set.Difference)},
+			Summary: "Stores the result of SDIFF, and returns its size.", Run: storeSetsCommand(setOperation(set.Difference).collect)},
 		&Command{Name: "sintercard", Arity: -3, Flags: ReadOnly, Keys: keys(countedKeys(1, RO|Access)), Since: "7.0.0",
 			Syntax:  "numkeys key [key ...] [LIMIT limit]",
 			Summary: "Counts the members that are in all of the sets, up to a limit.", Run: sintercardCommand},
@@ -35,6 +35,8 @@ func init() {
 
 // setOperation yields each member of its result once.
 type setOperation func(sets []set.Set) iter.Seq[[]byte]
+
+func (operation setOperation) collect(sets []set.Set) set.Set { return set.Collect(operation(sets)) }
 
 func (c *Call) readSets(keys [][]byte) (sets []set.Set, err error) {
 	sets = make([]set.Set, len(keys))
@@ -61,13 +63,13 @@ func combineSetsCommand(operation setOperation) func(*Call) error {
 	}
 }
 
-func storeSetsCommand(operation setOperation) func(*Call) error {
+func storeSetsCommand(operation func([]set.Set) set.Set) func(*Call) error {
 	return func(c *Call) error {
 		sets, err := c.readSets(c.args[2:])
 		if err != nil {
 			return err
 		}
-		result := set.Collect(operation(sets))
+		result := operation(sets)
 		if result.Len() == 0 {
 			c.db.Delete(c.args[1], "del")
 		} else {
