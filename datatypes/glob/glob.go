@@ -4,6 +4,8 @@
 // or refuse a malformed pattern.
 package glob
 
+import "bytes"
+
 // Match reports whether text fits pattern, in which "*" is any bytes, "?" any one
 // byte, "[a-c]" and "[^a-c]" a class, and "\" an escape. It never backtracks past
 // the last star, so its time is at worst the product of the two lengths.
@@ -16,6 +18,15 @@ func Match(pattern, text []byte) bool {
 				return true
 			}
 			star, starText = p, t
+		} else if p < len(pattern) && pattern[p] == text[t] && !special(text[t]) {
+			p, t = p+1, t+1
+		} else if p == star && !special(pattern[p]) { // The star takes all up to the next such byte.
+			skip := bytes.IndexByte(text[t:], pattern[p])
+			if skip < 0 {
+				return false
+			}
+			t += skip
+			starText = t
 		} else if size, ok := matchOne(pattern[p:], text[t]); ok {
 			p, t = p+size, t+1
 		} else if star >= 0 {
@@ -30,6 +41,8 @@ func Match(pattern, text []byte) bool {
 	}
 	return p == len(pattern)
 }
+
+func special(c byte) bool { return c == '*' || c == '?' || c == '[' || c == '\\' }
 
 // matchOne tests c against the first element of pattern, and returns its size.
 func matchOne(pattern []byte, c byte) (size int, ok bool) {

@@ -1,6 +1,7 @@
 package glob
 
 import (
+	"math/rand/v2"
 	"path"
 	"regexp"
 	"strings"
@@ -34,6 +35,21 @@ func TestMatch(t *testing.T) {
 		for _, text := range c.no {
 			assert.False(t, Match([]byte(c.pattern), []byte(text)), "%q against %q", c.pattern, text)
 		}
+	}
+}
+
+func TestShortPatternsMatchAsPathsDo(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	join := func(parts ...string) (s string) {
+		for range rng.IntN(7) {
+			s += parts[rng.IntN(len(parts))]
+		}
+		return s
+	}
+	for range 20_000 {
+		pattern, text := join("a", "b", "*", "*", "?", "[ab]", `\*`), join("a", "b", "*", "?")
+		want, _ := path.Match(pattern, text)
+		assert.Equal(t, want, Match([]byte(pattern), []byte(text)), "%q against %q", pattern, text)
 	}
 }
 

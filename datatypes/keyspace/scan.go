@@ -58,15 +58,17 @@ func (db DB) Scan(cursor uint64, count int, visit func(Item)) (uint64, error) {
 			d.vacant.add(stripe)
 		}
 		found = found[:0]
-		for more := true; more; more = position != 0 && len(found) < count {
-			position = table.Scan(position, func(e *entry) { found = append(found, e) })
-		}
-		count -= len(found)
-		for _, e := range found {
-			if it := db.Peek(e.Key()); it.Exists() {
-				visit(it)
+		if position == 0 && table.Len() <= count {
+			for e := range table.All() {
+				found = append(found, e)
+			}
+		} else {
+			for more := true; more; more = position != 0 && len(found) < count {
+				position = table.Scan(position, func(e *entry) { found = append(found, e) })
 			}
 		}
+		count -= len(found)
+		db.visitLive(found, visit)
 		// Under any lock, no walk that holds them all can have emptied a stripe and yet undo that.
 		next := d.vacant.after(stripe)
 		if own {
@@ -85,26 +87,59 @@ func (db DB) Scan(cursor uint64, count int, visit func(Item)) (uint64, error) {
 	return 0, nil
 }
 
+// visitLive passes over the entries that have expired.
+func (db DB) visitLive(entries []*entry, visit func(Item)) {
+	var flags uint32
+	for _, e := range entries { // In a loop of their own, the entries' cache misses overlap.
+		flags |= e.meta
+	}
+	for _, e := range entries {
+		it := Item{e}
+		if flags&flagTimer != 0 {
+			it = db.unlessExpired(e)
+		}
+		if it.Exists() {
+			visit(it)
+		}
+	}
+}
+
+// unlessExpired is Peek for an entry that a walk has found.
+func (db DB) unlessExpired(e *entry) Item {
+	if e.has(flagTimer) && db.tx.hasPassed(e.due()) {
+		return db.Peek(e.Key())
+	}
+	return Item{e}
+}
+
 // RandomKey picks a key, each as likely as any other. The transaction must hold
 // every lock.
 func (db DB) RandomKey() Item {
 	const enough = 100 // For expired keys that stay, and so could be picked for ever.
 	for tries, size := 0, db.Size(); size > 0; tries, size = tries+1, db.Size() {
-		n := int(rand.Int64N(size))
-		var table *dict.Table[*entry]
-		for d, i := db.tx.ks.databases[db.index], -1; n >= 0; n -= table.Len() {
-			i = d.vacant.after(i)
-			if table = &d.shards[i].table; table.Len() == 0 {
-				d.vacant.add(i)
-			}
-		}
-		e := table.Random()
+		e := db.tx.ks.databases[db.index].tableWith(int(rand.Int64N(size))).Random()
 		if tries >= enough && db.tx.keepsExpired() {
 			return Item{e}
 		}
-		if it := db.Peek(e.Key()); it.Exists() {
+		if it := db.unlessExpired(e); it.Exists() {
 			return it
 		}
 	}
 	return Item{}
+}
+
+// tableWith returns the table of the nth key, counting stripe by stripe.
+func (d *database) tableWith(n int) *dict.Table[*entry] {
+	for word := 0; ; word++ {
+		for others := ^d.vacant[word].Load(); others != 0; others &= others - 1 {
+			stripe := word*64 + bits.TrailingZeros64(others)
+			table := &d.shards[stripe].table
+			size := table.Len()
+			if n -= size; n < 0 {
+				return table
+			} else if size == 0 {
+				d.vacant.add(stripe)
+			}
+		}
+	}
 }
