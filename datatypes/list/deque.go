@@ -147,7 +147,7 @@ func (d *deque) extend(end End, size int) {
 }
 
 // drop removes n elements from one end. If keep is set it returns them, the
-// outermost chunk first, having copied no more than part of one chunk.
+// outermost chunk first, having copied only part of one chunk and any small ones.
 func (d *deque) drop(end End, n int, keep bool) (removed []chunk) {
 	d.length -= n
 	for n > 0 {
@@ -169,10 +169,15 @@ func (d *deque) drop(end End, n int, keep bool) (removed []chunk) {
 		}
 		n -= c.count
 		d.held -= cap(c.buf)
-		if d.spare = nil; keep {
+		if d.spare = nil; keep && c.size() > minChunk {
 			removed = append(removed, *c)
-		} else if cap(c.buf) <= min(max(d.held, minChunk), maxChunk) {
-			d.spare = c.buf[:0]
+		} else {
+			if keep {
+				removed = append(removed, c.clone())
+			}
+			if cap(c.buf) <= min(max(d.held, minChunk), maxChunk) {
+				d.spare = c.buf[:0]
+			}
 		}
 		d.resize(k, k+1, 0)
 	}

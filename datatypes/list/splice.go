@@ -10,6 +10,10 @@ func (d *deque) splice(i, n int, elements ...[]byte) {
 		d.push(Tail, elements[0])
 		return
 	}
+	if len(elements) == 0 && (i == 0 || i == d.length-1) {
+		d.drop(End(i > 0), 1, false)
+		return
+	}
 	k, within := d.locate(i)
 	c := &d.chunks[k]
 	from := c.offset(within)
