@@ -37,8 +37,8 @@ func ParseInt(b []byte) (int64, bool) {
 // ParseFloat accepts what C's strtod consumes whole, except for leading space,
 // NaN, and numbers too large or too small for a float64.
 func ParseFloat(b []byte) (float64, bool) {
-	if n, ok := ParseInt(b); ok {
-		return float64(n), true
+	if f, ok := parseShort(b); ok {
+		return f, true
 	}
 	if bytes.IndexByte(b, '_') >= 0 {
 		return 0, false
@@ -62,6 +62,35 @@ func ParseFloat(b []byte) (float64, bool) {
 		return f, !bytes.ContainsAny(b, digits)
 	}
 	return f, true
+}
+
+// parseShort reads digits with an optional minus sign and point, where that takes just
+// one rounding: of an integer, or of the quotient of two numbers that are exact.
+func parseShort(b []byte) (f float64, ok bool) {
+	const maxDigits = 19 // They fit a uint64.
+	sign := 1.0
+	if len(b) > 1 && b[0] == '-' {
+		sign, b = -1, b[1:]
+	}
+	if len(b) == 0 || len(b) > maxDigits {
+		return 0, false
+	}
+	var n uint64
+	decimals := 0
+	for i, c := range b {
+		switch {
+		case c-'0' <= 9:
+			n = n*10 + uint64(c-'0')
+		case c == '.' && decimals == 0 && i < len(b)-1:
+			decimals = len(b) - 1 - i
+		default:
+			return 0, false
+		}
+	}
+	if f = sign * float64(n); decimals == 0 {
+		return f, true
+	}
+	return f / math.Pow10(decimals), n <= 1<<53
 }
 
 // AppendFloat prints the shortest text that reads back as f, choosing between

@@ -2,6 +2,7 @@ package number
 
 import (
 	"math"
+	"math/rand/v2"
 	"strconv"
 	"testing"
 
@@ -62,4 +63,18 @@ func FuzzFloatRoundTrip(f *testing.F) {
 			assert.Equal(t, math.Float64bits(want), math.Float64bits(got))
 		}
 	})
+}
+
+func TestPlainNumbersRoundAsStrconvDoes(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	for range 50_000 {
+		text := make([]byte, 1+rng.IntN(21))
+		for i := range text {
+			text[i] = "00000123456789012345678901234567899.-"[rng.IntN(37)]
+		}
+		want, err := strconv.ParseFloat(string(text), 64)
+		if got, ok := ParseFloat(text); ok != (err == nil) || math.Float64bits(got) != math.Float64bits(want) {
+			t.Fatalf("%s gave %v, %v", text, got, ok)
+		}
+	}
 }

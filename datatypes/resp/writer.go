@@ -61,16 +61,30 @@ func (w *Writer) Int(n int64) { w.Buf = redcon.AppendInt(w.Buf, n) }
 
 // Bulk implements Reply.
 func (w *Writer) Bulk(b []byte) {
-	if !w.Overflowed() {
-		w.reserve(len(b))
+	const shortFraming = len("$99\r\n\r\n")
+	n, start := len(b), len(w.Buf)
+	switch {
+	case w.Overflowed():
+	case n >= 100 || cap(w.Buf)-start < n+shortFraming:
+		w.reserve(n)
 		w.Buf = redcon.AppendBulk(w.Buf, b)
+	default: // Long replies are mostly short strings.
+		out, at := w.Buf[start:start+n+shortFraming], 1
+		if out[0] = '$'; n >= 10 {
+			out[1], at = '0'+byte(n/10), 2
+		}
+		out[at], out[at+1], out[at+2] = '0'+byte(n%10), '\r', '\n'
+		end := at + 3 + n
+		out[end], out[end+1] = '\r', '\n'
+		w.Buf = w.Buf[:start+end+2]
+		copy(out[at+3:], b)
 	}
 }
 
 // reserve doubles a buffer that has no room for a bulk string. Left to append, a
 // large one would grow by a quarter, and a long reply be copied five times over.
 func (w *Writer) reserve(size int) {
-	const framing = 32
+	const framing = 64 // Its own, and that of the headers and numbers before the next.
 	if need := len(w.Buf) + size + framing; need > cap(w.Buf) {
 		w.Buf = append(newBuffer(max(need, 2*cap(w.Buf))), w.Buf...)
 	}
@@ -80,7 +94,9 @@ const (
 	// keptReplies is the largest buffer that a Writer keeps when it is emptied.
 	keptReplies = 256 << 10
 	// sharedReplies is the largest that it passes on to other Writers.
-	sharedReplies = 16 << 20
+	sharedReplies = 128 << 20
+	// maxUnused is the most that such a buffer may have to spare, beyond what doubling leaves.
+	maxUnused = 16 << 20
 )
 
 // largeBuffers spares a run of long replies from growing a buffer for each.
@@ -97,10 +113,11 @@ func newBuffer(size int) []byte {
 
 // Empty drops the replies, which nobody may read afterwards.
 func (w *Writer) Empty() {
+	used := len(w.Buf)
 	if w.Buf = w.Buf[:0]; cap(w.Buf) <= keptReplies {
 		return
 	}
-	if cap(w.Buf) <= sharedReplies {
+	if cap(w.Buf) <= min(sharedReplies, 2*used+maxUnused) {
 		largeBuffers.Put(new(w.Buf))
 	}
 	w.Buf = nil
@@ -109,6 +126,7 @@ func (w *Writer) Empty() {
 // BulkString implements Reply.
 func (w *Writer) BulkString(s string) {
 	if !w.Overflowed() {
+		w.reserve(len(s))
 		w.Buf = redcon.AppendBulkString(w.Buf, s)
 	}
 }

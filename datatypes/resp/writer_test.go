@@ -1,6 +1,7 @@
 package resp
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -37,4 +38,14 @@ func TestWriterStopsGrowingPastItsLimit(t *testing.T) {
 	}
 	assert.True(t, w.Overflowed())
 	assert.Less(t, len(w.Buf), 120)
+}
+
+func TestBulkOfAnyLengthFitsAnyRoom(t *testing.T) {
+	for n := range 120 {
+		for room := range n + 12 {
+			w, text := Writer{Buf: make([]byte, 0, room)}, strings.Repeat("x", n)
+			w.Bulk([]byte(text))
+			assert.Equal(t, fmt.Sprintf("$%d\r\n%s\r\n", n, text), string(w.Buf))
+		}
+	}
 }

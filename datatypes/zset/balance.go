@@ -124,8 +124,22 @@ func reserve[T any](s []T, n, limit int) []T {
 
 // remove deletes an item from the tree that n is the root of.
 func (n *node) remove(item dict.Item) {
-	rank := n.rankOf(item)
-	n.removeRange(rank, rank+1, func([]dict.Item) {})
+	n.removeItem(new(after(item)), item)
+	n.lower()
+}
+
+// removeItem deletes the item that lies just before p.
+func (n *node) removeItem(p *probe, item dict.Item) {
+	if n.leaf() {
+		i := slices.Index(n.items, item)
+		n.items = slices.Delete(n.items, i, i+1)
+	} else {
+		i := n.child(p)
+		n.children[i].removeItem(p, item)
+		n.replenish(i)
+	}
+	n.count--
+	n.refreshFirst()
 }
 
 // removeRange deletes ranks from the tree that n is the root of, a leaf's worth
@@ -133,12 +147,16 @@ func (n *node) remove(item dict.Item) {
 func (n *node) removeRange(from, to int, removed func([]dict.Item)) {
 	for from < to {
 		to -= n.removeBelow(from, to-from, removed)
-		if len(n.children) == 1 {
-			*n = n.children[0]
-		}
+		n.lower()
 	}
+}
+
+// lower drops a root that a removal has left with nothing to divide.
+func (n *node) lower() {
 	if n.count == 0 {
 		*n = node{}
+	} else if len(n.children) == 1 {
+		*n = n.children[0]
 	}
 }
 
@@ -151,19 +169,24 @@ func (n *node) removeBelow(rank, most int, removed func([]dict.Item)) (count int
 	} else {
 		i, within := n.childAt(rank)
 		count = n.children[i].removeBelow(within, most, removed)
-		if used, limit := n.children[i].width(); used < limit/3 {
-			j := i + 1
-			if j == len(n.children) {
-				j = i - 1
-			}
-			// A merged node keeps some room, or the next insert would split it again.
-			other, _ := n.children[j].width()
-			n.share(min(i, j), used+other <= limit*3/4)
-		}
+		n.replenish(i)
 	}
 	n.count -= count
 	n.refreshFirst()
 	return count
+}
+
+// replenish keeps child i a third full.
+func (n *node) replenish(i int) {
+	if used, limit := n.children[i].width(); used < limit/3 {
+		j := i + 1
+		if j == len(n.children) {
+			j = i - 1
+		}
+		// A merged node keeps some room, or the next insert would split it again.
+		other, _ := n.children[j].width()
+		n.share(min(i, j), used+other <= limit*3/4)
+	}
 }
 
 // buildTree returns a tree of items, which are in order.

@@ -2,6 +2,7 @@ package zset
 
 import (
 	"math/rand/v2"
+	"strconv"
 	"testing"
 
 	"moonbase/datatypes/value/valuetest"
@@ -59,5 +60,16 @@ func BenchmarkSlidingWindowOf10(b *testing.B) {
 	for now := 1_800_000_000_000; b.Loop(); now++ {
 		z.RemoveRange(z.ScoreRanks(ScoreBound{}, ScoreBound{Score: float64(now - 10)}))
 		z.Set(name(buf, now), float64(now))
+	}
+}
+
+func BenchmarkRescore(b *testing.B) {
+	for _, n := range []int{100_000, 1_000_000} {
+		b.Run(strconv.Itoa(n), func(b *testing.B) {
+			z, buf := filled(n, scattered), make([]byte, 0, 32)
+			for i := n; b.Loop(); i++ {
+				z.Set(name(buf, int(scattered(-i))%n), scattered(i))
+			}
+		})
 	}
 }

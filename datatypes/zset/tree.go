@@ -30,23 +30,25 @@ type node struct {
 
 func (n *node) leaf() bool { return n.children == nil }
 
-// child returns the last child that starts before p, or else the first.
-func (n *node) child(p *probe) int {
-	low, high := 1, len(n.children)
-	for low < high {
-		mid := int(uint(low+high) / 2)
-		c := &n.children[mid]
-		before := c.score < p.score
-		if p.ties(c.score) {
-			before = p.follows(c.first.Key())
-		}
-		if before {
-			low = mid + 1
-		} else {
-			high = mid
-		}
+// oneIf is arithmetic where a branch would be mispredicted half of the time.
+func oneIf(yes bool) (n int) {
+	if yes {
+		n = 1
 	}
-	return low - 1
+	return n
+}
+
+// child returns the last child that starts before p, or else the first.
+func (n *node) child(p *probe) (i int) {
+	for left := len(n.children); left > 1; left -= left / 2 {
+		c := &n.children[i+left/2]
+		before := oneIf(c.score < p.score)
+		if p.ties(c.score) {
+			before = oneIf(p.follows(c.first.Key()))
+		}
+		i += left / 2 & -before
+	}
+	return i
 }
 
 // slot returns how many of a leaf's items lie before p.
@@ -90,13 +92,20 @@ func (n *node) leafFor(p *probe) (leaf *node, rank int) {
 
 // seek returns how many items lie before p.
 func (n *node) seek(p *probe) int {
+	if p.score < n.score && !p.lex { // As a range from -inf does.
+		return 0
+	}
 	leaf, rank := n.leafFor(p)
 	return rank + leaf.slot(p)
 }
 
+func after(item dict.Item) probe {
+	return probe{score: scoreOf(item), member: item.Key(), tie: afterMember}
+}
+
 // rankOf finds an item by its address, which spares reading its neighbours.
 func (n *node) rankOf(item dict.Item) int {
-	leaf, rank := n.leafFor(&probe{score: scoreOf(item), member: item.Key(), tie: afterMember})
+	leaf, rank := n.leafFor(new(after(item)))
 	return rank + slices.Index(leaf.items, item)
 }
 
