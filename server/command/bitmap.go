@@ -199,7 +199,7 @@ func bitopCommand(c *Call) (err error) {
 		if err != nil {
 			return err
 		}
-		c.db.CountWithLast(destination)
+		c.db.CountWithLast()
 		result = old
 	} else {
 		b := make([]byte, size)
