@@ -59,7 +59,8 @@ func (c *Command) Run(host scripting.Host, args [][]byte, reply resp.Reply) (scr
 func (c *Command) parse(values []scripting.Argument, args [][]byte) ([]scripting.Argument, error) {
 	words := c.scan(args)
 	for words.next() {
-		values = append(values, scripting.Argument{Index: words.arg})
+		values = append(values, scripting.Argument{})
+		values[len(values)-1].Index = words.arg
 		if err := c.Args[words.arg].convert(&values[len(values)-1], args[words.at]); err != nil {
 			return nil, err
 		}

@@ -26,8 +26,8 @@ var logLevels = [...]struct {
 func (s *state) newRedisAPI() *lua.LTable {
 	api := s.newBasicAPI(nil)
 	s.define(api, vm.Library{
-		"call":          func(*vm.State) int { return s.call(true) },
-		"pcall":         func(*vm.State) int { return s.call(false) },
+		"call":          s.caller(true),
+		"pcall":         s.caller(false),
 		"acl_check_cmd": s.aclCheckCmd,
 		"set_repl":      s.setRepl,
 		"setresp":       s.setResp,
@@ -81,23 +81,27 @@ func (s *state) server(name string) Host {
 // ticksPerCall is the least that a command costs, in the VM's steps of work.
 const ticksPerCall = 4
 
-// call is redis.call, or redis.pcall unless raise is set.
-func (s *state) call(raise bool) int {
-	host := s.server("call")
-	s.Tick(ticksPerCall)
-	answer, failed := s.collectWords()
-	if !failed {
-		s.builder.reset(s.ResultsUnused())
-		err := host.Call(s.words, &s.builder)
-		if err != nil {
-			s.Abort(err)
+// caller returns redis.call, or redis.pcall unless raise is set.
+//
+//go:noinline // A copy of the closure would lose the inlining inside it.
+func (s *state) caller(raise bool) vm.Func {
+	return func(*vm.State) int {
+		host := s.server("call")
+		s.Tick(ticksPerCall)
+		answer, failed := s.collectWords()
+		if !failed {
+			s.builder.reset(s.ResultsUnused())
+			err := host.Call(s.words, &s.builder)
+			if err != nil {
+				s.Abort(err)
+			}
+			answer, failed = s.builder.take()
 		}
-		answer, failed = s.builder.take()
+		if failed && raise {
+			s.Raise(answer)
+		}
+		return s.Return(answer)
 	}
-	if failed && raise {
-		s.Raise(answer)
-	}
-	return s.Return(answer)
 }
 
 // collectWords turns the running function's arguments into s.words, without
@@ -107,31 +111,31 @@ func (s *state) collectWords() (problem lua.LValue, failed bool) {
 	if len(args) == 0 {
 		return newError(s.State, "ERR Please specify at least one argument for this redis lib call"), true
 	}
-	words, digits := s.words[:0], s.digits[:0]
-	for _, arg := range args {
-		switch arg := arg.(type) {
+	if len(args) > cap(s.words) {
+		s.words = make([][]byte, 2*len(args))
+	}
+	s.words, s.digits = s.words[:len(args)], s.digits[:0]
+	for i, words := 0, s.words; i < len(words); i++ {
+		switch arg := args[i].(type) {
 		case lua.LString:
-			if arg == "" {
-				words = append(words, []byte{})
-			} else {
-				words = append(words, vm.Bytes(string(arg)))
+			if words[i] = vm.Bytes(string(arg)); arg == "" {
+				words[i] = []byte{}
 			}
 		case lua.LNumber:
-			start := len(digits)
-			digits = appendNumber(digits, float64(arg))
-			words = append(words, digits[start:len(digits):len(digits)])
+			start := len(s.digits)
+			s.digits = appendNumber(s.digits, float64(arg))
+			words[i] = slices.Clip(s.digits[start:])
 		default:
 			return newError(s.State, "ERR Lua redis lib command arguments must be strings or integers"), true
 		}
 	}
-	s.words, s.digits = words, digits
 	return nil, false
 }
 
 // appendNumber prints a command's argument. Unlike tostring, it loses no digit.
 func appendNumber(dst []byte, f float64) []byte {
 	if math.Abs(f) <= 1<<62 && float64(int64(f)) == f {
-		return strconv.AppendInt(dst, int64(f), 10)
+		return luanum.AppendInt(dst, int64(f))
 	}
 	if math.IsNaN(f) {
 		return luanum.Append(dst, f) // This keeps the sign.

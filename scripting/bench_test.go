@@ -1,6 +1,7 @@
 package scripting
 
 import (
+	"fmt"
 	"os"
 	"testing"
 
@@ -65,5 +66,22 @@ func BenchmarkNewState(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		runtime.newState(moduleDialect)
+	}
+}
+
+// BenchmarkFirstRun times a script that has to be compiled, as when a client puts its arguments in the source.
+func BenchmarkFirstRun(b *testing.B) {
+	runtime, host := NewRuntime(Options{}), new(hosttest.Host)
+	body, err := os.ReadFile("../cmd/moonbench/workloads/bucket.lua")
+	require.NoError(b, err)
+	keys, args := hosttest.Words("k"), hosttest.Words("100", "10")
+	var reply resp.Writer
+	b.ReportAllocs()
+	for i := 0; b.Loop(); i++ {
+		reply.Truncate(0)
+		script, err := runtime.Scripts.Eval(fmt.Appendf(nil, "%s--%d", body, i))
+		require.NoError(b, err)
+		_, err = script.Run(host, keys, args, &reply)
+		require.NoError(b, err)
 	}
 }

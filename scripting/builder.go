@@ -1,12 +1,11 @@
 package scripting
 
 import (
-	"strconv"
-
 	lua "github.com/yuin/gopher-lua"
 
 	"moonbase/datatypes/number"
 	"moonbase/datatypes/resp"
+	"moonbase/scripting/luanum"
 	"moonbase/scripting/vm"
 )
 
@@ -95,6 +94,8 @@ func (b *builder) Protocol() int { return b.protocol }
 func (b *builder) Status(text string) {
 	if b.unused {
 		b.add(lua.LTrue) // A table is costly, and most statuses are never looked at.
+	} else if text == "OK" {
+		b.add(wrap(b.state, okKey, lua.LString("OK")))
 	} else {
 		b.add(wrap(b.state, okKey, b.copyOf(text)))
 	}
@@ -118,8 +119,8 @@ func (b *builder) Bulk(text []byte) {
 func (b *builder) BulkString(text string) { b.Bulk(vm.Bytes(text)) }
 
 func (b *builder) BulkInt(n int64) {
-	var digits [20]byte
-	b.Bulk(strconv.AppendInt(digits[:0], n, 10))
+	var digits [24]byte
+	b.Bulk(luanum.AppendInt(digits[:0], n))
 }
 
 func (b *builder) Double(f float64) {

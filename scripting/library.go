@@ -125,13 +125,13 @@ func (s *state) setAPI(api *lua.LTable) {
 // Run calls the function with its keys and arguments. It keeps neither.
 func (f *Function) Run(host Host, keys, args [][]byte, reply resp.Reply) (Outcome, error) {
 	pushArgs := func(s *state) int {
-		s.Push(s.fill(s.NewTable(0, 0), keys))
-		s.Push(s.fill(s.NewTable(0, 0), args))
+		s.Push(s.Fill(s.NewTable(0, 0), keys))
+		s.Push(s.Fill(s.NewTable(0, 0), args))
 		return 2
 	}
 	library := f.Library
 	if !library.KeepsState {
-		return f.entry.runPooled(libraryDialect, host, reply, pushArgs)
+		return f.entry.run(libraryDialect, nil, host, reply, pushArgs)
 	}
 
 	library.mu.Lock()
@@ -141,5 +141,5 @@ func (f *Function) Run(host Host, keys, args [][]byte, reply resp.Reply) (Outcom
 		// A coroutine that a call leaves suspended is a goroutine, which nothing else would end.
 		runtime.AddCleanup(library, (*state).Close, library.own)
 	}
-	return f.entry.run(library.own, false, host, reply, pushArgs)
+	return f.entry.run(libraryDialect, library.own, host, reply, pushArgs)
 }

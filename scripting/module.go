@@ -219,7 +219,7 @@ const (
 // Run calls the function with n parameters, which are nil but for args. It
 // keeps none of args.
 func (c *Callback) Run(host Host, n int, args []Argument, reply resp.Reply) (Outcome, error) {
-	return c.entry.runPooled(moduleDialect, host, reply, func(s *state) int {
+	return c.entry.run(moduleDialect, nil, host, reply, func(s *state) int {
 		parameters := s.PushNils(n)
 		for i := range args {
 			arg := &args[i]

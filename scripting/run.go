@@ -19,33 +19,30 @@ type entry struct {
 	name    string // For error replies.
 }
 
-// runPooled is run in a state from the pool, which keeps nothing of the run.
-func (e *entry) runPooled(d dialect, host Host, reply resp.Reply, pushArgs func(*state) int) (Outcome, error) {
-	s := e.runtime.takeState(d)
-	outcome, err := e.run(s, true, host, reply, pushArgs)
-	e.runtime.returnState(s)
-	return outcome, err
-}
-
-// run calls the entry in s. pushArgs pushes its arguments and returns how many.
-// Unless transient, Lua values may outlive the run.
-func (e *entry) run(s *state, transient bool, host Host, reply resp.Reply, pushArgs func(*state) int) (Outcome, error) {
+// run calls the entry. pushArgs pushes its arguments and returns how many. Lua
+// values can outlive the run in the state own. If that is nil, the run has a
+// state from the pool, which keeps nothing of it.
+func (e *entry) run(d dialect, own *state, host Host, reply resp.Reply, pushArgs func(*state) int) (Outcome, error) {
+	s := own
+	if own == nil {
+		s = e.runtime.takeState(d)
+	}
 	s.begin(host)
 	s.reply, s.discard = reply, false
-	var block *Block
 	function, err := s.entryPoint(e)
 	if err == nil {
-		if transient {
+		if own == nil {
 			s.Begin()
 		}
-		err = s.Protect(func() {
-			s.Push(function)
-			s.Call(pushArgs(s), 1)
-			returned := s.Pop()
-			if block = blockIn(returned); block == nil {
-				s.encoder.encode(returned, s.builder.protocol)
-			}
-		})
+		s.Push(function)
+		err = s.Start(pushArgs(s), 1)
+	}
+	var block *Block
+	if err == nil {
+		returned := s.Pop()
+		if block = blockIn(returned); block == nil {
+			err = s.Protect(func() { s.encoder.encode(returned, s.builder.protocol) })
+		}
 	}
 
 	// Nothing can abort the run from here on, so it is safe to write.
@@ -63,6 +60,9 @@ func (e *entry) run(s *state, transient bool, host Host, reply resp.Reply, pushA
 	s.dropLargeBuffers()
 	s.Reset(abort == nil)
 	s.host, s.reply = nil, nil
+	if own == nil {
+		e.runtime.returnState(s)
+	}
 	return outcome, abort
 }
 
@@ -76,7 +76,7 @@ func (s *state) dropLargeBuffers() {
 
 // entryPoint returns e's function in s, instantiating its unit on first sight.
 func (s *state) entryPoint(e *entry) (lua.LValue, error) {
-	entries := s.instances.byUnit[e.unit.id].entries
+	entries := s.instances.of(e.unit)
 	if entries == nil {
 		var err error
 		if entries, err = s.instantiate(e.unit); err != nil {
@@ -137,16 +137,4 @@ func (s *state) inherited(table *lua.LTable, name string) lua.LValue {
 		table, v = parent, vm.GetField(parent, name)
 	}
 	return v
-}
-
-// fill copies words into an empty table, as a list of strings.
-func (s *state) fill(table *lua.LTable, words [][]byte) *lua.LTable {
-	if len(words) > 0 {
-		s.Resize(table, len(words))
-		items := vm.Items(table)
-		for i, word := range words {
-			items[i] = s.CopyString(word)
-		}
-	}
-	return table
 }

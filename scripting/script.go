@@ -44,9 +44,9 @@ func (r *Runtime) compileScript(sha, body string) (*Script, error) {
 // Run runs the script with KEYS and ARGV. It keeps neither.
 func (s *Script) Run(host Host, keys, args [][]byte, reply resp.Reply) (Outcome, error) {
 	s.entry.runtime.Scripts.touch(s)
-	return s.entry.runPooled(scriptDialect, host, reply, func(s *state) int {
-		s.fill(s.keys, keys)
-		s.fill(s.argv, args)
+	return s.entry.run(scriptDialect, nil, host, reply, func(s *state) int {
+		s.Fill(s.keys, keys)
+		s.Fill(s.argv, args)
 		return 0
 	})
 }

@@ -133,8 +133,12 @@ func newUnit(code, chunkName string) (*unit, error) {
 // its own size has doubled.
 type instances struct {
 	byUnit map[uint64]instance
-	bytes  int
-	kept   int // What bytes was after the last sweep.
+	recent [8]struct { // By id, in front of byUnit.
+		id      uint64
+		entries []lua.LValue
+	}
+	bytes int
+	kept  int // What bytes was after the last sweep.
 }
 
 type instance struct {
@@ -145,6 +149,15 @@ type instance struct {
 
 // instanceOverhead is about what the smallest instance takes, in bytes.
 const instanceOverhead = 1024
+
+// of returns the entry points of u, or nil.
+func (c *instances) of(u *unit) []lua.LValue {
+	recent := &c.recent[u.id%uint64(len(c.recent))]
+	if recent.id != u.id || recent.entries == nil {
+		recent.id, recent.entries = u.id, c.byUnit[u.id].entries
+	}
+	return recent.entries
+}
 
 func (c *instances) add(u *unit, entries []lua.LValue, bytes int) {
 	if c.byUnit == nil {
@@ -158,6 +171,7 @@ func (c *instances) add(u *unit, entries []lua.LValue, bytes int) {
 			}
 		}
 		c.kept = c.bytes
+		clear(c.recent[:])
 	}
 	bytes += u.size + instanceOverhead
 	c.byUnit[u.id] = instance{weak.Make(u), entries, bytes}

@@ -3,10 +3,12 @@ package codec
 import (
 	"strings"
 
+	lua "github.com/yuin/gopher-lua"
+
 	"moonbase/scripting/vm"
 )
 
-// jsonDecoder pushes each value that it reads on the Lua stack.
+// jsonDecoder keeps its unfinished tables on the Lua stack, where the memory limit sees them.
 type jsonDecoder struct {
 	jsonScanner
 	module *jsonModule
@@ -21,7 +23,7 @@ func (m *jsonModule) decode(s *vm.State) int {
 	s.Tick(len(text) / bytesPerTick)
 	text, _, _ = strings.Cut(text, "\x00") // cjson reads a C string.
 	d := jsonDecoder{jsonScanner{s: s, text: text, null: m.null, lenient: m.options[decodeInvalid] == on}, m}
-	d.value(d.next(), nesting{})
+	s.Push(d.value(d.next(), nesting{}))
 	d.expect(d.next(), tokenEnd, "the end")
 	return 1
 }
@@ -36,18 +38,30 @@ func (d *jsonDecoder) unexpected(got token, want string) {
 	d.s.Errorf("Expected %s but found %s at character %d", want, tokenNames[got], d.start+1)
 }
 
-func (d *jsonDecoder) value(first token, at nesting) {
-	d.s.Tick(1)
+func (d *jsonDecoder) value(first token, at nesting) lua.LValue {
 	switch first {
 	case tokenString, tokenNumber, tokenBoolean, tokenNull:
-		d.s.Push(d.scalar)
+		return d.scalar
 	case tokenObjectBegin:
-		d.object(d.descend(at, true))
+		return d.object(d.descend(at, true))
 	case tokenArrayBegin:
-		d.array(d.descend(at, false))
-	default:
-		d.unexpected(first, "value")
+		return d.array(d.descend(at, false))
 	}
+	d.unexpected(first, "value")
+	return nil
+}
+
+// more reads what follows a member or an item, and reports whether that is a comma.
+func (d *jsonDecoder) more(end token, description string) bool {
+	d.s.Tick(1)
+	if d.skip(',') {
+		return true
+	}
+	next := d.next()
+	if next != tokenComma {
+		d.expect(next, end, description)
+	}
+	return next == tokenComma
 }
 
 func (d *jsonDecoder) descend(at nesting, keyed bool) nesting {
@@ -58,37 +72,38 @@ func (d *jsonDecoder) descend(at nesting, keyed bool) nesting {
 	return at
 }
 
-func (d *jsonDecoder) object(at nesting) {
-	table := newFiller(d.s, true)
+func (d *jsonDecoder) object(at nesting) lua.LValue {
+	table := d.s.NewTable(0, 0)
+	d.s.Push(table)
 	if next := d.next(); next != tokenObjectEnd {
 		for ; ; next = d.next() {
 			d.expect(next, tokenString, "object key string")
-			d.s.Push(d.scalar)
-			d.expect(d.next(), tokenColon, "colon")
-			d.value(d.next(), at)
-			table.added()
-			if next = d.next(); next != tokenComma {
+			key := d.scalar
+			if !d.skip(':') {
+				d.expect(d.next(), tokenColon, "colon")
+			}
+			d.s.Set(table, key, d.value(d.next(), at))
+			if !d.more(tokenObjectEnd, "comma or object end") {
 				break
 			}
 		}
-		d.expect(next, tokenObjectEnd, "comma or object end")
 	}
-	table.finish()
+	return d.s.Pop()
 }
 
-func (d *jsonDecoder) array(at nesting) {
-	table := newFiller(d.s, false)
+func (d *jsonDecoder) array(at nesting) lua.LValue {
+	table := d.s.NewTable(0, 0)
+	d.s.Push(table)
 	if next := d.next(); next != tokenArrayEnd {
-		for ; ; next = d.next() {
-			d.value(next, at)
-			table.added()
-			if next = d.next(); next != tokenComma {
+		for i := 1; ; i, next = i+1, d.next() {
+			d.s.SetInt(table, i, d.value(next, at))
+			if !d.more(tokenArrayEnd, "comma or array end") {
 				break
 			}
 		}
-		d.expect(next, tokenArrayEnd, "comma or array end")
 	}
-	if t := table.finish(); d.module.options[markArrays] == on {
-		d.s.SetMetatable(t, d.module.arrayMeta)
+	if d.module.options[markArrays] == on {
+		d.s.SetMetatable(table, d.module.arrayMeta)
 	}
+	return d.s.Pop()
 }

@@ -24,6 +24,13 @@ var jsonEscapes = func() (table [256]string) {
 	return table
 }()
 
+var needsEscape = func() (table [256]bool) {
+	for c, escape := range jsonEscapes {
+		table[c] = escape != ""
+	}
+	return table
+}()
+
 // The bytes that have a short escape, and the letter of each.
 const (
 	escapedBytes  = "\"\\/\b\f\n\r\t"
@@ -66,25 +73,23 @@ func (e *jsonEncoder) value(v lua.LValue, at nesting) {
 }
 
 func (e *jsonEncoder) text(text string) {
-	plain := plainLength(text)
-	e.out.Grow(len(text) + len(`""`))
-	e.out.Bytes = append(append(e.out.Bytes, '"'), text[:plain]...)
-	for plain < len(text) {
+	e.out.AddByte('"')
+	for {
+		e.out.Grow(len(text) + 1)
+		b := e.out.Bytes
+		room, plain := b[len(b):][:len(text)+1], 0
+		for ; plain < len(text) && !needsEscape[text[plain]]; plain++ {
+			room[plain] = text[plain]
+		}
+		if plain == len(text) {
+			room[plain] = '"'
+			e.out.Bytes = e.out.Bytes[:len(b)+plain+1]
+			return
+		}
+		e.out.Bytes = e.out.Bytes[:len(b)+plain]
 		e.out.Add(jsonEscapes[text[plain]])
 		text = text[plain+1:]
-		plain = plainLength(text)
-		e.out.Add(text[:plain])
 	}
-	e.out.AddByte('"')
-}
-
-// plainLength counts the bytes before the first that needs an escape.
-func plainLength(text string) int {
-	i := 0
-	for i < len(text) && jsonEscapes[text[i]] == "" {
-		i++
-	}
-	return i
 }
 
 func (e *jsonEncoder) number(v lua.LValue) {

@@ -1,6 +1,8 @@
 package codec
 
 import (
+	"encoding/binary"
+	"math/bits"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -108,6 +110,15 @@ func (sc *jsonScanner) next() token {
 	return invalidToken
 }
 
+// skip passes over c if that is the very next byte.
+func (sc *jsonScanner) skip(c byte) bool {
+	found := byteAt(sc.text, sc.at) == c
+	if found {
+		sc.at++
+	}
+	return found
+}
+
 func (sc *jsonScanner) word(word string, v lua.LValue) bool {
 	if !strings.HasPrefix(sc.text[sc.at:], word) {
 		return false
@@ -118,7 +129,16 @@ func (sc *jsonScanner) word(word string, v lua.LValue) bool {
 
 // plainRun returns the index of the first quote or backslash from at, or the end of the text.
 func (sc *jsonScanner) plainRun(at int) int {
-	for text := sc.text; at < len(text) && text[at] != '"' && text[at] != '\\'; {
+	const ones = 0x0101010101010101
+	text := sc.text
+	for ; at+8 <= len(text); at += 8 {
+		word := binary.LittleEndian.Uint64(vm.Bytes(text[at:]))
+		quotes, slashes := word^'"'*ones, word^'\\'*ones // Zero where they are.
+		if found := ((quotes-ones)&^quotes | (slashes-ones)&^slashes) & (ones << 7); found != 0 {
+			return at + bits.TrailingZeros64(found)/8
+		}
+	}
+	for at < len(text) && text[at] != '"' && text[at] != '\\' {
 		at++
 	}
 	return at

@@ -8,7 +8,7 @@ import (
 	"moonbase/scripting/vm"
 )
 
-// unpacker pushes each value that it reads on the Lua stack.
+// unpacker keeps its unfinished tables on the Lua stack, where the memory limit sees them.
 type unpacker struct {
 	s    *vm.State
 	data string
@@ -30,7 +30,7 @@ func messageUnpack(s *vm.State, limit, offset int) int {
 	s.Push(lua.LNil) // The place of the offset.
 	count := 0
 	for ; u.at < len(u.data) && (all || count < limit); count++ {
-		u.value(nesting{slots: count})
+		s.Push(u.value(nesting{slots: count}))
 	}
 	if all {
 		return count
@@ -56,7 +56,7 @@ func (u *unpacker) integer(size int) uint64 {
 	return readInteger(u.data[from:u.at], true)
 }
 
-func (u *unpacker) value(at nesting) {
+func (u *unpacker) value(at nesting) lua.LValue {
 	s := u.s
 	s.Tick(1)
 	tag := u.data[u.skip(1)]
@@ -65,22 +65,21 @@ func (u *unpacker) value(at nesting) {
 	}
 	switch {
 	case tag < tagFixMap || tag >= tagNegativeInt:
-		s.Push(s.Int(int(int8(tag))))
+		return s.Int(int(int8(tag)))
 	case tag < tagFixArray:
-		u.table(int(tag-tagFixMap), true, at)
+		return u.table(int(tag-tagFixMap), true, at)
 	case tag < tagFixString:
-		u.table(int(tag-tagFixArray), false, at)
+		return u.table(int(tag-tagFixArray), false, at)
 	case tag < tagNil:
-		u.text(int(tag - tagFixString))
+		return u.text(int(tag - tagFixString))
 	case tag >= tagMap:
-		u.table(int(u.integer(2<<(tag-tagMap))), true, at)
+		return u.table(int(u.integer(2<<(tag-tagMap))), true, at)
 	case tag >= tagArray:
-		u.table(int(u.integer(2<<(tag-tagArray))), false, at)
+		return u.table(int(u.integer(2<<(tag-tagArray))), false, at)
 	case tag >= tagString:
-		u.text(int(u.integer(1 << (tag - tagString))))
-	default:
-		s.Push(u.scalar(tag))
+		return u.text(int(u.integer(1 << (tag - tagString))))
 	}
+	return u.scalar(tag)
 }
 
 func (u *unpacker) scalar(tag byte) lua.LValue {
@@ -103,23 +102,26 @@ func (u *unpacker) scalar(tag byte) lua.LValue {
 	return nil
 }
 
-func (u *unpacker) text(length int) {
+func (u *unpacker) text(length int) lua.LValue {
 	from := u.skip(length)
-	u.s.Push(u.s.Substring(u.data, from, u.at))
+	return u.s.Substring(u.data, from, u.at)
 }
 
 // table never trusts count for an allocation: input that is too short ends the loop.
-func (u *unpacker) table(count int, keyed bool, at nesting) {
+func (u *unpacker) table(count int, keyed bool, at nesting) lua.LValue {
 	if !keyed && !at.fits(2) {
 		u.s.Errorf("stack overflow (in function mp_decode_to_lua_array)")
 	}
-	table := newFiller(u.s, keyed)
-	for range count {
+	table := u.s.NewTable(0, 0)
+	u.s.Push(table)
+	for i := range count {
 		if keyed {
-			u.value(at.inside(false))
+			u.s.Push(u.value(at.inside(false))) // A key can be a table too.
+			v := u.value(at.inside(true))
+			u.s.Set(table, u.s.Pop(), v)
+		} else {
+			u.s.SetInt(table, i+1, u.value(at.inside(true)))
 		}
-		u.value(at.inside(true))
-		table.added()
 	}
-	table.finish()
+	return u.s.Pop()
 }

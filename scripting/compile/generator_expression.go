@@ -116,7 +116,7 @@ func (g *generator) move(target, register int) {
 func (g *generator) evaluate(e expression, target int) {
 	g.descend()
 	free := g.free
-	g.load(target, g.formula(e, 0), !isAtom(e), func() {
+	g.load(target, g.formula(e, 0), !isCheap(e), func() {
 		if target != free && buildsInPlace(e) {
 			g.move(target, g.push(e))
 		} else {

@@ -118,7 +118,7 @@ func mayGiveNegativeZero(e *binary) bool {
 func (g *generator) jumpIf(e expression, sense bool) jumps {
 	g.descend()
 	defer func(free int) { g.free, g.depth = free, g.depth-1 }(g.free)
-	return g.branch(g.formula(e, 0), sense, !isAtom(e), func() jumps { return g.jumpIfDirectly(e, sense) })
+	return g.branch(g.formula(e, 0), sense, !isCheap(e), func() jumps { return g.jumpIfDirectly(e, sense) })
 }
 
 func (g *generator) jumpIfDirectly(e expression, sense bool) jumps {

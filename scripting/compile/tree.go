@@ -122,7 +122,15 @@ func isOpen(e expression) bool {
 	return false
 }
 
-// isAtom reports whether one cheap instruction loads e.
+// isCheap reports whether the VM evaluates e in less time than it takes to leave the VM.
+func isCheap(e expression) bool {
+	if b, ok := e.(*binary); ok {
+		_, slow := arithmeticOperators[b.operator]
+		return !slow && b.operator != ".." && isAtom(b.left) && isAtom(b.right)
+	}
+	return isAtom(e)
+}
+
 func isAtom(e expression) bool {
 	switch e.(type) {
 	case *constant, *variable:

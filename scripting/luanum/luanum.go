@@ -3,8 +3,10 @@
 package luanum
 
 import (
+	"encoding/binary"
 	"errors"
 	"math"
+	"math/bits"
 	"strconv"
 	"strings"
 )
@@ -15,7 +17,7 @@ const Space = " \t\n\v\f\r"
 // Append prints f as "%.14g" does.
 func Append(dst []byte, f float64) []byte {
 	if n := int64(f); float64(n) == f && n > -1e14 && n < 1e14 && (n != 0 || !math.Signbit(f)) {
-		return strconv.AppendInt(dst, n, 10)
+		return AppendInt(dst, n)
 	}
 	if math.Signbit(f) {
 		dst = append(dst, '-')
@@ -27,6 +29,36 @@ func Append(dst []byte, f float64) []byte {
 		return append(dst, "inf"...)
 	}
 	return strconv.AppendFloat(dst, math.Abs(f), 'g', 14, 64)
+}
+
+// AppendInt is strconv.AppendInt in base 10. It is twice as fast on the likes of
+// a time in milliseconds, as it works out eight digits at once.
+func AppendInt(dst []byte, n int64) []byte {
+	const zeros = 0x3030303030303030
+	if n <= 0 || n >= 1e16 || cap(dst)-len(dst) < 16 {
+		return strconv.AppendInt(dst, n, 10)
+	}
+	head, long := uint64(n), n >= 1e8
+	if long {
+		head /= 1e8
+	}
+	digits := eightDigits(head)
+	unused := bits.TrailingZeros64(digits) / 8
+	dst = binary.LittleEndian.AppendUint64(dst, (digits|zeros)>>(8*unused))
+	if dst = dst[:len(dst)-unused]; long {
+		return binary.LittleEndian.AppendUint64(dst, eightDigits(uint64(n)-head*1e8)|zeros)
+	}
+	return dst
+}
+
+// eightDigits spreads n over eight bytes, with its first digit in the lowest.
+// Each step halves all groups of digits, dividing by a multiplication.
+func eightDigits(n uint64) uint64 {
+	fours := n/1e4 | n%1e4<<32
+	high := fours * 10486 >> 20 & 0x0000007f0000007f
+	twos := high | (fours-100*high)<<16
+	high = twos * 103 >> 10 & 0x000f000f000f000f
+	return high | (twos-10*high)<<8
 }
 
 // Parse reads what strtod reads, with space allowed on both sides. As in C,

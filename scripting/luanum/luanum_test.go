@@ -60,3 +60,19 @@ func TestPowRoundsAsItsPreciseSeriesDo(t *testing.T) {
 		}
 	}
 }
+
+func TestAppendIntAgreesWithStrconv(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	numbers := []int64{math.MinInt64, math.MaxInt64}
+	for power := int64(1); power < 1e18; power *= 10 {
+		numbers = append(numbers, power-1, power, power+1, -power)
+	}
+	for n := range int64(1e4) {
+		numbers = append(numbers, n, n*1e4+n, random.Int64()>>(n%63))
+	}
+	for i, n := range numbers {
+		if got := AppendInt(append(make([]byte, 0, 16+i%9), 'x'), n); string(got) != "x"+strconv.FormatInt(n, 10) {
+			t.Fatal(n, string(got))
+		}
+	}
+}

@@ -6,8 +6,14 @@ import "math"
 // while math.Pow can be several units off, which shows in results such as
 // 10^-5. So Pow works with twice the precision and rounds once.
 func Pow(x, y float64) float64 {
-	rough := math.Pow(x, y)
 	whole := y == math.Trunc(y)
+	switch {
+	case x == 2 && whole && math.Abs(y) < 1000:
+		return math.Float64frombits(uint64(1023+int(y)) << 52)
+	case !whole && y != 0.5 && math.Abs(y) < 10 && 1e-30 < x && x < 1e30: // Far from every special case.
+		return precisePow(x, y)
+	}
+	rough := math.Pow(x, y)
 	switch {
 	case math.IsNaN(x) && y != 0:
 		return x
@@ -20,12 +26,16 @@ func Pow(x, y float64) float64 {
 	case whole && (x == 2 || y > 0 && x == math.Trunc(x) && math.Abs(rough) < 1<<53):
 		return rough // Every step was exact.
 	}
-	power, scale := quickExp(quickLog(math.Abs(x)).times(wide{y, 0}))
+	return math.Copysign(precisePow(math.Abs(x), y), rough)
+}
+
+func precisePow(x, y float64) float64 {
+	power, scale := quickExp(quickLog(x).times(wide{y, 0}))
 	doubt := power.high * quickError * (1 + math.Abs(y))
 	if power.high+(power.low-doubt) != power.high+(power.low+doubt) { // Too near a tie to round.
-		power, scale = exp(log(math.Abs(x)).times(wide{y, 0}))
+		power, scale = exp(log(x).times(wide{y, 0}))
 	}
-	return math.Copysign(math.Ldexp(power.high, scale), rough)
+	return math.Ldexp(power.high, scale)
 }
 
 // wide is the unevaluated sum of two floats, which holds about 106 bits.

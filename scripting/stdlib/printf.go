@@ -6,6 +6,8 @@ import (
 	"math"
 	"strconv"
 	"strings"
+
+	"moonbase/scripting/luanum"
 )
 
 // directive is one conversion of C's printf, such as %-8.3f.
@@ -30,6 +32,10 @@ var (
 // The verb is zero if format ends first.
 func (d *directive) parse(format string) (string, error) {
 	*d = directive{precision: -1}
+	if format != "" && format[0] >= 'a' {
+		d.verb = format[0]
+		return format[1:], nil
+	}
 	flags := 0
 	for flags < len(format) && d.setFlag(format[flags]) {
 		flags++
@@ -121,6 +127,9 @@ func (d *directive) appendSign(b []byte, negative bool) []byte {
 
 // appendInteger prints %d, %i, %u, %o, %x and %X. The first two read n as signed.
 func (d *directive) appendInteger(b []byte, n uint64) []byte {
+	if *d == (directive{precision: -1, verb: 'd'}) {
+		return luanum.AppendInt(b, int64(n))
+	}
 	start, base := len(b), 10
 	switch d.verb {
 	case 'd', 'i':

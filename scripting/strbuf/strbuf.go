@@ -2,8 +2,6 @@
 package strbuf
 
 import (
-	"sync"
-
 	lua "github.com/yuin/gopher-lua"
 
 	"moonbase/scripting/luanum"
@@ -12,7 +10,7 @@ import (
 
 const (
 	initialBytes = 1 << 10
-	maxPooled    = 64 << 10
+	maxKept      = 64 << 10
 	// Past maxDoubled a buffer grows by a quarter, or its slack would use up the limit.
 	maxDoubled = 8 << 20
 	// numberBytes is the longest that a printed number can be.
@@ -27,13 +25,13 @@ type Buffer struct {
 	s     *vm.State
 }
 
-var pool = sync.Pool{New: func() any { return &Buffer{Bytes: make([]byte, 0, initialBytes)} }}
-
 // New returns an empty buffer that charges s for its growth.
 func New(s *vm.State) *Buffer {
-	b := pool.Get().(*Buffer)
-	b.s = s
-	return b
+	if b, ok := s.Spare.(*Buffer); ok {
+		s.Spare = nil
+		return b
+	}
+	return &Buffer{Bytes: make([]byte, 0, initialBytes), s: s}
 }
 
 // Grow makes room for n more bytes, or aborts the run.
@@ -78,13 +76,12 @@ func (b *Buffer) AddValue(v lua.LValue) bool {
 
 // Finish returns the string. The buffer must not be used again.
 func (b *Buffer) Finish() lua.LValue {
-	if cap(b.Bytes) > maxPooled && cap(b.Bytes)-len(b.Bytes) <= len(b.Bytes)/4 {
+	if cap(b.Bytes) > maxKept && cap(b.Bytes)-len(b.Bytes) <= len(b.Bytes)/4 {
 		return b.s.String(vm.View(b.Bytes))
 	}
 	result := b.s.CopyString(b.Bytes)
-	if cap(b.Bytes) <= maxPooled {
-		b.Bytes, b.s = b.Bytes[:0], nil
-		pool.Put(b)
+	if cap(b.Bytes) <= maxKept {
+		b.Bytes, b.s.Spare = b.Bytes[:0], b
 	}
 	return result
 }

@@ -36,17 +36,47 @@ const frameOverflow = "lua callstack overflow"
 // Reset. The error is an *Error, or whatever aborted the run.
 func (s *State) Run(fn lua.LValue, args ...lua.LValue) ([]lua.LValue, error) {
 	base := s.reg.top
-	err := s.Protect(func() {
-		s.Push(fn)
-		for _, arg := range args {
-			s.Push(arg)
-		}
-		s.Call(len(args), MultRet)
-	})
-	if err != nil {
+	s.Push(fn)
+	for _, arg := range args {
+		s.Push(arg)
+	}
+	if err := s.Start(len(args), MultRet); err != nil {
 		return nil, err
 	}
 	return s.reg.array[base:s.reg.top], nil
+}
+
+// Start is Call from outside of Lua. It returns the error as Run does.
+//
+// A processor predicts the returns of only some thirty nested calls, and each one
+// past that costs as much as ten others. So the way from here to a command has
+// as few calls as it can, and this one fills in the VM's first frame by itself.
+func (s *State) Start(nargs, nresults int) (err error) {
+	base := s.reg.top - nargs - 1
+	fn, _ := s.reg.array[base].(*lua.LFunction)
+	if fn == nil || fn.IsG || fn.Proto.IsVarArg != 0 || int(fn.Proto.NumParameters) < nargs ||
+		base+int(fn.Proto.NumUsedRegisters) >= len(s.reg.array) || s.nativeDepth != 0 || s.aborted != nil {
+		return s.outcome(s.try(base, func() {
+			s.checkAborted()
+			s.Call(nargs, nresults)
+		}))
+	}
+	s.PushNils(int(fn.Proto.NumParameters) - nargs)
+	f := s.outermost
+	f.Fn, f.Pc, f.TailCall, f.NArgs, f.NRet = fn, 0, 0, nargs, nresults
+	f.Base, f.LocalBase, f.ReturnBase = base, base+1, base
+
+	before, returned := s.checkpoint(base), false
+	defer func() {
+		if !returned {
+			err = s.outcome(s.restore(&before, recover()))
+		}
+	}()
+	s.frames.SetSp(1)
+	s.nativeDepth = 1
+	s.interpret(s.l, f)
+	s.t.currentFrame, s.nativeDepth, returned = nil, 0, true
+	return s.aborted
 }
 
 // Protect calls f, which may raise or abort, and returns the error as Run does.
@@ -54,14 +84,14 @@ func (s *State) Protect(f func()) error {
 	if s.aborted != nil {
 		return s.aborted
 	}
-	raised := s.try(s.reg.top, f)
-	if s.aborted != nil {
-		return s.aborted
-	}
-	if raised != nil {
+	return s.outcome(s.try(s.reg.top, f))
+}
+
+func (s *State) outcome(raised *Error) error {
+	if s.aborted == nil && raised != nil {
 		return raised
 	}
-	return nil
+	return s.aborted
 }
 
 // Call calls the function that was pushed before its nargs arguments, and
@@ -107,17 +137,32 @@ func (s *State) enter(l *lua.LState, base *frame) {
 	s.nativeDepth--
 }
 
-// try calls f. If f panics, it cuts the stack back to top and the frames back
-// to what they were.
+// checkpoint is what to go back to after a panic.
+type checkpoint struct {
+	l                *lua.LState
+	current          *frame
+	top, depth, held int
+}
+
+func (s *State) checkpoint(top int) checkpoint {
+	return checkpoint{s.l, s.t.currentFrame, top, s.nativeDepth, s.held}
+}
+
+// restore cuts the stack and the frames back, and returns the Lua error that cause stands for.
+func (s *State) restore(to *checkpoint, cause any) *Error {
+	raised := s.classify(cause)
+	s.switchTo(to.l)
+	s.unwind(to.current, to.top)
+	s.nativeDepth, s.held = to.depth, to.held
+	return raised
+}
+
+// try calls f. If f panics, it cuts the stack back to top.
 func (s *State) try(top int, f func()) (raised *Error) {
-	l, current, depth, held := s.l, s.t.currentFrame, s.nativeDepth, s.held
-	returned := false
+	before, returned := s.checkpoint(top), false
 	defer func() {
 		if !returned {
-			raised = s.classify(recover())
-			s.switchTo(l)
-			s.unwind(current, top)
-			s.nativeDepth, s.held = depth, held
+			raised = s.restore(&before, recover())
 		}
 	}()
 	f()
@@ -159,7 +204,11 @@ func (s *State) unwind(current *frame, top int) {
 	if current != nil {
 		depth = current.Idx + 1
 	}
-	if stack := callStackOf(s.l); stack.Sp() > depth {
+	stack := s.frames
+	if s.Running() != nil {
+		stack = callStackOf(s.l)
+	}
+	if stack.Sp() > depth {
 		stack.SetSp(depth)
 	}
 	t.currentFrame = current

@@ -15,8 +15,7 @@
 //	main := s.Instantiate(program) // Once for each state; keep it.
 //
 //	s.Begin() // Once for each run, down to Reset.
-//	s.Resize(argv, 1)
-//	s.SetInt(argv, 1, s.String("moon"))
+//	s.Fill(argv, [][]byte{[]byte("moon")})
 //	results, err := s.Run(main)
 //	...
 //	s.Reset(err == nil)
@@ -38,7 +37,8 @@
 //
 // [State.Errorf], [State.Raise] and the argument checks raise Lua errors, which
 // a script can catch. [State.Abort] ends the run for good. All of them unwind
-// by a Go panic, so call them only under [State.Run] or [State.Protect].
+// by a Go panic, so call them only under [State.Run], [State.Start] or
+// [State.Protect].
 //
 // # Limits
 //

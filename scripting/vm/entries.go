@@ -37,7 +37,7 @@ func hashKey(key lua.LValue) uint32 {
 	return uint32(maphash.Comparable(keySeed, key))
 }
 
-func (e *Entry) isNamed(name string) bool {
+func (e Entry) isNamed(name string) bool {
 	key, ok := e.Key.(lua.LString)
 	return ok && string(key) == name
 }
@@ -100,13 +100,10 @@ func (x *keyIndex) insert(new slot) {
 func (s *State) addEntry(t *table, key, v lua.LValue) {
 	n := len(t.entries)
 	if n == cap(t.entries) {
-		t.entries = append(make([]Entry, 0, max(t.hashRoom(), 2*n)), t.entries...)
+		t.entries = append(make([]Entry, 0, max(t.hashRoom(), 2*n, 4)), t.entries...)
 		s.account(cap(t.entries) * entryBytes)
 	}
 	t.entries = append(t.entries, Entry{key, v})
-	if _, ok := key.(lua.LNumber); ok {
-		t.numbered = true
-	}
 	switch {
 	case n == maxUnindexed:
 		s.reindex(t)

@@ -80,7 +80,7 @@ func (s *State) equality(left, right *compile.Formula, want bool) condition {
 
 // order is left < right, or left <= right.
 func (s *State) order(left, right *compile.Formula, orEqual bool) condition {
-	if isNumeric(left) || isNumeric(right) {
+	if computes := func(f *compile.Formula) bool { return f.Value == nil && isNumeric(f) }; computes(left) || computes(right) {
 		a, b := s.strictNumber(left), s.strictNumber(right)
 		return func(r registers) truth { return inOrder(a(r), b(r), orEqual) }
 	}

@@ -10,16 +10,16 @@ import (
 // KEYS[1]). The operators here make those. Whatever is out of the ordinary
 // they leave to the VM, whose instruction for the same call follows.
 
-// opCall makes a call if it is to Go.
-func (s *State) opCall(f *frame, call compile.Instruction) {
+// beginCall takes over a call if it is to Go, and returns the function for callGo.
+func (s *State) beginCall(f *frame, call compile.Instruction) *lua.LFunction {
 	base := f.LocalBase + call.A()
-	if fn := s.goFunction(s.reg.array[base]); fn != nil {
-		if call.B() != 0 {
+	fn := s.goFunction(s.reg.array[base])
+	if fn != nil {
+		if f.Pc++; call.B() != 0 {
 			s.reg.cut(base + call.B())
 		}
-		f.Pc++
-		s.callGo(f, fn, base, call.C()-1)
 	}
+	return fn
 }
 
 // opIterate makes one step of a for loop whose iterator is a Go function.
@@ -85,19 +85,22 @@ func (s *State) callGo(caller *frame, fn *lua.LFunction, base, nresults int) {
 	t, f := s.t, &s.goFrames[s.nativeDepth]
 	f.Idx, f.Fn, f.Parent, f.LocalBase, f.NRet = caller.Idx, fn, caller, base+1, nresults
 	t.currentFrame = f
-	n := fn.GFunction(s.l)
-	t.currentFrame = caller
+	s.Tick(1)
+	held := s.held
+	n := functionOf(fn).run(s)
+	t.currentFrame, s.held = caller, held
 
 	if nresults == MultRet {
 		nresults = n
 	}
 	reg := s.reg
+	stack, first := reg.array, reg.top-n
 	for i := range nresults {
-		v := lua.LNil
 		if i < n {
-			v = reg.array[reg.top-n+i]
+			stack[base+i] = stack[first+i]
+		} else {
+			stack[base+i] = lua.LNil
 		}
-		reg.array[base+i] = v
 	}
 	reg.cut(base + nresults)
 }

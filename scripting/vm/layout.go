@@ -26,7 +26,15 @@ type table struct {
 	mark     uint32 // The last walk that visited the table.
 	hashBits uint8  // The hash part has room for 1<<hashBits>>1 keys.
 	readOnly bool
-	numbered bool // Some entry has had a number for a key.
+	// irregular means that some entry has been removed, or has had a key that is no string.
+	irregular bool
+}
+
+// function is a lua.LFunction followed by the Func that it stands for, if any.
+// So every Go function must come from NewFunction.
+type function struct {
+	lua.LFunction
+	run Func
 }
 
 // thread is a lua.LState.
@@ -84,12 +92,13 @@ type callStack interface {
 	SetSp(int)
 }
 
-func inside(t *lua.LTable) *table         { return (*table)(unsafe.Pointer(t)) }
-func (t *table) value() *lua.LTable       { return (*lua.LTable)(unsafe.Pointer(t)) }
-func threadOf(l *lua.LState) *thread      { return (*thread)(unsafe.Pointer(l)) }
-func upvalueOf(u *lua.Upvalue) *upvalue   { return (*upvalue)(unsafe.Pointer(u)) }
-func (u *upvalue) public() *lua.Upvalue   { return (*lua.Upvalue)(unsafe.Pointer(u)) }
-func callStackOf(l *lua.LState) callStack { return privateField(l, "stack").Interface().(callStack) }
+func inside(t *lua.LTable) *table            { return (*table)(unsafe.Pointer(t)) }
+func (t *table) value() *lua.LTable          { return (*lua.LTable)(unsafe.Pointer(t)) }
+func functionOf(fn *lua.LFunction) *function { return (*function)(unsafe.Pointer(fn)) }
+func threadOf(l *lua.LState) *thread         { return (*thread)(unsafe.Pointer(l)) }
+func upvalueOf(u *lua.Upvalue) *upvalue      { return (*upvalue)(unsafe.Pointer(u)) }
+func (u *upvalue) public() *lua.Upvalue      { return (*lua.Upvalue)(unsafe.Pointer(u)) }
+func callStackOf(l *lua.LState) callStack    { return privateField(l, "stack").Interface().(callStack) }
 
 func setStringConstants(p *lua.FunctionProto, constants []string) {
 	privateField(p, "stringConstants").Set(reflect.ValueOf(constants))

@@ -50,27 +50,31 @@ func (t *trap) Type() lua.LValueType {
 	s := t.state
 	s.Tick(1)
 	f := s.t.currentFrame
-	for f.Pc--; ; {
-		if c := t.shortcuts[f.Pc]; c != nil && !s.take(c, f) {
+	for pc := f.Pc - 1; ; pc = f.Pc {
+		ok := true
+		if c := t.shortcuts[pc]; c != nil {
+			pc, ok = s.take(c, f)
+		}
+		in := compile.Instruction(t.code[pc])
+		if !ok || !in.IsTrap() {
+			f.Pc = pc
 			return lua.LTChannel
 		}
-		next := compile.Instruction(t.code[f.Pc])
-		if !next.IsTrap() {
-			return lua.LTChannel
-		}
-		f.Pc++
-		switch operator := compile.Operator(next.A()); operator {
+		f.Pc = pc + 1
+		switch operator, next := compile.Operator(in.A()), compile.Instruction(t.code[pc+1]); operator {
 		case compile.Tick:
 		case compile.Call:
-			s.opCall(f, compile.Instruction(t.code[f.Pc]))
+			if fn := s.beginCall(f, next); fn != nil {
+				s.callGo(f, fn, f.LocalBase+next.A(), next.C()-1)
+			}
 		case compile.Iterate:
-			s.opIterate(f, compile.Instruction(t.code[f.Pc]), compile.Instruction(t.code[f.Pc+1]))
+			s.opIterate(f, next, compile.Instruction(t.code[pc+2]))
 		case compile.SignZero:
-			s.opSignZero(site{f, compile.Instruction(t.code[f.Pc-3])})
+			s.opSignZero(site{f, compile.Instruction(t.code[pc-2])})
 		default:
-			s.Tick(1)
 			f.Pc++
-			operators[operator](s, site{f, compile.Instruction(t.code[f.Pc-1])})
+			s.Tick(1)
+			operators[operator](s, site{f, next})
 		}
 	}
 }
@@ -106,10 +110,6 @@ var nativeArithmetic = map[int]struct {
 
 const negation = 0
 
-// hidden makes a Go function that is part of the language. It has no Env, by
-// which error positions and levels know to pass over it.
-func hidden(f lua.LGFunction) *lua.LFunction { return &lua.LFunction{IsG: true, GFunction: f} }
-
 func (s *State) openOperators() {
 	// The VM would convert strings to numbers by Go's rules. It tries metamethods
 	// first, so its own metatable of strings has some that scripts never see.
@@ -117,9 +117,11 @@ func (s *State) openOperators() {
 	private := s.NewTable(0, 0)
 	s.l.SetMetatable(anyString, private)
 	for _, native := range nativeArithmetic {
-		s.SetField(private, native.event, hidden(func(*lua.LState) int {
+		method := s.NewFunction(func(*State) int {
 			return s.Return(s.arithmetic(lastSite(s.t.currentFrame.Parent), native.operator, native.event))
-		}))
+		})
+		method.Env = nil // By this, error positions and levels know to pass over it.
+		s.SetField(private, native.event, method)
 	}
 }
 
@@ -132,8 +134,10 @@ func (s *State) opNewList(at site) {
 	if at.B() != 0 {
 		end = first + at.B() - 1
 	}
-	t := s.NewTable(max(end-first, compile.DecodeSize(at.C())), 0)
-	copy(Items(t), s.reg.array[first:end])
+	t := s.NewList(s.reg.array[first:end]...)
+	if size := compile.DecodeSize(at.C()); size > end-first {
+		s.resizeArray(inside(t), size)
+	}
 	s.write(at, at.A(), t)
 }
 
@@ -240,7 +244,7 @@ func (s *State) opArguments(at site) {
 func (s *State) opExtended(at site) {
 	t := inside(s.read(at, at.A()).(*lua.LTable))
 	s.account(cap(t.array) * slotBytes)
-	if t.numbered {
+	if t.irregular {
 		s.moveBorder(t, len(t.array)) // Items replace keyed fields of the same index.
 	}
 }
@@ -261,7 +265,7 @@ func (s *State) opClosure(at site) {
 		}
 	}
 	s.account(functionBytes + len(fn.Upvalues)*upvalueBytes)
-	s.write(at, at.A(), fn)
+	s.write(at, at.A(), &fn.LFunction)
 }
 
 // capture returns the open upvalue for a place on the stack.

@@ -13,7 +13,7 @@ type recycler struct {
 	transient bool // Begin was called.
 	recycling bool // New objects are spare ones.
 	tables    spares[table]
-	functions spares[lua.LFunction]
+	functions spares[function]
 	upvalues  spares[upvalue]
 	runTables []*table
 }
@@ -70,7 +70,7 @@ func (r *recycler) recycle() {
 	}
 	for _, fn := range r.functions.takeBack() {
 		forget(fn.Upvalues)
-		fn.Proto, fn.Upvalues = nil, fn.Upvalues[:0]
+		fn.IsG, fn.run, fn.Proto, fn.Upvalues = false, nil, nil, fn.Upvalues[:0]
 	}
 	for _, u := range r.upvalues.takeBack() {
 		*u = upvalue{}
@@ -101,7 +101,7 @@ func (t *table) emptyHashPart() {
 		t.entries, t.index = nil, nil
 	}
 	forget(t.entries)
-	t.entries, t.strdict, t.numbered = t.entries[:0], nil, false
+	t.entries, t.strdict, t.irregular = t.entries[:0], nil, false
 }
 
 // forget is clear for a few values, which take less time than a call to the runtime.

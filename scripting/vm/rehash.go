@@ -29,29 +29,60 @@ func (t *table) hashRoom() int { return 1 << t.hashBits >> 1 }
 // store does t[key] = v, whether or not t is read-only.
 func (s *State) store(t *table, key, v lua.LValue) {
 	if name, ok := key.(lua.LString); ok {
-		if len(name) > 0 && name[0] == '_' {
-			s.exposeMetamethod(t, string(name), v)
-		}
-		if at := t.findName(string(name)); at >= 0 {
-			s.overwrite(t, at, v)
-		} else if !IsNil(v) {
-			s.makeRoom(t, key)
-			s.addEntry(t, key, v)
-		}
+		s.storeField(t, string(name), key, v)
 		return
 	}
 	i, isIndex := arrayIndex(key)
-	if !isIndex || i > len(t.array) {
-		s.checkKey(key)
-		if at := t.find(key); at >= 0 {
-			s.overwrite(t, at, v)
-			return
-		}
-		s.makeRoom(t, key)
+	if isIndex && s.storeItem(t, i, v) {
+		return
+	}
+	s.checkKey(key)
+	if at := t.find(key); at >= 0 {
+		s.overwrite(t, at, v)
+		return
+	}
+	if len(t.entries) >= t.hashRoom() {
+		s.rehash(t, key)
 	}
 	if isIndex && i <= len(t.array) {
 		t.array[i-1] = v
 		return
+	}
+	t.irregular = true
+	s.addEntry(t, key, v)
+}
+
+// storeItem is store for an index in the array part, or for the next of a
+// list, whose growth needs no census. It reports false for any other.
+func (s *State) storeItem(t *table, i int, v lua.LValue) bool {
+	if n := len(t.array); uint(i-1) >= uint(n) {
+		if i != n+1 || i > 1<<maxArrayBits || t.hashBits != 0 || slices.ContainsFunc(t.array, IsNil) {
+			return false
+		}
+		s.fuel -= n / 16
+		s.resizeArray(t, 1<<bits.Len(uint(n)))
+	}
+	t.array[i-1] = v
+	return true
+}
+
+// storeField is store for a string. The growth of a record needs no census either.
+func (s *State) storeField(t *table, name string, key, v lua.LValue) {
+	if len(name) > 0 && name[0] == '_' {
+		s.exposeMetamethod(t, name, v)
+	}
+	if at := t.findName(name); at >= 0 {
+		s.overwrite(t, at, v)
+		return
+	}
+	switch {
+	case IsNil(v):
+		return
+	case len(t.entries) < t.hashRoom():
+	case t.irregular || len(t.array) > 0:
+		s.rehash(t, key)
+	default:
+		t.hashBits++
 	}
 	s.addEntry(t, key, v)
 }
@@ -59,14 +90,10 @@ func (s *State) store(t *table, key, v lua.LValue) {
 // overwrite forgets where a table's first key is if v may revive an earlier one.
 func (s *State) overwrite(t *table, at int, v lua.LValue) {
 	t.entries[at].Value = v
-	if s.drained == t && !IsNil(v) {
+	if IsNil(v) {
+		t.irregular = true
+	} else if s.drained == t {
 		s.drained = nil
-	}
-}
-
-func (s *State) makeRoom(t *table, newKey lua.LValue) {
-	if len(t.entries) >= t.hashRoom() {
-		s.rehash(t, newKey)
 	}
 }
 
@@ -78,10 +105,6 @@ func (s *State) rehash(t *table, newKey lua.LValue) {
 		return
 	}
 	s.fuel -= len(t.array)/16 + len(t.entries)
-	if i, ok := arrayIndex(newKey); ok && i == len(t.array)+1 && len(t.entries) == 0 && !slices.ContainsFunc(t.array, IsNil) {
-		s.resizeArray(t, 1<<bits.Len(uint(i-1))) // A list is growing, and needs no census.
-		return
-	}
 	var census indexCensus
 	total := 1 + census.addArray(t.array)
 	census.add(newKey)
@@ -126,6 +149,7 @@ func (s *State) moveBorder(t *table, size int) {
 	if size < old {
 		for i, v := range t.array[size:] {
 			if !IsNil(v) {
+				t.irregular = true
 				s.addEntry(t, s.Int(size+i+1), v)
 			}
 		}
@@ -133,17 +157,23 @@ func (s *State) moveBorder(t *table, size int) {
 	}
 }
 
-// resizeArray lengthens the array part.
+// resizeArray lengthens the array part with holes.
 func (s *State) resizeArray(t *table, size int) {
+	added := s.lengthen(t, size)
+	for i := range added {
+		added[i] = lua.LNil
+	}
+}
+
+// lengthen returns the new part of the array, for the caller to fill at once.
+func (s *State) lengthen(t *table, size int) []lua.LValue {
 	old := len(t.array)
 	s.account((size - old) * slotBytes)
 	if size > cap(t.array) {
 		t.array = append(make([]lua.LValue, 0, max(size, 4)), t.array...)
 	}
 	t.array = t.array[:size]
-	for i := old; i < size; i++ {
-		t.array[i] = lua.LNil
-	}
+	return t.array[old:]
 }
 
 // indexCensus counts in element b the indexes above 2^(b-1) and up to 2^b.

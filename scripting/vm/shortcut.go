@@ -13,6 +13,7 @@ import (
 type shortcut struct {
 	term
 	target    int // The register to load.
+	height    int // How many registers it and those that can follow it reach.
 	condition condition
 	exits     [2]exit // After a load, the first. After a condition, by its truth.
 	code      int     // Where the VM takes over if the formula declines.
@@ -25,31 +26,27 @@ type exit struct {
 }
 
 // take follows short cuts from c for as long as one leads to another, which is
-// always further on. It reports false if a formula declined.
-func (s *State) take(c *shortcut, f *frame) bool {
+// always further on. It returns the next instruction, and false if a formula declined.
+func (s *State) take(c *shortcut, f *frame) (pc int, ok bool) {
 	reg := s.reg
-	r, filled := reg.array[f.LocalBase:], 0
-	var out *exit
-	for ; c != nil; c = out.next {
-		if c.condition == nil {
-			v := c.value(r)
-			if v == nil {
+	reg.top = max(reg.top, f.LocalBase+c.height)
+	for r := reg.array[f.LocalBase:]; ; {
+		holds := no
+		if c.condition != nil {
+			if holds = c.condition(r); holds >= declined {
 				break
 			}
-			r[c.target], filled, out = v, max(filled, c.target+1), &c.exits[0]
-		} else if holds := c.condition(r); holds < declined {
-			out = &c.exits[holds]
+		} else if v := c.value(r); v != nil {
+			r[c.target] = v
 		} else {
 			break
 		}
+		out := &c.exits[holds]
+		if c = out.next; c == nil {
+			return out.pc, true
+		}
 	}
-	reg.top = max(reg.top, f.LocalBase+filled)
-	if c != nil {
-		f.Pc = c.code
-		return false
-	}
-	f.Pc = out.pc
-	return true
+	return c.code, false
 }
 
 // linkShortcuts returns the short cuts of f by the instruction at which they start.
@@ -79,6 +76,12 @@ func (s *State) linkShortcuts(f *compile.Function) []*shortcut {
 		} else {
 			c.condition = s.condition(source.Formula)
 			c.exits[truthOf(source.Sense)], c.exits[truthOf(!source.Sense)] = exitTo(source.Jump), exitTo(source.End)
+		}
+		c.height = source.Register + 1
+		for _, out := range c.exits {
+			if out.next != nil {
+				c.height = max(c.height, out.next.height)
+			}
 		}
 		byStart[source.Start] = c
 	}

@@ -16,7 +16,10 @@ func (s *State) Args() []lua.LValue {
 func (s *State) Top() int { return s.reg.top - s.t.currentFrame.LocalBase }
 
 // SetTop cuts the stack to n values, or pads it with nil.
-func (s *State) SetTop(n int) { s.l.SetTop(n) }
+func (s *State) SetTop(n int) {
+	s.PushNils(max(n-s.Top(), 0))
+	s.reg.cut(s.t.currentFrame.LocalBase + n)
+}
 
 // Arg returns argument n, counted from 1, or LNil if there is none.
 func (s *State) Arg(n int) lua.LValue {

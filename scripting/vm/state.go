@@ -36,17 +36,22 @@ type State struct {
 	// Shared, if set, sums the memory of the large runs of several states. A run
 	// that takes it past twice its MemoryLimit is aborted.
 	Shared *atomic.Int64
-	// Host is the embedder's own.
-	Host any
+	// Spare is where package strbuf keeps a buffer between uses.
+	Spare any
 
 	l   *lua.LState // The running thread.
 	t   *thread     // The same.
 	reg *registry   // Its stack.
 
+	// The main thread's stack of frames, and the first of them, which never moves.
+	frames    callStack
+	outermost *frame
+
 	globals   *lua.LTable
 	variables map[string]bool // The globals that programs must look up each time.
 	strings   *lua.LTable     // The metatable of strings, as scripts see it.
 	iterators iterators
+	native    lua.LGFunction            // callNative.
 	interpret func(*lua.LState, *frame) // gopher-lua's main loop.
 
 	fuel        int // Ticks until the next poll.
@@ -78,6 +83,11 @@ func New() *State {
 	s.interpret = threadOf(l).mainLoop
 	s.adopt(l)
 	s.switchTo(l)
+	s.native, s.frames = s.callNative, callStackOf(l)
+	s.Call1(s.NewFunction(func(*State) int {
+		s.outermost = s.t.currentFrame
+		return 0
+	}))
 	s.openOperators()
 	s.openGlobals()
 	s.openIterators()
@@ -132,13 +142,18 @@ func (s *State) SetVariable(name string, v lua.LValue) {
 // NewFunction makes f callable from Lua.
 func (s *State) NewFunction(f Func) *lua.LFunction {
 	s.account(functionBytes)
-	return &lua.LFunction{IsG: true, Env: s.l.Env, GFunction: func(*lua.LState) int {
-		s.Tick(1)
-		held := s.held
-		n := f(s)
-		s.held = held
-		return n
-	}}
+	fn := s.functions.take(s.recycling)
+	fn.IsG, fn.Env, fn.GFunction, fn.run = true, s.l.Env, s.native, f
+	return &fn.LFunction
+}
+
+// callNative is what the VM calls for any Go function.
+func (s *State) callNative(*lua.LState) int {
+	s.Tick(1)
+	held := s.held
+	n := functionOf(s.t.currentFrame.Fn).run(s)
+	s.held = held
+	return n
 }
 
 // NewClosure is NewFunction for a function made during a run. It is told which
@@ -146,7 +161,7 @@ func (s *State) NewFunction(f Func) *lua.LFunction {
 func (s *State) NewClosure(f Func, captured ...lua.LValue) *lua.LFunction {
 	fn := s.NewFunction(f)
 	for _, v := range captured {
-		u := new(lua.Upvalue)
+		u := s.upvalues.take(s.recycling).public()
 		u.SetValue(v)
 		fn.Upvalues = append(fn.Upvalues, u)
 	}

@@ -24,13 +24,19 @@ func (s *State) NewTable(items, fields int) *lua.LTable {
 
 // NewList returns a table of the given items.
 func (s *State) NewList(items ...lua.LValue) *lua.LTable {
-	t := s.NewTable(len(items), 0)
-	copy(inside(t).array, items)
+	t := s.NewTable(0, 0)
+	copy(s.lengthen(inside(t), len(items)), items)
 	return t
 }
 
-// Resize makes room for the indexes 1 to items in an empty table.
-func (s *State) Resize(t *lua.LTable, items int) { s.resizeArray(inside(t), items) }
+// Fill copies words into an empty table, as a list of strings, and returns it.
+func (s *State) Fill(t *lua.LTable, words [][]byte) *lua.LTable {
+	items := s.lengthen(inside(t), len(words))
+	for i, word := range words {
+		items[i] = s.CopyString(word)
+	}
+	return t
+}
 
 // NewLibrary returns a read-only table of functions. Define adds other fields.
 func (s *State) NewLibrary(functions Library) *lua.LTable {
@@ -85,7 +91,7 @@ func GetInt(t *lua.LTable, i int) lua.LValue {
 	if items := Items(t); uint(i-1) < uint(len(items)) {
 		return items[i-1]
 	}
-	if !inside(t).numbered {
+	if !inside(t).irregular {
 		return lua.LNil
 	}
 	return Get(t, lua.LNumber(i))
@@ -106,11 +112,9 @@ func (s *State) Set(t *lua.LTable, key, v lua.LValue) {
 // SetInt is Set with an integer key.
 func (s *State) SetInt(t *lua.LTable, i int, v lua.LValue) {
 	s.CheckWritable(t)
-	if items := Items(t); uint(i-1) < uint(len(items)) {
-		items[i-1] = v
-		return
+	if !s.storeItem(inside(t), i, v) {
+		s.store(inside(t), s.Int(i), v)
 	}
-	s.store(inside(t), s.Int(i), v)
 }
 
 // SetField is Set with a string key.
@@ -132,7 +136,7 @@ func Len(t *lua.LTable) int {
 	if n > 0 && IsNil(items[n-1]) {
 		return border(0, n, func(i int) bool { return IsNil(items[i-1]) })
 	}
-	if !inside(t).numbered {
+	if !inside(t).irregular {
 		return n
 	}
 	present, absent := n, n+1

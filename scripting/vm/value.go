@@ -2,7 +2,6 @@ package vm
 
 import (
 	"math"
-	"strings"
 
 	lua "github.com/yuin/gopher-lua"
 
@@ -17,12 +16,13 @@ const (
 	smallString = 128
 )
 
-// slabs are the unused ends of blocks from which values are cut, so that most
-// need no allocation of their own.
+// slabs are blocks from which values are cut, so that most need no allocation
+// of their own. Numbers and headers are taken from the end.
 type slabs struct {
 	numbers []float64
 	headers []string
 	text    []byte
+	written int // How much of text is taken.
 }
 
 // firstSlabs hold the first numbers and string headers of each run that calls
@@ -30,7 +30,7 @@ type slabs struct {
 // short one leaves the collector nothing. Text is never overwritten: Go code may
 // keep the strings that it gets.
 type firstSlabs struct {
-	numbers [4 * slabValues]float64
+	numbers [16 * slabValues]float64
 	headers [4 * slabValues]string
 }
 
@@ -49,8 +49,8 @@ func (s *State) Number(f float64) lua.LValue {
 	if len(s.numbers) == 0 {
 		s.numbers = make([]float64, slabValues)
 	}
-	p := &s.numbers[0]
-	*p, s.numbers = f, s.numbers[1:]
+	p := &s.numbers[len(s.numbers)-1]
+	*p, s.numbers = f, s.numbers[:len(s.numbers)-1]
 	return box(smallIntegers[0], p)
 }
 
@@ -70,16 +70,26 @@ func (s *State) String(text string) lua.LValue {
 		s.longest = max(s.longest, len(text))
 		return lua.LString(text)
 	}
+	return s.shortString(text)
+}
+
+func (s *State) shortString(text string) lua.LValue {
 	if len(s.headers) == 0 {
 		s.headers = make([]string, slabValues)
 	}
-	p := &s.headers[0]
-	*p, s.headers = text, s.headers[1:]
+	p := &s.headers[len(s.headers)-1]
+	*p, s.headers = text, s.headers[:len(s.headers)-1]
 	return box(anyString, p)
 }
 
 // CopyString returns a copy of b as a Lua string.
-func (s *State) CopyString(b []byte) lua.LValue { return s.String(s.clone(b)) }
+func (s *State) CopyString(b []byte) lua.LValue {
+	if len(b) > smallString {
+		return s.String(string(b))
+	}
+	s.used += slotBytes + len(b)
+	return s.shortString(s.keep(append(s.room(len(b)), b...)))
+}
 
 // Substring returns text[from:to] as a Lua value. It copies where sharing would
 // keep alive much more memory than the limit is told of.
@@ -90,24 +100,17 @@ func (s *State) Substring(text string, from, to int) lua.LValue {
 	return s.String(text[from:to])
 }
 
-func (s *State) clone(b []byte) string {
-	if len(b) > smallString {
-		return strings.Clone(View(b))
-	}
-	return s.keep(append(s.room(len(b)), b...))
-}
-
 // room returns an empty buffer in the text slab with space for n bytes, at most
 // slabBytes. Pass it to keep before anything else uses the slab.
 func (s *State) room(n int) []byte {
-	if len(s.text) < n {
-		s.text = make([]byte, slabBytes)
+	if len(s.text)-s.written < n {
+		s.text, s.written = make([]byte, slabBytes), 0
 	}
-	return s.text[:0]
+	return s.text[s.written:s.written]
 }
 
 func (s *State) keep(b []byte) string {
-	s.text = s.text[len(b):]
+	s.written += len(b)
 	return View(b)
 }
 

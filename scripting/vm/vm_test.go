@@ -221,3 +221,21 @@ func BenchmarkRun(b *testing.B) {
 		})
 	}
 }
+
+func TestRunTakesAnyNumberOfArguments(t *testing.T) {
+	s := newState()
+	for _, source := range []string{
+		`return function(a, b) local c = b or 0 return a + c end`,
+		`return function(...) local a, b = ... return a + (b or 0) end`,
+		`return setmetatable({}, {__call = function(_, a, b) return a + (b or 0) end})`,
+	} {
+		fn, args := load(t, s, source), []lua.LValue{lua.LNumber(1), lua.LNumber(2), lua.LNumber(4)}
+		_, err := s.Run(fn)
+		assert.ErrorContains(t, err, "attempt to perform arithmetic on local 'a'", source)
+		for n, want := range []lua.LNumber{1, 3, 3} {
+			results, err := s.Run(fn, args[:n+1]...)
+			require.NoError(t, err, source)
+			assert.Equal(t, []lua.LValue{want}, results, source)
+		}
+	}
+}
