@@ -41,6 +41,7 @@ type driver struct {
 	done, todo []*conn
 	// writersOnly counts the latest rounds whose replies all waited for the journal.
 	writersOnly int
+	crowd       crowd
 
 	events [roundSize]event
 	round  [roundSize]*conn
@@ -55,7 +56,7 @@ func (l *loop) startDriver(index int) {
 
 func (d *driver) drive() {
 	for {
-		events, goOn := d.loop.awaitInput(d.events[:])
+		events, goOn := d.loop.awaitInput(d.events[:], d.crowd.present)
 		if !goOn || !d.work(events) {
 			return
 		}
@@ -64,12 +65,19 @@ func (d *driver) drive() {
 
 // work serves rounds until it is time to wait. It reports false if the driver has been replaced.
 func (d *driver) work(events []event) bool {
-	l, began, light := d.loop, time.Now(), len(events) == 1
-	for {
-		if !d.serve(l.claimAll(d.round[:0], events)) {
+	l, lone := d.loop, len(events) == 1
+	for began := l.now(); ; {
+		round, start := l.claimAll(d.round[:0], events), l.now()
+		if d.crowd.count(round, start); !d.serve(round) {
 			return false
 		}
-		if light || l.idle.Load() == 0 && time.Since(began) > longSpell {
+		end := l.now()
+		switch {
+		case l.idle.Load() == 0 && end-began > longSpell:
+			return true
+		case d.crowd.present && end-start < shortRound:
+			nap(napTime)
+		case lone && !d.crowd.present: // A poll would most likely find nothing.
 			return true
 		}
 		if events = l.poller.poll(d.events[:]); len(events) == 0 {
@@ -84,7 +92,7 @@ func (d *driver) serve(round []*conn) bool {
 		c.readArrived()
 	}
 	slices.SortStableFunc(round, quickFirst)
-	first, began := 0, time.Now()
+	first, began := 0, d.loop.now()
 	var spent time.Duration
 	for i, c := range round {
 		if i%keyspace.MaxPrefetch == 0 {
@@ -95,7 +103,7 @@ func (d *driver) serve(round []*conn) bool {
 			return false
 		}
 		before := spent
-		spent = time.Since(began)
+		spent = d.loop.now() - began
 		if c.seat.slow = spent-before > longRun; spent > longRun {
 			d.loop.callForHelp()
 		} else if len(d.todo) > 0 && !d.todo[0].seat.slow {
@@ -105,7 +113,7 @@ func (d *driver) serve(round []*conn) bool {
 			return false
 		}
 		if len(d.todo) > 0 {
-			first, began, spent = i+1, time.Now(), 0
+			first, began, spent = i+1, d.loop.now(), 0
 		}
 	}
 	clear(round)

@@ -21,6 +21,7 @@ const stallCheck = 10 * time.Millisecond
 // No client can hold the loop up. A driver whose request waits or runs long is
 // replaced, and stays behind as that connection's goroutine.
 type loop struct {
+	started time.Time
 	poller  *poller
 	drivers []atomic.Pointer[driver]
 	journal *journal.Journal
@@ -48,6 +49,8 @@ type seat struct {
 	unread bool
 	// slow says that the last batch took long, so the next comes last in its round.
 	slow bool
+	// window is the last one in which a crowd has counted the connection.
+	window int64
 	// driver is set while it runs this connection's requests.
 	driver *driver
 	left   chan struct{}
@@ -61,7 +64,7 @@ func startLoop(j *journal.Journal) (*loop, error) {
 		return nil, err
 	}
 	l := &loop{
-		poller: p, journal: j, drivers: make([]atomic.Pointer[driver], runtime.GOMAXPROCS(0)), members: map[int]*conn{},
+		started: time.Now(), poller: p, journal: j, drivers: make([]atomic.Pointer[driver], runtime.GOMAXPROCS(0)), members: map[int]*conn{},
 		call: make(chan struct{}), woken: make(chan struct{}, 1), stopped: make(chan struct{}),
 	}
 	for i := range l.drivers {
@@ -70,6 +73,8 @@ func startLoop(j *journal.Journal) (*loop, error) {
 	l.running.Go(l.watch)
 	return l, nil
 }
+
+func (l *loop) now() time.Duration { return time.Since(l.started) }
 
 // stop follows the end of the last connection.
 func (l *loop) stop() {
@@ -134,10 +139,10 @@ func (l *loop) release(c *conn) {
 
 // awaitInput is for a driver with nothing to do. It may return no events, and
 // reports false once the loop has stopped.
-func (l *loop) awaitInput(buffer []event) (events []event, goOn bool) {
+func (l *loop) awaitInput(buffer []event, crowded bool) (events []event, goOn bool) {
 	l.idle.Add(1)
 	if l.sleeping.CompareAndSwap(false, true) {
-		events, goOn = l.poller.wait(buffer)
+		events, goOn = l.poller.wait(buffer, crowded)
 		l.sleeping.Store(false)
 	} else {
 		goOn = l.await(l.call)

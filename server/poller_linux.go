@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"syscall"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -67,12 +68,12 @@ func (p *poller) poll(buffer []event) []event { return takeEvents(p.sockets, buf
 
 // wait is poll after a pass through Go's own poller. It reports false once stop has
 // been called. One goroutine at a time calls it.
-func (p *poller) wait(buffer []event) (_ []event, goOn bool) {
+func (p *poller) wait(buffer []event, crowded bool) (_ []event, goOn bool) {
 	if p.set = false; p.bellWait.Read(p.waitFunc) != nil {
 		return nil, false
 	}
 	events := p.poll(buffer)
-	if len(events) > 1 { // A lone request would only be delayed.
+	if crowded || len(events) > 1 { // A lone request would only be delayed.
 		p.setBell(0)
 	}
 	return events, true
@@ -102,6 +103,12 @@ func (p *poller) close() {
 
 func control(epoll, operation, fd int, events uint32) error {
 	return unix.EpollCtl(epoll, operation, fd, &unix.EpollEvent{Events: events, Fd: int32(fd)})
+}
+
+// nap keeps its processor, as it is too short to be worth handing over.
+func nap(d time.Duration) {
+	length := unix.NsecToTimespec(int64(d))
+	_, _, _ = unix.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&length)), 0, 0)
 }
 
 // takeEvents never waits, so the scheduler is not told of the call.
