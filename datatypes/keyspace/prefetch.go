@@ -5,6 +5,9 @@ import "moonbase/datatypes/dict"
 // A database with fewer keys stays in the processor's cache by itself.
 const leastKeysToPrefetch = 4096
 
+// mostPrefetched is how much of an entry is read ahead. The processor notices a longer read by itself.
+const mostPrefetched = 8 * cacheLine
+
 // MaxPrefetch is the most keys that Prefetch takes.
 const MaxPrefetch = 16
 
@@ -79,10 +82,12 @@ func prefetchEntries(tables []*dict.Table[*entry], hashes []uint64) (sum uint64)
 			sum += uint64(e.meta)
 		}
 	}
-	for _, e := range entries[:n] { // Most entries straddle two lines.
+	for _, e := range entries[:n] {
 		if e != nil && !e.has(flagBox) {
 			image := e.image()
-			sum += uint64(image[min(len(image), 2*cacheLine)-1])
+			for i := min(len(image), mostPrefetched) - 1; i > 0; i -= cacheLine {
+				sum += uint64(image[i])
+			}
 		}
 	}
 	return sum

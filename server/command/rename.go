@@ -41,9 +41,6 @@ func readRenames(lines []config.Line, t *table) (renames, error) {
 
 // lookup finds the row that a client means by name.
 func (r renames) lookup(t *table, name []byte) *Command {
-	if r == nil {
-		return t.lookup(name)
-	}
 	var buffer [32]byte
 	lower := append(buffer[:0], name...)
 	for i, c := range lower {
@@ -59,7 +56,14 @@ func (r renames) lookup(t *table, name []byte) *Command {
 
 // resolve finds the row for a request of a client or a script.
 func (e *Engine) resolve(args [][]byte) (*Command, error) {
-	return resolveFrom(e.renames.lookup(e.table.Load(), args[0]), args)
+	if e.renames != nil {
+		return resolveFrom(e.renames.lookup(e.table.Load(), args[0]), args)
+	}
+	cmd := e.table.Load().lookup(args[0])
+	if cmd != nil && cmd.Subcommands == nil && cmd.takes(len(args)) {
+		return cmd, nil
+	}
+	return resolveFrom(cmd, args)
 }
 
 // resolveRecord finds the row for a record, where only Redis writes changed names.
