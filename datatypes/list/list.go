@@ -115,6 +115,17 @@ func (l *List) Push(end End, elements ...[]byte) {
 	}
 }
 
+// Load is Push at the tail, for a list that is built from nothing.
+func (l *List) Load(element []byte) {
+	if d, large := l.Large.(*deque); large {
+		d.push(Tail, element)
+	} else if l.staysPacked(1, element) {
+		l.Packed = l.seq().Push(element)
+	} else {
+		l.deque().push(Tail, element)
+	}
+}
+
 // Drop removes up to n elements from one end.
 func (l *List) Drop(end End, n int) {
 	length := l.Len()

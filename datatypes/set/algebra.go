@@ -107,6 +107,14 @@ func merged(sets []Set, lookups int) []Set {
 // filter yields the members of s that are in all of the others, or in none.
 func filter(s *Set, others []Set, inAll bool) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
+		if s.IsIntegers() && !slices.ContainsFunc(others, func(other Set) bool { return !other.IsIntegers() }) {
+			kept := append(make(integers, 0, 128), s.Packed...)
+			for i := range others {
+				kept = kept.retain(others[i].Packed, inAll)
+			}
+			kept.each(yield)
+			return
+		}
 		for member := range s.All() {
 			i := 0
 			for i < len(others) && others[i].Has(member) == inAll {

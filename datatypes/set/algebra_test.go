@@ -13,24 +13,25 @@ import (
 func TestAlgebraAgainstMembership(t *testing.T) {
 	const universe = 1000
 	rng := rand.New(rand.NewPCG(1, 2))
-	for round := range 80 {
+	for round := range 160 {
 		prefix := []string{"", "m"}[rng.IntN(2)]
-		sets := make([]Set, 1+rng.IntN(12))
+		sets := make([]Set, 1+rng.IntN(12)>>rng.IntN(3))
 		for i := range sets {
 			if i > 0 && rng.IntN(4) == 0 {
 				sets[i] = sets[rng.IntN(i)]
 				continue
 			}
 			sets[i] = Collect(func(yield func([]byte) bool) {
+				span := []int{8, 100, universe}[rng.IntN(3)] // So that sets of one width meet those of another.
 				for range []int{0, 5, 5, 200, 2000}[rng.IntN(2+round%4)] {
-					yield([]byte(prefix + strconv.Itoa(rng.IntN(universe))))
+					yield([]byte(prefix + strconv.Itoa(rng.IntN(span)-4)))
 				}
 			})
 		}
 		check := func(operation func([]Set) iter.Seq[[]byte], keep func(inFirst bool, holders int) bool) {
 			var want, got []string
 			for n := range universe {
-				member, holders := []byte(prefix+strconv.Itoa(n)), 0
+				member, holders := []byte(prefix+strconv.Itoa(n-4)), 0
 				for i := range sets {
 					if sets[i].Has(member) {
 						holders++

@@ -34,11 +34,11 @@ func (s integers) len() int {
 	return (len(s) - headerBytes) / s.width()
 }
 
-func (s integers) at(i int) int64 {
-	width := s.width()
-	off := headerBytes + i*width
-	n := int64(int8(s[off]))
-	for _, c := range s[off+1 : off+width] {
+func (s integers) at(i int) int64 { return decode(s[s.offset(i):][:s.width()]) }
+
+func decode(b []byte) int64 {
+	n := int64(int8(b[0]))
+	for _, c := range b[1:] {
 		n = n<<8 | int64(c)
 	}
 	return n
@@ -84,6 +84,25 @@ func (s integers) union(other integers) integers {
 		all.put(count, n)
 	}
 	return all[:all.offset(count)]
+}
+
+// retain keeps, in place, the numbers that other has too, or those that it lacks.
+func (s integers) retain(other integers, common bool) integers {
+	count, theirs := 0, other.len()
+	for i, j, mine := 0, 0, s.len(); i < mine; i++ {
+		n := s.at(i)
+		for j < theirs && other.at(j) < n {
+			j++
+		}
+		if (j < theirs && other.at(j) == n) == common {
+			s.put(count, n)
+			count++
+		}
+	}
+	if count == 0 {
+		return s[:0]
+	}
+	return s[:s.offset(count)]
 }
 
 // makeIntegers returns count zeros, with room for one more number.

@@ -1,6 +1,7 @@
 package set
 
 import (
+	"encoding/binary"
 	"strconv"
 
 	"moonbase/datatypes/number"
@@ -33,17 +34,28 @@ func (s *Set) Load(seen *packed.Filter, member []byte) (added bool) {
 
 // LoadInt is Load for a member that is the decimal form of n.
 func (s *Set) LoadInt(seen *packed.Filter, n int64) (added bool) {
+	if s.IsIntegers() && s.pushInt(n) {
+		return true
+	}
 	var digits [20]byte
-	return s.IsIntegers() && s.pushInt(n) || s.Load(seen, strconv.AppendInt(digits[:0], n, 10))
+	return s.Load(seen, strconv.AppendInt(digits[:0], n, 10))
 }
 
 // pushInt adds n to sorted integers if it belongs at their end.
 func (s *Set) pushInt(n int64) bool {
 	sorted := integers(s.Packed)
-	count := sorted.len()
-	if count == maxIntegers || count > 0 && sorted.at(count-1) >= n {
+	if len(sorted) == 0 {
+		s.Packed = sorted.insert(0, n)
+		return true
+	}
+	width := sorted.width()
+	if len(sorted) == sorted.offset(maxIntegers) || decode(sorted[len(sorted)-width:]) >= n {
 		return false
 	}
-	s.Packed = sorted.insert(count, n)
+	if widthOf(n) > width {
+		s.Packed = sorted.insert(sorted.len(), n)
+	} else {
+		s.Packed = binary.BigEndian.AppendUint64(sorted, uint64(n)<<(64-8*width))[:len(sorted)+width]
+	}
 	return true
 }

@@ -137,10 +137,7 @@ func (c *cursor) next(buf *[]byte) (e element) {
 		}
 		return c.listpackElement()
 	case plain:
-		if *buf = c.in.appendString((*buf)[:0]); *buf == nil {
-			*buf = []byte{}
-		}
-		e.text = *buf
+		return c.in.element(buf)
 	case intset:
 		e = c.integer(c.width)
 		c.check(c.read == 1 || e.n > c.last, "order")

@@ -102,7 +102,7 @@ func (d *decoder) readCollection(encoding byte) value.Type {
 
 func (d *decoder) readListElements(l layout) {
 	for c := d.open(l, 1); c.more(); {
-		(*list.List)(&d.value).Push(list.Tail, c.bytes(&d.first))
+		(*list.List)(&d.value).Load(c.bytes(&d.first))
 	}
 }
 
@@ -178,11 +178,11 @@ func (d *decoder) readZSet(encoding byte) {
 	n := c.left
 	builder.Reserve(c.expected())
 	for range n {
-		d.first = d.appendString(d.first[:0])
+		member := c.bytes(&d.first)
 		if score := d.readScore(encoding); n <= few {
-			d.addMember(d.first, score)
+			d.addMember(member, score)
 		} else {
-			d.mustBeNew(builder.Add(d.first, score, nil), d.first)
+			d.mustBeNew(builder.Add(member, score, nil), member)
 		}
 	}
 	if n > few {

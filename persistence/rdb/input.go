@@ -192,8 +192,47 @@ func (in *input) appendRaw(dst []byte, size uint64) []byte {
 	}
 }
 
+// short returns the next string if it is stored as it is, behind a length of one byte, and
+// lies in the window. Most do. Otherwise it reads nothing, and returns nil.
+func (in *input) short() []byte {
+	w := in.window[in.used:]
+	if len(w) == 0 || w[0] >= length14 {
+		return nil
+	}
+	end := 1 + int(w[0])
+	if end > len(w) || end-1 > in.MaxString || in.Size != 0 && in.base+int64(in.used+end) > in.Size {
+		return nil
+	}
+	in.used += end
+	return w[1:end:end]
+}
+
+// element reads the next string, which may be stored in buf, or the integer that it was written as.
+func (in *input) element(buf *[]byte) element {
+	text := in.short()
+	if text != nil && in.src == nil { // This window never moves.
+		return element{text: text}
+	}
+	if w := in.window[in.used:]; text != nil {
+		*buf = append((*buf)[:0], text...)
+	} else if len(w) > 4 && stringInt8 <= w[0] && w[0] <= stringInt32 {
+		size := 1 << (w[0] - stringInt8)
+		in.used += 1 + size
+		return element{n: signed(w[1 : 1+size])}
+	} else {
+		*buf = in.appendString((*buf)[:0])
+	}
+	if *buf == nil {
+		*buf = []byte{}
+	}
+	return element{text: *buf}
+}
+
 // appendString appends the next string to dst, however it is encoded.
 func (in *input) appendString(dst []byte) []byte {
+	if text := in.short(); text != nil {
+		return append(dst, text...)
+	}
 	switch first := in.byte(); first {
 	case stringInt8, stringInt16, stringInt32:
 		return strconv.AppendInt(dst, signed(in.take(1<<(first-stringInt8))), 10)

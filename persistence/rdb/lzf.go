@@ -55,9 +55,17 @@ func appendDecompressed(dst, src []byte, total int) ([]byte, bool) {
 		if size == 0 || distance > at || length > total-at {
 			return dst, false
 		}
-		if distance == 0 {
+		// A short run is copied with what follows it, which the next run overwrites.
+		switch roomy := length <= 16 && total-at >= 16; {
+		case distance == 0 && roomy && len(src) > 16:
+			*(*[16]byte)(out[at:]) = [16]byte(src[1:])
+			at += length
+		case distance == 0:
 			at += copy(out[at:], src[1:size])
-		} else {
+		case roomy && distance >= length:
+			*(*[16]byte)(out[at:]) = [16]byte(out[at-distance:])
+			at += length
+		default:
 			// A copy may overlap itself, and then repeats what it has written.
 			for from, end := at-distance, at+length; at < end; {
 				at += copy(out[at:end], out[from:at])

@@ -171,6 +171,10 @@ func (in *input) skipKey(encoding byte) bool {
 }
 
 func (in *input) skipString() {
+	if w := in.window[in.used:]; len(w) > 0 && w[0] < length14 && int(w[0]) < len(w) {
+		in.used += 1 + int(w[0])
+		return
+	}
 	var size uint64
 	switch first := in.byte(); first {
 	case stringInt8, stringInt16, stringInt32:

@@ -5,11 +5,14 @@ import (
 	"io"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"moonbase/datatypes/hash"
+	"moonbase/datatypes/list"
+	"moonbase/datatypes/set"
 	"moonbase/datatypes/str"
 	"moonbase/datatypes/stream"
 	"moonbase/datatypes/value"
@@ -141,5 +144,27 @@ func TestPayloadDoesNotDependOnEarlierOnes(t *testing.T) {
 		}
 		fresh, v := Encoder{Compress: true}, value.Value{Packed: text}
 		require.Equal(t, fresh.AppendDump(nil, value.String, v), reused.AppendDump(nil, value.String, v))
+	}
+}
+
+func TestElementsOfAnySizeSurvive(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	for round := range 300 {
+		s, l := set.Set{Edit: new(value.Edit)}, list.List{Edit: new(value.Edit)}
+		for range 1 + rng.IntN(700)>>rng.IntN(8) {
+			element := strconv.AppendInt(nil, int64(rng.Uint64())>>(63-rng.IntN(1+round%64)), 10)
+			if round%2 == 0 && rng.IntN(2) == 0 {
+				element = bytes.Repeat(element, 70)[:rng.IntN(70)]
+			}
+			s.Add(element)
+			l.Push(list.Tail, element)
+		}
+		encoder := Encoder{Compress: round%3 == 0}
+		_, v, err := ReadDump(encoder.AppendDump(nil, value.Set, value.Value(s)), Options{})
+		require.NoError(t, err)
+		require.Equal(t, slices.SortedFunc(s.All(), bytes.Compare), slices.SortedFunc((*set.Set)(&v).All(), bytes.Compare))
+		_, v, err = ReadDump(encoder.AppendDump(nil, value.List, value.Value(l)), Options{})
+		require.NoError(t, err)
+		require.Equal(t, slices.Collect(l.Walk(list.Head, 0, 1000)), slices.Collect((*list.List)(&v).Walk(list.Head, 0, 1000)))
 	}
 }
