@@ -15,12 +15,17 @@ const positionBits = 32
 // vacancies is a set of stripes where a database has no key, so that a walk of a
 // small database can pass them over. Walks add stripes and writers remove them,
 // each under the stripe's lock. A key that comes and goes thus costs nothing here.
-type vacancies [Stripes / 64]atomic.Uint64
+type vacancies struct {
+	bits [Stripes / 64]atomic.Uint64
+	// fullest is the most keys that a stripe had when the database had keysThen. Only
+	// RandomKey uses these, under every lock. It counts again after picksLeft.
+	fullest, keysThen, picksLeft int
+}
 
-func (v *vacancies) add(stripe int) { v[stripe/64].Or(1 << (stripe % 64)) }
+func (v *vacancies) add(stripe int) { v.bits[stripe/64].Or(1 << (stripe % 64)) }
 
 func (v *vacancies) remove(stripe int) {
-	if word, bit := &v[stripe/64], uint64(1)<<(stripe%64); word.Load()&bit != 0 {
+	if word, bit := &v.bits[stripe/64], uint64(1)<<(stripe%64); word.Load()&bit != 0 {
 		word.And(^bit)
 	}
 }
@@ -28,7 +33,7 @@ func (v *vacancies) remove(stripe int) {
 // after returns the next stripe that may have keys, or Stripes.
 func (v *vacancies) after(stripe int) int {
 	for stripe++; stripe < Stripes; stripe = (stripe/64 + 1) * 64 {
-		if others := ^v[stripe/64].Load() >> (stripe % 64); others != 0 {
+		if others := ^v.bits[stripe/64].Load() >> (stripe % 64); others != 0 {
 			return stripe + bits.TrailingZeros64(others)
 		}
 	}
@@ -112,12 +117,12 @@ func (db DB) unlessExpired(e *entry) Item {
 	return Item{e}
 }
 
-// RandomKey picks a key, each as likely as any other. The transaction must hold
-// every lock.
+// RandomKey picks a key, each about as likely as any other. The transaction must
+// hold every lock.
 func (db DB) RandomKey() Item {
 	const enough = 100 // For expired keys that stay, and so could be picked for ever.
 	for tries, size := 0, db.Size(); size > 0; tries, size = tries+1, db.Size() {
-		e := db.tx.ks.databases[db.index].tableWith(int(rand.Int64N(size))).Random()
+		e := db.tx.ks.databases[db.index].randomTable(int(size)).Random()
 		if tries >= enough && db.tx.keepsExpired() {
 			return Item{e}
 		}
@@ -128,18 +133,34 @@ func (db DB) RandomKey() Item {
 	return Item{}
 }
 
-// tableWith returns the table of the nth key, counting stripe by stripe.
-func (d *database) tableWith(n int) *dict.Table[*entry] {
-	for word := 0; ; word++ {
-		for others := ^d.vacant[word].Load(); others != 0; others &= others - 1 {
-			stripe := word*64 + bits.TrailingZeros64(others)
-			table := &d.shards[stripe].table
-			size := table.Len()
-			if n -= size; n < 0 {
+// randomTable picks a stripe's table, with a chance in proportion to its share of the keys.
+// One that has just outgrown all others gets less than its share, for a few picks.
+func (d *database) randomTable(keys int) (picked *dict.Table[*entry]) {
+	const picksPerCount, mostTries = 32, 16
+	v := &d.vacant
+	similar := max(keys-v.keysThen, v.keysThen-keys) <= keys/16
+	if v.picksLeft--; v.picksLeft >= 0 && similar && v.fullest*Stripes <= mostTries*keys {
+		for {
+			n := rand.IntN(v.fullest * Stripes)
+			if table := &d.shards[n%Stripes].table; n/Stripes < table.Len() {
 				return table
-			} else if size == 0 {
-				d.vacant.add(stripe)
 			}
 		}
 	}
+	v.fullest, v.keysThen, v.picksLeft = 0, keys, picksPerCount
+	n := rand.IntN(keys)
+	for word := range v.bits {
+		for others := ^v.bits[word].Load(); others != 0; others &= others - 1 {
+			stripe := word*64 + bits.TrailingZeros64(others)
+			table := &d.shards[stripe].table
+			size := table.Len()
+			if size == 0 {
+				v.add(stripe)
+			} else if 0 <= n && n < size {
+				picked = table
+			}
+			n, v.fullest = n-size, max(v.fullest, size)
+		}
+	}
+	return picked
 }

@@ -106,3 +106,17 @@ func TestBitopOverALongString(t *testing.T) {
 	c.Do("BITOP", "XOR", "to", "a", "to")
 	holds(2*size+2, "-1")
 }
+
+func TestRandomKeyIsFairToFullStripes(t *testing.T) {
+	c := servertest.Start(t).Dial()
+	const script = `local tagged = 0
+		for i = 1, 4000 do redis.call('set', 'key' .. i, 1) end
+		for i = 1, ARGV[1] do redis.call('set', '{tag}' .. i, 1) end
+		for i = 1, 20000 do tagged = tagged + (redis.call('randomkey'):find('tag') and 1 or 0) end
+		return tagged`
+	for _, tagged := range []int{40, 4000} {
+		got, err := strconv.Atoi(strings.TrimSpace(c.Do("EVAL", script, "0", strconv.Itoa(tagged))[1:]))
+		require.NoError(t, err)
+		assert.InEpsilon(t, 20000*tagged/(4000+tagged), got, 0.45)
+	}
+}
