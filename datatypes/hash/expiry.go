@@ -122,8 +122,13 @@ func (ts *timers) clone() *timers {
 	}
 	clone := &timers{queue: make(queue, len(ts.queue)), latest: ts.latest}
 	clone.byField.Reserve(len(ts.queue))
+	var block []timer // Small, since one timer keeps all of it alive.
 	for t := range ts.byField.All() {
-		clone.queue[t.index] = new(*t)
+		if len(block) == cap(block) {
+			block = make([]timer, 0, min(len(ts.queue)-clone.byField.Len(), 16))
+		}
+		block = append(block, *t)
+		clone.queue[t.index] = &block[len(block)-1]
 		clone.byField.Add(dict.Hash(t.Key()), clone.queue[t.index])
 	}
 	return clone
@@ -174,6 +179,7 @@ func (ts *timers) swap(hash uint64, old, next entry) *timers {
 	default:
 		ts.byField.Delete(hash, t)
 		heap.Remove(&ts.queue, t.index)
+		t.item = dict.Item{} // The timer may share its memory with others.
 	}
 	return ts
 }

@@ -40,6 +40,12 @@ func ParseFloat(b []byte) (float64, bool) {
 	if f, ok := parseShort(b); ok {
 		return f, true
 	}
+	switch string(b) { // The usual ends of a range.
+	case "-inf":
+		return math.Inf(-1), true
+	case "+inf":
+		return math.Inf(1), true
+	}
 	if bytes.IndexByte(b, '_') >= 0 {
 		return 0, false
 	}

@@ -3,6 +3,8 @@ package zset
 import (
 	"encoding/binary"
 	"math"
+	"runtime"
+	"slices"
 	"unsafe"
 
 	"moonbase/datatypes/dict"
@@ -51,9 +53,21 @@ func copyOf(z *ZSet) *large {
 	l.table.Reserve(z.Len())
 	items := make([]dict.Item, 0, z.Len())
 	for member, score := range z.Range(0, z.Len(), false) {
-		item := newItem(member, score)
-		l.index(dict.Hash(member), item)
-		items = append(items, item)
+		items = append(items, newItem(member, score))
+	}
+	var hashes [32]uint64
+	for batch := range slices.Chunk(items, len(hashes)) {
+		var sum uint64
+		for i, item := range batch {
+			hashes[i] = dict.Hash(item.Key())
+		}
+		for _, hash := range hashes[:len(batch)] { // In a loop of their own, the cache misses overlap.
+			sum += l.table.Prefetch(hash)
+		}
+		runtime.KeepAlive(sum)
+		for i, item := range batch {
+			l.index(hashes[i], item)
+		}
 	}
 	l.tree = buildTree(items)
 	return l

@@ -91,7 +91,9 @@ func parseScoreBound(arg []byte) (b zset.ScoreBound, ok bool) {
 	if arg, b.Open = bytes.CutPrefix(arg, []byte("(")); len(arg) == 0 {
 		return b, true
 	}
-	arg = bytes.TrimLeft(arg, cSpace)
+	if arg[0] <= ' ' {
+		arg = bytes.TrimLeft(arg, cSpace)
+	}
 	if b.Score, ok = number.ParseFloat(arg); ok {
 		return b, true
 	}
