@@ -1,8 +1,6 @@
 package codec
 
 import (
-	"encoding/binary"
-	"math/bits"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -129,16 +127,7 @@ func (sc *jsonScanner) word(word string, v lua.LValue) bool {
 
 // plainRun returns the index of the first quote or backslash from at, or the end of the text.
 func (sc *jsonScanner) plainRun(at int) int {
-	const ones = 0x0101010101010101
-	text := sc.text
-	for ; at+8 <= len(text); at += 8 {
-		word := binary.LittleEndian.Uint64(vm.Bytes(text[at:]))
-		quotes, slashes := word^'"'*ones, word^'\\'*ones // Zero where they are.
-		if found := ((quotes-ones)&^quotes | (slashes-ones)&^slashes) & (ones << 7); found != 0 {
-			return at + bits.TrailingZeros64(found)/8
-		}
-	}
-	for at < len(text) && text[at] != '"' && text[at] != '\\' {
+	for text := sc.text; at < len(text) && text[at] != '"' && text[at] != '\\'; {
 		at++
 	}
 	return at

@@ -73,7 +73,7 @@ func (g *generator) spread(e expression, count int) {
 // call always passes through the Call operator, so any recursion ticks.
 func (g *generator) call(c *call, opcode, results int) {
 	base := g.free
-	if _, ok := c.callee.(*variable); ok && !g.bypassed {
+	if _, ok := c.callee.(*variable); ok && g.wantsShortcuts() {
 		g.trap(Tick) // So that the callee and the first arguments load by short cuts.
 	}
 	g.push(c.callee)

@@ -33,6 +33,13 @@
 // out as Lua 5.1 does, which gives # its meaning, keeps sparse arrays small,
 // and makes a table read-only at no cost to readers.
 //
+// # Short cuts
+//
+// The compiler notes the expressions that have no effects, and this package
+// computes those in one step: see formula.go. The VM's code is complete without
+// them. It has the loops, Lua's calls and returns, and every case that a short
+// cut declines, so errors and metamethods have one implementation.
+//
 // # Errors
 //
 // [State.Errorf], [State.Raise] and the argument checks raise Lua errors, which

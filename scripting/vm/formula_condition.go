@@ -80,7 +80,7 @@ func (s *State) equality(left, right *compile.Formula, want bool) condition {
 
 // order is left < right, or left <= right.
 func (s *State) order(left, right *compile.Formula, orEqual bool) condition {
-	if computes := func(f *compile.Formula) bool { return f.Value == nil && isNumeric(f) }; computes(left) || computes(right) {
+	if computesNumber(left) || computesNumber(right) {
 		a, b := s.strictNumber(left), s.strictNumber(right)
 		return func(r registers) truth { return inOrder(a(r), b(r), orEqual) }
 	}
@@ -115,7 +115,7 @@ func inOrder[T float64 | lua.LNumber | lua.LString](x, y T, orEqual bool) truth 
 
 // strictNumber is number for an operand of a comparison, which converts nothing.
 func (s *State) strictNumber(f *compile.Formula) number {
-	if isNumeric(f) {
+	if computesNumber(f) {
 		return s.number(f)
 	}
 	t := s.term(f)

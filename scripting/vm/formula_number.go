@@ -14,14 +14,13 @@ import (
 // that on by itself, and a NaN of the script's own is simply left to the VM.
 type number func(registers) float64
 
-// isNumeric reports whether f cannot give a string that reads as a number.
-func isNumeric(f *compile.Formula) bool {
+// computesNumber reports whether f makes a number, which then needs no Lua value.
+func computesNumber(f *compile.Formula) bool {
 	switch f.Operator {
 	case "+", "-", "*", "/", "%", "^", "negate", "#", "tonumber":
 		return true
 	}
-	_, isNumber := f.Value.(lua.LNumber)
-	return isNumber || strings.HasPrefix(f.Operator, "math.")
+	return strings.HasPrefix(f.Operator, "math.")
 }
 
 // number links f as an operand of arithmetic, which converts strings.

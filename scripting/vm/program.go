@@ -12,7 +12,7 @@ import (
 // What compiling takes, and what its result keeps, for each byte of source at worst.
 const (
 	compilingBytes = 128
-	compiledBytes  = 48
+	compiledBytes  = 64
 )
 
 // A chunk has short cuts for up to maxTerms terms of formulas, which is some
