@@ -10,7 +10,6 @@ const (
 	// A crowd is this many different clients within one crowdWindow.
 	crowdSize   = 32
 	crowdWindow = time.Millisecond
-	shortRound  = 80 * time.Microsecond
 	// napTime is what a nap asks for. Linux adds 50 µs of slack.
 	napTime = 10 * time.Microsecond
 )

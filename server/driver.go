@@ -15,6 +15,10 @@ const (
 	// calls for help. Replies leave in bursts, since waking a client's thread can
 	// cost more than the rest of a write.
 	longRun = 200 * time.Microsecond
+	// A driver whose rounds are short keeps up with its clients. After mostLongRounds
+	// others in a row, it calls for help.
+	shortRound     = 80 * time.Microsecond
+	mostLongRounds = 4
 	// longSpell is how long busy drivers may keep Go from polling its own sockets.
 	longSpell = 500 * time.Microsecond
 
@@ -41,7 +45,10 @@ type driver struct {
 	done, todo []*conn
 	// writersOnly counts the latest rounds whose replies all waited for the journal.
 	writersOnly int
-	crowd       crowd
+	// synced says that the present round has waited for a sync.
+	synced     bool
+	longRounds int
+	crowd      crowd
 
 	events [roundSize]event
 	round  [roundSize]*conn
@@ -72,6 +79,9 @@ func (d *driver) work(events []event) bool {
 			return false
 		}
 		end := l.now()
+		if d.isOverloaded(len(events), end-start) {
+			l.callForHelp()
+		}
 		switch {
 		case l.idle.Load() == 0 && end-began > longSpell:
 			return true
@@ -84,6 +94,16 @@ func (d *driver) work(events []event) bool {
 			return true
 		}
 	}
+}
+
+// isOverloaded follows each round. One that has waited for a sync counts as long
+// only if it was full: two drivers would split the clients that one sync can serve.
+func (d *driver) isOverloaded(clients int, took time.Duration) bool {
+	if d.longRounds++; took < shortRound || d.synced && clients < roundSize {
+		d.longRounds = 0
+	}
+	d.synced = false
+	return d.longRounds >= mostLongRounds
 }
 
 // serve reports false if the driver has been replaced.
@@ -182,12 +202,14 @@ func (d *driver) reply() bool {
 		return true
 	}
 	d.writersOnly++
-	if wait := journal.SyncTime(); wait > quickSync || wait > 0 && d.writersOnly < writersOnlyRounds {
+	wait := journal.SyncTime()
+	if wait > quickSync || wait > 0 && d.writersOnly < writersOnlyRounds {
 		for _, c := range waiting {
 			go d.loop.finish(c)
 		}
 		return true
 	}
+	d.synced = wait > 0
 	step := d.steps.Add(1)
 	_ = journal.Store(offset) // Each connection meets the error again.
 	if !d.steps.CompareAndSwap(step, step+1) {
