@@ -23,10 +23,9 @@ const (
 	longSpell = 500 * time.Microsecond
 
 	// Waiting for a sync costs a driver much less than passing the wait on, but holds
-	// up clients that need none. So it waits only for a quick one, and only after
-	// some rounds without such a client.
-	quickSync         = 500 * time.Microsecond
-	writersOnlyRounds = 8
+	// up clients that need none. So it waits only for a quick one, and only while
+	// most replies need it.
+	quickSync = 500 * time.Microsecond
 )
 
 // driver is a goroutine that reads from a round of connections, runs their
@@ -43,8 +42,9 @@ type driver struct {
 
 	// done have run their requests, and todo have yet to.
 	done, todo []*conn
-	// writersOnly counts the latest rounds whose replies all waited for the journal.
-	writersOnly int
+	// writerLead is by how many the recent replies that waited for the journal
+	// outnumber those that did not.
+	writerLead int
 	// synced says that the present round has waited for a sync.
 	synced     bool
 	longRounds int
@@ -194,16 +194,16 @@ func (d *driver) reply() bool {
 			continue
 		}
 		if len(c.session.Out.Buf) > 0 {
-			d.writersOnly = 0
+			d.writerLead = max(d.writerLead-1, -roundSize)
 		}
 		d.loop.finish(c)
 	}
 	if d.done = waiting; len(waiting) == 0 {
 		return true
 	}
-	d.writersOnly++
+	d.writerLead = min(d.writerLead+len(waiting), roundSize)
 	wait := journal.SyncTime()
-	if wait > quickSync || wait > 0 && d.writersOnly < writersOnlyRounds {
+	if wait > quickSync || wait > 0 && d.writerLead <= 0 {
 		for _, c := range waiting {
 			go d.loop.finish(c)
 		}
