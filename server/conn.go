@@ -87,6 +87,7 @@ func (c *conn) runBatch() {
 		c.explain()
 	}
 	c.session.Show()
+	c.retireIfEnded()
 }
 
 // explain tells the client or the log why the connection ends, if a request is at fault.
@@ -101,6 +102,13 @@ func (c *conn) explain() {
 func (c *conn) reply() {
 	c.flush()
 	c.outbox.release()
+	c.retireIfEnded()
+}
+
+func (c *conn) retireIfEnded() {
+	if c.err != nil || c.session.Closing() {
+		c.session.Retire(len(c.session.Out.Buf) > 0 || c.outbox.draining.Load())
+	}
 }
 
 func (c *conn) fill() error {

@@ -101,3 +101,14 @@ func TestEveryClientGetsEveryReplyInOrder(t *testing.T) {
 	}
 	running.Wait()
 }
+
+func TestAClientIsGoneOnceItsQuitIsAnswered(t *testing.T) {
+	s := servertest.Start(t)
+	publisher := s.Dial()
+	for range 200 {
+		c := s.Dial()
+		c.Do("SUBSCRIBE", "news")
+		require.Equal(t, "+OK\r\n", c.Do("QUIT"))
+		require.Equal(t, ":0\r\n", publisher.Do("PUBLISH", "news", "late"))
+	}
+}

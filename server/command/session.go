@@ -160,14 +160,31 @@ func (s *Session) end() {
 	delete(s.engine.sessions, s.id)
 }
 
-// reset returns to the state of a new connection.
-func (s *Session) reset() {
+// Retire follows the last request. From then on, others find the client gone,
+// although it stays listed while it has unsent replies.
+func (s *Session) Retire(unsent bool) {
+	if s.peer.isReplica.Load() {
+		return
+	}
+	s.withdraw()
+	if s.ended.Store(true); !unsent {
+		s.end()
+	}
+}
+
+// withdraw ends all that makes others' commands reach this client.
+func (s *Session) withdraw() {
 	s.endMulti()
 	s.stopTracking()
 	s.setMonitoring(false)
 	s.subscribing.Lock()
+	defer s.subscribing.Unlock()
 	s.engine.hub.Leave(&s.subscriber)
-	s.subscribing.Unlock()
+}
+
+// reset returns to the state of a new connection.
+func (s *Session) reset() {
+	s.withdraw()
 	s.logOut()
 	s.selected, s.name = 0, ""
 	s.replies, s.noEvict, s.tx.NoTouch = repliesOn, false, false
