@@ -30,7 +30,10 @@ func init() {
 	)
 }
 
-// scriptArgs splits what follows numkeys.
+// mostPrefetchedKeys is how many of a script's keys stay in the cache until it needs them.
+const mostPrefetchedKeys = 256
+
+// scriptArgs splits what follows numkeys, and readies the keys.
 func (c *Call) scriptArgs() (keys, args [][]byte, err error) {
 	count, err := parseInt(c.args[2])
 	rest := c.args[3:]
@@ -42,7 +45,11 @@ func (c *Call) scriptArgs() (keys, args [][]byte, err error) {
 	case count < 0:
 		return nil, nil, errors.New("ERR Number of keys can't be negative")
 	}
-	return rest[:count], rest[count:], nil
+	keys = rest[:count]
+	for i := 0; i < min(len(keys), mostPrefetchedKeys); i += keyspace.MaxPrefetch {
+		c.db.PrefetchLocked(keys, i, 1)
+	}
+	return keys, rest[count:], nil
 }
 
 func evalCommand(c *Call) error {
