@@ -26,3 +26,28 @@ func (t *Table[E]) Guess(hash uint64) (none E) {
 		}
 	}
 }
+
+// PrefetchItems brings the items with some keys into the cache, overlapping their misses.
+func PrefetchItems(t *Table[Item], keys [][]byte) (sum uint64) {
+	if t.dir == nil { // One segment stays in the cache by itself.
+		return 0
+	}
+	var hashes [16]uint64
+	n := min(len(keys), len(hashes))
+	for i, key := range keys[:n] {
+		hashes[i] = Hash(key)
+	}
+	for _, hash := range hashes[:n] {
+		sum += t.Prefetch(hash)
+	}
+	var items [len(hashes)]Item
+	for i, hash := range hashes[:n] {
+		items[i] = t.Guess(hash)
+	}
+	for _, item := range items[:n] {
+		if !item.None() {
+			sum += uint64(*item.first)
+		}
+	}
+	return sum
+}

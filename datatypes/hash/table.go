@@ -57,6 +57,8 @@ func (t *table) Clone() value.Large {
 	return clone
 }
 
+func (t *table) Prefetch(fields [][]byte) uint64 { return dict.PrefetchItems(&t.items, fields) }
+
 func (t *table) each(yield func(dict.Item) bool) {
 	if t.ordered {
 		slices.Values(t.order)(yield)

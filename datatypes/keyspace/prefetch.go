@@ -1,6 +1,9 @@
 package keyspace
 
-import "moonbase/datatypes/dict"
+import (
+	"moonbase/datatypes/dict"
+	"moonbase/datatypes/value"
+)
 
 // A database with fewer keys stays in the processor's cache by itself.
 const leastKeysToPrefetch = 4096
@@ -38,6 +41,30 @@ func (db DB) Prefetch(keys [][]byte) {
 		}
 	}
 	tx.touched = sum + prefetchEntries(tables[:n], hashes[:n])
+	tx.release()
+}
+
+// PrefetchMembers is Prefetch for requests that all name key first, and may each go
+// on to name a member of it: a hash's field comes next, and any other last.
+func (db DB) PrefetchMembers(key []byte, requests [][][]byte) {
+	tx, stripe := db.tx, stripeOf(key)
+	if !tx.tryLock(stripe) {
+		return
+	}
+	if e := tx.ks.databases[db.index].shards[stripe].table.Get(dict.Hash(key), key); e != nil {
+		if indexed, ok := e.value().Large.(value.Indexed); ok {
+			members := tx.members[:0]
+			for _, args := range requests {
+				if e.typ() == value.Hash {
+					args = args[:min(len(args), 3)]
+				}
+				members = append(members, args[len(args)-1])
+			}
+			tx.touched = indexed.Prefetch(members)
+			clear(members)
+			tx.members = members
+		}
+	}
 	tx.release()
 }
 

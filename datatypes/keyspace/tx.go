@@ -53,6 +53,7 @@ type Tx struct {
 
 	// touched keeps the reads of Prefetch from being optimised away.
 	touched uint64
+	members [][]byte // Room for PrefetchMembers.
 
 	addresses
 }

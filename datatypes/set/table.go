@@ -40,6 +40,8 @@ func (t *table) clone() *table {
 	return clone
 }
 
+func (t *table) Prefetch(members [][]byte) uint64 { return dict.PrefetchItems(&t.items, members) }
+
 func (t *table) each(yield func([]byte) bool) {
 	t.items.All()(func(item dict.Item) bool { return yield(item.Key()) })
 }

@@ -58,6 +58,13 @@ type Expiring interface {
 	NextExpiry() int64
 }
 
+// Indexed is a Large that finds its members in a hash table.
+type Indexed interface {
+	// Prefetch brings members into the processor's cache. The caller must keep
+	// the result, which means nothing, or the compiler may drop the reads.
+	Prefetch(members [][]byte) uint64
+}
+
 // Edit collects what a run of changes to one value did.
 type Edit struct {
 	// Changes counts the elements added, removed or overwritten. While it is

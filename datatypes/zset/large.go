@@ -44,6 +44,9 @@ func (l *large) Memory() int {
 	return int(unsafe.Sizeof(*l)) + l.table.Memory() + l.itemBytes + l.tree.count*treeBytesPerItem
 }
 
+// Prefetch implements value.Indexed.
+func (l *large) Prefetch(members [][]byte) uint64 { return dict.PrefetchItems(&l.table, members) }
+
 // Clone implements value.Large.
 func (l *large) Clone() value.Large { return copyOf(&ZSet{Large: l}) }
 

@@ -2,6 +2,7 @@ package command
 
 import (
 	"bytes"
+	"slices"
 
 	"moonbase/datatypes/keyspace"
 )
@@ -29,5 +30,10 @@ func (s *Session) Prefetch(requests [][][]byte) {
 		}
 	}
 	s.tally.clock = 0
-	s.tx.DB(s.selected).Prefetch(keys)
+	db := s.tx.DB(s.selected)
+	db.Prefetch(keys)
+	if len(keys) == len(requests) && len(requests[0]) > 2 &&
+		!slices.ContainsFunc(keys[1:], func(key []byte) bool { return !bytes.Equal(key, keys[0]) }) {
+		db.PrefetchMembers(keys[0], requests)
+	}
 }
