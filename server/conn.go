@@ -102,6 +102,7 @@ func (c *conn) explain() {
 func (c *conn) reply() {
 	c.flush()
 	c.outbox.release()
+	c.reader.Trim()
 	c.retireIfEnded()
 }
 
@@ -226,7 +227,7 @@ func (c *conn) flush() {
 	case c.server.engine.Journal().WaitDurable(c.needsDurable()) != nil:
 		c.Kill()
 	default:
-		c.outbox.sendReplies(out.Buf)
+		c.outbox.sendReplies(out)
 	}
 	out.Empty()
 }

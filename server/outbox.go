@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"moonbase/datatypes/resp"
 	"moonbase/server/command"
 	"moonbase/server/config"
 )
@@ -42,6 +43,7 @@ type outbox struct {
 	mu      sync.Mutex
 	queue   [][]byte
 	spare   []byte // An empty chunk.
+	taken   []byte // Unless nil, the buffer of replies that the first chunk lies in.
 	size    int    // Of the queue, and of what is being written from it.
 	offset  int64  // How much of the journal must be durable before queue or held leaves.
 	sent    int64
@@ -100,13 +102,22 @@ func (o *outbox) push(message []byte, offset int64) {
 }
 
 // sendReplies sends replies that are durable. Pushes must be on hold.
-func (o *outbox) sendReplies(replies []byte) {
-	if !o.draining.Load() {
-		rest := o.socket.tryWrite(replies)
-		o.direct += len(replies) - len(rest)
-		replies = rest
+func (o *outbox) sendReplies(out *resp.Writer) {
+	if o.draining.Load() {
+		o.queueReplies(out.Buf, 0)
+		return
 	}
-	o.queueReplies(replies, 0)
+	rest := o.socket.tryWrite(out.Buf)
+	if o.direct += len(out.Buf) - len(rest); len(rest) <= chunkSize {
+		o.queueReplies(rest, 0)
+		return
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.admits(rest) { // It is too long to copy, so the queue takes its buffer over.
+		o.queue, o.taken, out.Buf = append(o.queue, rest), out.Buf, nil
+		o.startDraining(len(rest))
+	}
 }
 
 // queueReplies leaves it to the draining goroutine to wait for the journal.
@@ -166,7 +177,11 @@ func (o *outbox) enqueue(b []byte) {
 	}
 	last := &o.queue[len(o.queue)-1]
 	*last = append(*last, b...)
-	o.size += len(b)
+	o.startDraining(len(b))
+}
+
+func (o *outbox) startDraining(added int) {
+	o.size += added
 	if !o.draining.Swap(true) {
 		o.drained.Go(o.drain)
 	}
@@ -191,6 +206,8 @@ func (o *outbox) drain() {
 			o.abandon()
 		}
 		o.mu.Lock()
+		resp.Recycle(o.taken)
+		o.taken = nil
 		o.size, o.sent = o.size-int(sent), o.sent+sent
 		if cap(first) <= keptChunk {
 			o.spare = first[:0]

@@ -32,6 +32,7 @@ func init() {
 		group{name: wide + "eviction", unit: "CPU µs", pinned: true, options: evictionOptions, measure: cpuPerCall(32), rows: []row{
 			{name: "SET", command: anyKey + set.command, setup: anyKey + set.command, items: 3e6},
 		}},
+		group{name: wide + "long values", unit: "CPU µs", pinned: true, measure: cpuPerCall(1), rows: longValues()},
 		group{name: wide + "mass expiry", unit: "CPU µs a key", pinned: true, measure: cpuPerExpiry, rows: []row{{name: "strings", items: 1e6}}},
 		group{name: wide + "blocking queue", unit: "CPU µs a job", pinned: true, measure: cpuPerBlockedPop, rows: []row{{name: "LPUSH and BRPOP", items: 1e5}}},
 		group{name: wide + "contention", unit: "wall µs", measure: wallPerCall(32), rows: []row{
@@ -40,6 +41,16 @@ func init() {
 		}},
 		group{name: wide + "asynq", unit: "wall µs a job", measure: wallPerJob, rows: []row{{name: "enqueue and process", items: 2e4}}},
 	)
+}
+
+func longValues() (rows []row) {
+	for _, kilobytes := range []int{100, 1000} {
+		test := fmt.Sprintf("-r 10 -c 8 -d %d -t ", kilobytes*1000)
+		rows = append(rows,
+			row{name: fmt.Sprint("SET of ", kilobytes, " KB"), command: test + "set", warmUp: 200},
+			row{name: fmt.Sprint("GET of ", kilobytes, " KB"), command: test + "get", warmUp: 200, setup: test + "set", items: 256})
+	}
+	return rows
 }
 
 // cpuFor returns the server's microseconds for each of n things that work does.

@@ -47,11 +47,12 @@ func (db DB) Prefetch(keys [][]byte) {
 // PrefetchMembers is Prefetch for requests that all name key first, and may each go
 // on to name a member of it: a hash's field comes next, and any other last.
 func (db DB) PrefetchMembers(key []byte, requests [][][]byte) {
-	tx, stripe := db.tx, stripeOf(key)
+	tx := db.tx
+	stripe, hash := stripeOf(key), dict.Hash(key)
 	if !tx.tryLock(stripe) {
 		return
 	}
-	if e := tx.ks.databases[db.index].shards[stripe].table.Get(dict.Hash(key), key); e != nil {
+	if e := tx.ks.databases[db.index].shards[stripe].table.Get(hash, key); e != nil {
 		if indexed, ok := e.value().Large.(value.Indexed); ok {
 			members := tx.members[:0]
 			for _, args := range requests {

@@ -25,6 +25,14 @@ func (db DB) String(key []byte) (b []byte, exists bool, err error) {
 
 // PutString is Put for a copy of b.
 func (db DB) PutString(key, b []byte, deadline int64, event string) {
+	if len(b) > value.MaxPacked && !db.tx.undo.enabled {
+		// New memory for a long string costs more than all the rest of the command.
+		if at, e := db.find(key); typeOf(e) == value.String && str.HasRoom(e.value(), len(b)) {
+			at.preserve(e)
+			db.Put(key, value.String, str.Overwrite(e.value(), b), deadline, event)
+			return
+		}
+	}
 	db.Put(key, value.String, str.Of(b), deadline, event)
 }
 

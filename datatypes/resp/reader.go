@@ -38,9 +38,10 @@ const (
 	minBuffer = 2 << 10
 	// busyBuffer is the size that a buffer reaches just because reads fill it.
 	busyBuffer = 64 << 10
-	// keptBuffer and keptArgs are the most that stays allocated between requests.
-	keptBuffer = 256 << 10
-	keptArgs   = 1 << 10
+	// mostGrowth is how many times what has arrived a used buffer may hold.
+	mostGrowth = 128
+	// keptArgs is the most that stay allocated between requests.
+	keptArgs = 1 << 10
 )
 
 // ErrRequestTooLarge is a request past Limits.Request.
@@ -78,24 +79,18 @@ func (r *Reader) Fill(src io.Reader) error {
 	if r.Limits.Request > 0 && int64(len(pending)) > r.Limits.Request {
 		return ErrRequestTooLarge
 	}
-	size := max(cap(r.buf), minBuffer)
-	switch {
+	r.Trim()
+	switch size := cap(r.buf); {
+	case size == 0:
+		r.moveTo(make([]byte, 0, minBuffer))
 	case len(pending) > size/2 && len(r.buf) == size, r.full && size < busyBuffer:
-		size *= 2
-	case len(pending) < minBuffer && size > keptBuffer:
-		size = busyBuffer
-	}
-	if size != cap(r.buf) {
-		r.args, r.ahead = nil, ahead{} // They point into the old buffer.
-		r.buf = append(make([]byte, 0, size), pending...)
-	} else if r.start > 0 {
-		r.buf = append(r.buf[:0], pending...)
+		r.moveTo(newBuffer(2*size, mostGrowth*size))
+	case r.start > 0:
+		r.buf = append(r.buf[:0], r.Buffered()...)
 	}
 	r.start, r.ahead.next = 0, len(r.ahead.requests)
-	if cap(r.args) > keptArgs {
-		r.args = nil
-	}
 
+	size := cap(r.buf)
 	n, err := src.Read(r.buf[len(r.buf):size])
 	r.buf = r.buf[:len(r.buf)+n]
 	r.full = len(r.buf) == size
@@ -103,6 +98,24 @@ func (r *Reader) Fill(src io.Reader) error {
 		return nil
 	}
 	return err
+}
+
+// Trim lets go of the memory that a large request took. Like Fill, it invalidates
+// the arguments that Next returned.
+func (r *Reader) Trim() {
+	if cap(r.buf) > keptBuffer && len(r.Buffered()) < minBuffer {
+		large := r.buf
+		r.moveTo(make([]byte, 0, busyBuffer))
+		Recycle(large)
+	}
+	if cap(r.args) > keptArgs {
+		r.args = nil
+	}
+}
+
+func (r *Reader) moveTo(buffer []byte) {
+	r.buf, r.start = append(buffer, r.Buffered()...), 0
+	r.args, r.ahead = nil, ahead{} // They point into the old buffer.
 }
 
 // Next returns the next whole request, or nil if none has arrived. Empty

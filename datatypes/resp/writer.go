@@ -3,7 +3,6 @@ package resp
 import (
 	"slices"
 	"strconv"
-	"sync"
 
 	"github.com/tidwall/redcon"
 
@@ -86,41 +85,17 @@ func (w *Writer) Bulk(b []byte) {
 func (w *Writer) reserve(size int) {
 	const framing = 64 // Its own, and that of the headers and numbers before the next.
 	if need := len(w.Buf) + size + framing; need > cap(w.Buf) {
-		w.Buf = append(newBuffer(max(need, 2*cap(w.Buf))), w.Buf...)
+		w.Buf = append(newBuffer(max(need, 2*cap(w.Buf)), sharedBuffer), w.Buf...)
 	}
-}
-
-const (
-	// keptReplies is the largest buffer that a Writer keeps when it is emptied.
-	keptReplies = 256 << 10
-	// sharedReplies is the largest that it passes on to other Writers.
-	sharedReplies = 128 << 20
-	// maxUnused is the most that such a buffer may have to spare, beyond what doubling leaves.
-	maxUnused = 16 << 20
-)
-
-// largeBuffers spares a run of long replies from growing a buffer for each.
-var largeBuffers sync.Pool
-
-func newBuffer(size int) []byte {
-	if size > keptReplies/4 {
-		if b, ok := largeBuffers.Get().(*[]byte); ok && cap(*b) >= size {
-			return *b
-		}
-	}
-	return make([]byte, 0, size)
 }
 
 // Empty drops the replies, which nobody may read afterwards.
 func (w *Writer) Empty() {
-	used := len(w.Buf)
-	if w.Buf = w.Buf[:0]; cap(w.Buf) <= keptReplies {
-		return
+	if cap(w.Buf) > keptBuffer {
+		Recycle(w.Buf)
+		w.Buf = nil
 	}
-	if cap(w.Buf) <= min(sharedReplies, 2*used+maxUnused) {
-		largeBuffers.Put(new(w.Buf))
-	}
-	w.Buf = nil
+	w.Buf = w.Buf[:0]
 }
 
 // BulkString implements Reply.

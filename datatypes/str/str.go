@@ -40,6 +40,19 @@ func Own(b []byte) value.Value {
 	return value.Value{Packed: b}
 }
 
+// HasRoom reports whether Overwrite can put n bytes in v, with little room left over.
+func HasRoom(v value.Value, n int) bool {
+	l, ok := v.Large.(*large)
+	return ok && n <= cap(l.bytes) && cap(l.bytes) <= n+n/8+8<<10
+}
+
+// Overwrite makes a copy of b the content of v, with no way back, and returns v.
+func Overwrite(v value.Value, b []byte) value.Value {
+	l := v.Large.(*large)
+	l.bytes = append(l.bytes[:0], b...)
+	return v
+}
+
 // Bytes returns the content, for reading.
 func (s *String) Bytes() []byte {
 	if s.Large != nil {
