@@ -12,9 +12,11 @@ const (
 	// poolSize is how many of the best candidates are kept from one eviction to the next.
 	poolSize = 16
 	// Once the keys outgrow the processor's caches, samples are taken several at a
-	// time: one more for each keysPerBatched keys, up to maxBatch.
+	// time: one more for each keysPerBatched keys, up to maxBatch, and for no more
+	// than mostAhead evictions.
 	keysPerBatched = 16 * Stripes
-	maxBatch       = 8
+	maxBatch       = 24
+	mostAhead      = 4
 )
 
 // Eviction is how an attempt to evict went.
@@ -35,6 +37,8 @@ type Evictor struct {
 	census census
 	// pool is in order of rank, so the next to go is last.
 	pool []candidate
+	// credit is how many samples have been taken for evictions still to come.
+	credit int
 }
 
 // candidate is a key as it ranked when it was sampled.
@@ -76,11 +80,16 @@ func (ev *Evictor) Evict() Eviction {
 // to be locked or empty drop out of it, so this ends.
 func (ev *Evictor) evictCounted() bool {
 	ev.census.evictions++
-	batch := int(min(1+ev.census.keys/keysPerBatched, maxBatch))
+	samples := ev.policy.Samples
+	batch := min(1+int(ev.census.keys/keysPerBatched), maxBatch, mostAhead*samples)
 	for ev.census.total() > 0 {
-		for left := ev.policy.Samples; left > 0 && ev.census.total() > 0; left -= batch {
-			ev.sample(min(batch, left))
+		if len(ev.pool) == 0 {
+			ev.credit = 0
 		}
+		for ; ev.credit < samples && ev.census.total() > 0; ev.credit += batch {
+			ev.sample(batch)
+		}
+		ev.credit = max(ev.credit-samples, 0)
 		for len(ev.pool) > 0 {
 			best := &ev.pool[len(ev.pool)-1]
 			if ev.pool = ev.pool[:len(ev.pool)-1]; ev.remove(best) {
@@ -104,7 +113,7 @@ func (ev *Evictor) Waiters() func() {
 
 // evictable counts the keys that the policy lets go.
 func (ev *Evictor) evictable() (keys int64) {
-	for _, d := range *ev.tx.ks.committed.Load() {
+	for _, d := range *ev.tx.ks.inUse.Load() {
 		keys += ev.evictableIn(d)
 	}
 	return keys

@@ -54,6 +54,10 @@ type Keyspace struct {
 	offset    int64
 	// committed is databases as of the last commit, for readers with no lock.
 	committed atomic.Pointer[[]*database]
+	// inUse are those of committed that may hold something. Sums pass over the rest,
+	// as under maxmemory each command takes one.
+	inUse   atomic.Pointer[[]*database]
+	inUseMu sync.Mutex
 
 	following              atomic.Bool
 	expiryPaused           atomic.Bool
@@ -103,6 +107,7 @@ type database struct {
 	keys, volatile, memory atomic.Int64
 	_                      cpu.CacheLinePad
 	vacant                 vacancies
+	isInUse                atomic.Bool
 	// capture is set while a snapshot reads this database.
 	capture atomic.Pointer[capture]
 }
@@ -122,6 +127,22 @@ func New(options Options) *Keyspace {
 func (ks *Keyspace) publishDatabases() {
 	databases := slices.Clone(ks.databases)
 	ks.committed.Store(&databases)
+	var inUse []*database
+	for _, d := range databases {
+		if d.isInUse.Store(d.memory.Load() != 0); d.isInUse.Load() {
+			inUse = append(inUse, d)
+		}
+	}
+	ks.inUse.Store(&inUse)
+}
+
+func (ks *Keyspace) markInUse(d *database) {
+	ks.inUseMu.Lock()
+	defer ks.inUseMu.Unlock()
+	if !d.isInUse.Load() {
+		ks.inUse.Store(new(append(slices.Clip(*ks.inUse.Load()), d)))
+		d.isInUse.Store(true)
+	}
 }
 
 // Databases returns the number of databases.
@@ -145,7 +166,7 @@ func (ks *Keyspace) Size(db int) (keys, volatile int64) {
 // Memory estimates the bytes that all keys and values take.
 func (ks *Keyspace) Memory() int64 {
 	var total int64
-	for _, d := range *ks.committed.Load() {
+	for _, d := range *ks.inUse.Load() {
 		total += d.memory.Load()
 	}
 	return total

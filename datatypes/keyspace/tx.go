@@ -191,6 +191,9 @@ func (tx *Tx) settle() {
 		tx.hidden = nil
 	}
 	for _, d := range tx.deltas {
+		if d.memory != 0 && !d.database.isInUse.Load() {
+			tx.ks.markInUse(d.database)
+		}
 		addUnlessZero(&d.database.keys, int64(d.keys))
 		addUnlessZero(&d.database.volatile, int64(d.volatile))
 		addUnlessZero(&d.database.memory, int64(d.memory))
