@@ -6,7 +6,9 @@ PREFIX ?= /usr/local
 VERSION ?= $(shell sed -n 's/^var Version = "\(.*\)"/\1/p' server/command/engine.go)
 MAINTAINER ?= Moonbase maintainers
 PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
-BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-X moonbase/server/command.Version=$(VERSION)'
+# Go 1.26's new collector takes longer to mark many small keys than its old one.
+COLLECTOR := $(if $(filter go1.26%,$(shell go env GOVERSION)),GOEXPERIMENT=nogreenteagc)
+BUILD = CGO_ENABLED=0 $(COLLECTOR) go build -trimpath -ldflags '-X moonbase/server/command.Version=$(VERSION)'
 # The race detector needs a C compiler. Without one, the tests run without it.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
@@ -55,7 +57,7 @@ bench: build
 
 # Renews the profile that guides the compiler.
 profile:
-	go test ./cmd/moonbench -run '^$$' -bench Pipelines -benchtime 2s -o bin/moonbench.test -cpuprofile cmd/moonbase/default.pgo
+	$(COLLECTOR) go test ./cmd/moonbench -run '^$$' -bench Pipelines -benchtime 2s -o bin/moonbench.test -cpuprofile cmd/moonbase/default.pgo
 
 # Rewrites the pages that come from the tables of commands and settings.
 docs:

@@ -17,7 +17,12 @@ import (
 // BenchmarkPipelines runs the rows against a server in this process, so that
 // "make profile" can record where the time goes.
 func BenchmarkPipelines(b *testing.B) {
-	for _, r := range slices.Concat(scripts, plain, []row{compute}) {
+	for _, r := range slices.Concat(scripts, plain, []row{
+		compute,
+		{name: "RATELIMIT.FIXED", command: "RATELIMIT.FIXED " + key + " 100 60000"},
+		{name: "RATELIMIT.BUCKET", command: "RATELIMIT.BUCKET " + key + " 100 1 1000"},
+		{name: "LOCK.ACQUIRE", command: "LOCK.ACQUIRE " + key + " me 30000"},
+	}) {
 		b.Run(r.name, func(b *testing.B) {
 			running := servertest.Start(b, "--appendonly", "no", "--save", "")
 			words, err := (&server{Client: running.Client()}).request(r.command)
