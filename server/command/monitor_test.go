@@ -44,7 +44,7 @@ func TestPasswordsAreNeverShown(t *testing.T) {
 }
 
 func TestRestartsShowOnceInMonitorAndLog(t *testing.T) {
-	const clients, calls = 4, 25
+	const clients, calls = 4, 5
 	s := servertest.Start(t)
 	admin, monitor := s.Dial(), s.Dial()
 	var conns []*servertest.Conn
@@ -52,14 +52,14 @@ func TestRestartsShowOnceInMonitorAndLog(t *testing.T) {
 		conns = append(conns, dialAs(t, s, "ann", "+@all -del ~*"))
 	}
 	ask(monitor, "MONITOR")
-	const script = `redis.pcall('del', 'a') redis.call('incr', ARGV[1]) for i = 1, 2000 do end redis.call('incr', ARGV[2])`
+	const script = `redis.pcall('del', 'a') redis.call('incr', ARGV[1]) for i = 1, ARGV[3] do end redis.call('incr', ARGV[2])`
 	rounds := 0
 	servertest.Await(t, "a restart", func() bool {
 		var group sync.WaitGroup
 		for i, c := range conns {
 			group.Go(func() {
 				for range calls {
-					c.Do("EVAL", script, "0", fmt.Sprint(i%2), fmt.Sprint(1-i%2))
+					c.Do("EVAL", script, "0", fmt.Sprint(i%2), fmt.Sprint(1-i%2), fmt.Sprint(2000<<rounds)) // Quick scripts may never overlap.
 				}
 			})
 		}
