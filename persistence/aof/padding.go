@@ -2,7 +2,7 @@ package aof
 
 import "bytes"
 
-// A sync that must also store a file's new length takes about twice as long as
+// A sync that must also store a file's new length takes nearly twice as long as
 // one that only overwrites. So a log that is synced after each batch is written a
 // little ahead with padding: lines of nothing but '#', which Redis skips as
 // annotations. Closing the log cuts them off.
