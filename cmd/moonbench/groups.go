@@ -114,18 +114,13 @@ func timeCalls(s *server, r row, pipeline int) (cpu, wall float64, err error) {
 				return 0, 0, err
 			}
 		}
-		before, _, err := s.usage()
-		if err != nil {
-			return 0, 0, err
-		}
-		took, err := s.drive(calls, pipeline, words)
-		if err != nil {
-			return 0, 0, err
-		}
-		if warm && took.Seconds() >= *seconds {
-			after, _, err := s.usage()
-			perCall := float64(calls) * float64(time.Microsecond)
-			return float64(after-before) / perCall, float64(took) / perCall, err
+		var took time.Duration
+		cpu, err := s.cpuFor(func() (_ int, err error) {
+			took, err = s.drive(calls, pipeline, words)
+			return calls, err
+		})
+		if err != nil || warm && took.Seconds() >= *seconds {
+			return cpu, float64(took) / float64(time.Microsecond) / float64(calls), err
 		}
 		calls = (int(float64(calls)*1.25**seconds/took.Seconds())/pipeline + 1) * pipeline
 	}

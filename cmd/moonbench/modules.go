@@ -45,16 +45,7 @@ func cpuPerSequence(s *server, r row) (float64, error) {
 	if _, err := s.repeat(sequence); err != nil { // The warm-up.
 		return 0, err
 	}
-	before, _, err := s.usage()
-	if err != nil {
-		return 0, err
-	}
-	times, err := s.repeat(sequence)
-	if err != nil {
-		return 0, err
-	}
-	after, _, err := s.usage()
-	return float64(after-before) / float64(time.Microsecond) / float64(times), err
+	return s.cpuFor(func() (int, error) { return s.repeat(sequence) })
 }
 
 // repeat sends pipelines of a sequence on random keys for the time of a run, and

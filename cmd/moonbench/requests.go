@@ -81,7 +81,7 @@ func (r requests) module(name string) string {
 func (size shape) appendRequests(dst []byte, requests requests, collection, item int) []byte {
 	other := 1 + rand.IntN(size.items)
 	for _, words := range requests {
-		dst = append(strconv.AppendInt(append(dst, '*'), int64(len(words)), 10), "\r\n"...)
+		dst = redcon.AppendArray(dst, len(words))
 		for _, word := range words {
 			text := make([]byte, 0, 64)
 			for _, c := range []byte(word) {

@@ -102,3 +102,17 @@ func (s *server) usage() (cpu time.Duration, resident int, err error) {
 	_, err = fmt.Sscan(string(statm), &mapped, &pages)
 	return time.Duration(now.Nano()), pages * os.Getpagesize(), err
 }
+
+// cpuFor returns the server's microseconds for each of the things that work does and counts.
+func (s *server) cpuFor(work func() (int, error)) (float64, error) {
+	before, _, err := s.usage()
+	if err != nil {
+		return 0, err
+	}
+	n, err := work()
+	if err != nil {
+		return 0, err
+	}
+	after, _, err := s.usage()
+	return float64(after-before) / float64(time.Microsecond) / float64(n), err
+}

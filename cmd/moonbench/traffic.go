@@ -53,19 +53,6 @@ func longValues() (rows []row) {
 	return rows
 }
 
-// cpuFor returns the server's microseconds for each of n things that work does.
-func (s *server) cpuFor(n int, work func() error) (float64, error) {
-	before, _, err := s.usage()
-	if err == nil {
-		err = work()
-	}
-	if err != nil {
-		return 0, err
-	}
-	after, _, err := s.usage()
-	return float64(after-before) / float64(time.Microsecond) / float64(n), err
-}
-
 // cpuAmongKeys makes as many calls as there are keys, so that they bear their
 // share of collections, however rare those are.
 func cpuAmongKeys(s *server, r row) (float64, error) {
@@ -77,9 +64,9 @@ func cpuAmongKeys(s *server, r row) (float64, error) {
 		return 0, err
 	}
 	calls := max(r.items, 3e6)
-	return s.cpuFor(calls, func() error {
+	return s.cpuFor(func() (int, error) {
 		_, err := s.drive(calls, 32, append([]string{"-r", strconv.Itoa(r.items)}, words...))
-		return err
+		return calls, err
 	})
 }
 
@@ -93,10 +80,10 @@ func cpuPerExpiry(s *server, r row) (float64, error) {
 		return 0, errors.New("the keys expired before all were stored")
 	}
 	time.Sleep(time.Until(due))
-	return s.cpuFor(r.items, func() error {
+	return s.cpuFor(func() (int, error) {
 		for ; ; time.Sleep(50 * time.Millisecond) {
 			if left, err := s.DBSize(ctx).Result(); err != nil || left == 0 {
-				return err
+				return r.items, err
 			}
 		}
 	})
@@ -104,13 +91,13 @@ func cpuPerExpiry(s *server, r row) (float64, error) {
 
 // cpuPerBlockedPop has 8 producers serve 50 consumers, who are mostly blocked.
 func cpuPerBlockedPop(s *server, r row) (float64, error) {
-	return s.cpuFor(r.items, func() error {
+	return s.cpuFor(func() (int, error) {
 		var consumed error
 		var consumers sync.WaitGroup
 		consumers.Go(func() { _, consumed = s.drive(r.items, 1, strings.Fields("BRPOP queue 5")) })
 		_, produced := s.drive(r.items, 1, strings.Fields("-c 8 LPUSH queue job"))
 		consumers.Wait()
-		return errors.Join(consumed, produced)
+		return r.items, errors.Join(consumed, produced)
 	})
 }
 

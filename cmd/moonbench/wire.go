@@ -70,14 +70,10 @@ func exchange(wires []wire, pipelines [][]byte, check bool) error {
 
 // cpuPerStep repeats step for the time of a run, and returns the server's microseconds for each.
 func (s *server) cpuPerStep(step func(i int) error) (float64, error) {
-	before, _, err := s.usage()
-	steps := 0
-	for began := time.Now(); err == nil && (steps == 0 || time.Since(began).Seconds() < *seconds); steps++ {
-		err = step(steps)
-	}
-	if err != nil {
-		return 0, err
-	}
-	after, _, err := s.usage()
-	return float64(after-before) / float64(time.Microsecond) / float64(steps), err
+	return s.cpuFor(func() (steps int, err error) {
+		for began := time.Now(); err == nil && (steps == 0 || time.Since(began).Seconds() < *seconds); steps++ {
+			err = step(steps)
+		}
+		return steps, err
+	})
 }
