@@ -167,6 +167,15 @@ func (t *Table[E]) randomSegment() *segment[E] {
 	}
 }
 
+// Clone returns a table of the same entries, which the two then share.
+func (t *Table[E]) Clone() (clone Table[E]) {
+	clone.Reserve(t.Len())
+	for e := range t.All() {
+		clone.Add(Hash(e.Key()), e)
+	}
+	return clone
+}
+
 // maxReserved bounds what a false count in a file can make Reserve allocate.
 const maxReserved = 1 << 21
 

@@ -49,12 +49,10 @@ func (t *table) NextExpiry() int64 {
 // Clone shares the items, which neither table changes in place from then on.
 func (t *table) Clone() value.Large {
 	t.shared = true
-	clone := &table{itemBytes: t.itemBytes, timers: t.timers.clone(), shared: true, ordered: t.ordered, order: slices.Clone(t.order)}
-	clone.items.Reserve(t.items.Len())
-	for item := range t.items.All() {
-		clone.items.Add(dict.Hash(item.Key()), item)
+	return &table{
+		items: t.items.Clone(), itemBytes: t.itemBytes, timers: t.timers.clone(),
+		shared: true, ordered: t.ordered, order: slices.Clone(t.order),
 	}
-	return clone
 }
 
 func (t *table) Prefetch(fields [][]byte) uint64 { return dict.PrefetchItems(&t.items, fields) }

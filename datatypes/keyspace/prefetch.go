@@ -48,7 +48,7 @@ func (db DB) Prefetch(keys [][]byte) {
 // on to name a member of it: a hash's field comes next, and any other last.
 func (db DB) PrefetchMembers(key []byte, requests [][][]byte) {
 	tx := db.tx
-	stripe, hash := stripeOf(key), dict.Hash(key)
+	stripe, hash := tx.address(key)
 	if !tx.tryLock(stripe) {
 		return
 	}

@@ -31,14 +31,7 @@ func (t *table) Memory() int        { return tableBytes + t.items.Memory() + t.i
 func (t *table) Clone() value.Large { return t.clone() }
 
 // clone shares the items, which never change.
-func (t *table) clone() *table {
-	clone := &table{itemBytes: t.itemBytes}
-	clone.items.Reserve(t.items.Len())
-	for item := range t.items.All() {
-		clone.items.Add(dict.Hash(item.Key()), item)
-	}
-	return clone
-}
+func (t *table) clone() *table { return &table{items: t.items.Clone(), itemBytes: t.itemBytes} }
 
 func (t *table) Prefetch(members [][]byte) uint64 { return dict.PrefetchItems(&t.items, members) }
 

@@ -171,8 +171,7 @@ func (in *input) skipKey(encoding byte) bool {
 }
 
 func (in *input) skipString() {
-	if w := in.window[in.used:]; len(w) > 0 && w[0] < length14 && int(w[0]) < len(w) {
-		in.used += 1 + int(w[0])
+	if in.short() != nil {
 		return
 	}
 	var size uint64

@@ -87,11 +87,17 @@ func (e *Engine) peakMemory() int64 {
 	}
 }
 
+// overLimit returns maxmemory, and whether the data takes more.
+func (e *Engine) overLimit() (limit int64, over bool) {
+	limit = config.MaxMemory.In(e.config)
+	return limit, limit != 0 && e.UsedMemory() > limit
+}
+
 // makeRoom evicts keys while the server is over maxmemory, and reports false if
 // it cannot. It runs before a command takes its locks.
 func (e *Engine) makeRoom() bool {
-	limit := config.MaxMemory.In(e.config)
-	if limit == 0 || e.UsedMemory() <= limit || e.paused() || e.Loading() || e.keyspace.Following() {
+	limit, over := e.overLimit()
+	if !over || e.paused() || e.Loading() || e.keyspace.Following() {
 		return true
 	}
 	if !e.memory.evicts.Load() {
@@ -111,7 +117,7 @@ func (e *Engine) makeRoom() bool {
 
 // hasRoom is makeRoom before a request.
 func (s *Session) hasRoom() bool {
-	if limit := config.MaxMemory.In(s.engine.config); limit == 0 || s.conn == nil || s.engine.UsedMemory() <= limit {
+	if _, over := s.engine.overLimit(); !over || s.conn == nil {
 		return true
 	}
 	s.tally.clock = 0
