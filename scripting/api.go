@@ -12,8 +12,8 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"moonbase/datatypes/number"
-	"moonbase/scripting/luanum"
-	"moonbase/scripting/vm"
+	"moonbase/scripting/lua/luanum"
+	"moonbase/scripting/lua/vm"
 )
 
 // logLevels are the levels of redis.log, by number.

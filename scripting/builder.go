@@ -5,8 +5,8 @@ import (
 
 	"moonbase/datatypes/number"
 	"moonbase/datatypes/resp"
-	"moonbase/scripting/luanum"
-	"moonbase/scripting/vm"
+	"moonbase/scripting/lua/luanum"
+	"moonbase/scripting/lua/vm"
 )
 
 // The keys of the tables that stand for replies which Lua has no type for.

@@ -12,7 +12,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"moonbase/datatypes/resp"
-	"moonbase/scripting/vm"
+	"moonbase/scripting/lua/vm"
 )
 
 // LoadTimeout is how long FUNCTION LOAD lets a library's top level run.

@@ -11,7 +11,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"moonbase/scripting/vm"
+	"moonbase/scripting/lua/vm"
 )
 
 // loading is one run of a library's or a module's top level. The first run

@@ -9,7 +9,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"moonbase/datatypes/resp"
-	"moonbase/scripting/vm"
+	"moonbase/scripting/lua/vm"
 )
 
 // ModuleSource is what LoadModule needs. Its functions are called only during that call.

@@ -10,7 +10,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 	"github.com/zeebo/xxh3"
 
-	"moonbase/scripting/vm"
+	"moonbase/scripting/lua/vm"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"moonbase/scripting/vm"
+	"moonbase/scripting/lua/vm"
 )
 
 // registerFunction is redis.register_function.

@@ -7,7 +7,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"moonbase/datatypes/resp"
-	"moonbase/scripting/vm"
+	"moonbase/scripting/lua/vm"
 )
 
 // result is a Lua value as a reply, in the order of writing. Making one can be

@@ -8,7 +8,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"moonbase/datatypes/resp"
-	"moonbase/scripting/vm"
+	"moonbase/scripting/lua/vm"
 )
 
 // entry is a Lua function that the server can call.

@@ -14,8 +14,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"moonbase/scripting/codec"
-	"moonbase/scripting/vm"
+	"moonbase/scripting/lua/codec"
+	"moonbase/scripting/lua/vm"
 )
 
 // DefaultMemoryLimit is the memory that one run may use, in bytes.

@@ -8,7 +8,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"moonbase/datatypes/resp"
-	"moonbase/scripting/vm"
+	"moonbase/scripting/lua/vm"
 )
 
 // Script is a compiled EVAL script. Its fields do not change.

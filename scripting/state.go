@@ -8,8 +8,8 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"moonbase/datatypes/resp"
-	"moonbase/scripting/stdlib"
-	"moonbase/scripting/vm"
+	"moonbase/scripting/lua/stdlib"
+	"moonbase/scripting/lua/vm"
 )
 
 // dialect is a kind of Lua code. Each has its own globals, and so its own states.

@@ -11,8 +11,8 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"moonbase/scripting/stdlib"
-	"moonbase/scripting/vm"
+	"moonbase/scripting/lua/stdlib"
+	"moonbase/scripting/lua/vm"
 )
 
 // chunkName stands for the file in Lua's messages, which would shorten a long path.

@@ -11,7 +11,7 @@ import (
 	"github.com/tidwall/redcon"
 	lua "github.com/yuin/gopher-lua"
 
-	"moonbase/scripting/vm"
+	"moonbase/scripting/lua/vm"
 )
 
 // send has c make the request in the arguments from the nth on.

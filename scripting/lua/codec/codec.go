@@ -1,0 +1,42 @@
+// Package codec is Redis's serialisation libraries for Lua: cjson, cmsgpack and struct.
+package codec
+
+import (
+	lua "github.com/yuin/gopher-lua"
+
+	"moonbase/scripting/lua/vm"
+)
+
+// Open installs the libraries in a new state. States that stand for one Redis
+// interpreter share their settings.
+func Open(s *vm.State, settings *Settings) {
+	s.SetGlobal("cjson", openJSON(s, settings))
+	s.SetGlobal("cmsgpack", openMessagePack(s))
+	s.SetGlobal("struct", s.NewLibrary(vm.Library{"pack": structPack, "size": structSize, "unpack": structUnpack}))
+}
+
+// bytesPerTick is how much text a scan covers in one tick.
+const bytesPerTick = 64
+
+// indexes counts the keys of t and finds the highest. It reports false as soon
+// as it meets one that is not a positive 32-bit integer.
+func indexes(s *vm.State, t *lua.LTable) (count, highest int, ok bool) {
+	items := vm.Items(t)
+	s.Tick(len(items) / 16)
+	for i, v := range items {
+		if !vm.IsNil(v) {
+			count, highest = count+1, i+1
+		}
+	}
+	for _, e := range vm.Entries(t) {
+		if s.Tick(1); vm.IsNil(e.Value) {
+			continue
+		}
+		n, _ := e.Key.(lua.LNumber)
+		if n < 1 || n >= 1<<31 || n != lua.LNumber(int(n)) {
+			return 0, 0, false
+		}
+		count, highest = count+1, max(highest, int(n))
+	}
+	return count, highest, true
+}

@@ -1,0 +1,169 @@
+package codec
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"moonbase/scripting/lua/strbuf"
+	"moonbase/scripting/lua/vm"
+)
+
+// jsonEscapes is empty for a byte that stands for itself.
+var jsonEscapes = func() (table [256]string) {
+	for c := range table {
+		if c < ' ' || c == 0x7f {
+			table[c] = fmt.Sprintf(`\u%04x`, c)
+		}
+	}
+	for i := range len(escapedBytes) {
+		table[escapedBytes[i]] = `\` + escapeLetters[i:i+1]
+	}
+	return table
+}()
+
+var needsEscape = func() (table [256]bool) {
+	for c, escape := range jsonEscapes {
+		table[c] = escape != ""
+	}
+	return table
+}()
+
+// The bytes that have a short escape, and the letter of each.
+const (
+	escapedBytes  = "\"\\/\b\f\n\r\t"
+	escapeLetters = `"\/bfnrt`
+)
+
+type jsonEncoder struct {
+	s       *vm.State
+	options *options
+	out     *strbuf.Buffer
+}
+
+func (m *jsonModule) encode(s *vm.State) int {
+	m.begin(s)
+	e := jsonEncoder{s, &m.options, strbuf.New(s)}
+	e.value(s.Arg(1), nesting{})
+	return s.Return(e.out.Finish())
+}
+
+func (e *jsonEncoder) refuse(v lua.LValue, reason string) {
+	e.s.Errorf("Cannot serialise %s: %s", vm.TypeName(v), reason)
+}
+
+func (e *jsonEncoder) value(v lua.LValue, at nesting) {
+	e.s.Tick(1)
+	switch value := v.(type) {
+	case lua.LString:
+		e.text(string(value))
+	case lua.LNumber:
+		e.number(v)
+	case lua.LBool:
+		e.out.Add(value.String())
+	case *lua.LTable:
+		e.table(value, at)
+	case *lua.LNilType, *lua.LUserData: // cjson.null is the only userdata.
+		e.out.Add("null")
+	default:
+		e.refuse(v, "type not supported")
+	}
+}
+
+func (e *jsonEncoder) text(text string) {
+	e.out.AddByte('"')
+	for {
+		e.out.Grow(len(text) + 1)
+		b := e.out.Bytes
+		room, plain := b[len(b):][:len(text)+1], 0
+		for ; plain < len(text) && !needsEscape[text[plain]]; plain++ {
+			room[plain] = text[plain]
+		}
+		if plain == len(text) {
+			room[plain] = '"'
+			e.out.Bytes = e.out.Bytes[:len(b)+plain+1]
+			return
+		}
+		e.out.Bytes = e.out.Bytes[:len(b)+plain]
+		e.out.Add(jsonEscapes[text[plain]])
+		text = text[plain+1:]
+	}
+}
+
+func (e *jsonEncoder) number(v lua.LValue) {
+	f, precision := float64(v.(lua.LNumber)), e.options[numberPrecision]
+	finite := !math.IsNaN(f) && !math.IsInf(f, 0)
+	switch {
+	case finite && precision != maxPrecision:
+		e.out.Grow(2 * maxPrecision)
+		e.out.Bytes = strconv.AppendFloat(e.out.Bytes, f, 'g', precision, 64)
+	case finite:
+		e.out.AddValue(v)
+	case e.options[encodeInvalid] == off:
+		e.refuse(v, "must not be NaN or Inf")
+	case e.options[encodeInvalid] == asNull:
+		e.out.Add("null")
+	case math.IsNaN(f):
+		e.out.Add("nan")
+	default:
+		e.out.AddValue(v)
+	}
+}
+
+func (e *jsonEncoder) table(t *lua.LTable, at nesting) {
+	if at.depth >= e.options[encodeDepth] || !at.fits(3) {
+		e.s.Errorf("Cannot serialise, excessive nesting (%d)", at.depth+1)
+	}
+	if length, ok := e.arrayLength(t); ok {
+		e.out.AddByte('[')
+		for i := range length {
+			if i > 0 {
+				e.out.AddByte(',')
+			}
+			e.value(vm.GetInt(t, i+1), at.inside(false))
+		}
+		e.out.AddByte(']')
+		return
+	}
+	e.out.AddByte('{')
+	start := len(e.out.Bytes)
+	for key, v := range e.s.Pairs(t) {
+		if len(e.out.Bytes) > start {
+			e.out.AddByte(',')
+		}
+		e.key(key)
+		e.value(v, at.inside(true))
+	}
+	e.out.AddByte('}')
+}
+
+func (e *jsonEncoder) key(key lua.LValue) {
+	switch name := key.(type) {
+	case lua.LString:
+		e.text(string(name))
+	case lua.LNumber:
+		e.out.AddByte('"')
+		e.number(key)
+		e.out.AddByte('"')
+	default:
+		e.refuse(key, "table key must be a number or string")
+	}
+	e.out.AddByte(':')
+}
+
+// arrayLength reports false for a table that is to be written as an object.
+func (e *jsonEncoder) arrayLength(t *lua.LTable) (int, bool) {
+	if meta := e.s.Metatable(t); meta != nil && vm.Truthy(e.s.Index(meta, arrayMark)) {
+		return vm.Len(t), true
+	}
+	count, highest, _ := indexes(e.s, t)
+	if ratio := e.options[sparseRatio]; ratio > 0 && highest > count*ratio && highest > e.options[sparseSafe] {
+		if e.options[convertSparse] == off {
+			e.refuse(t, "excessively sparse array")
+		}
+		return 0, false
+	}
+	return highest, highest > 0
+}

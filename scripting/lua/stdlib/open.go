@@ -1,0 +1,34 @@
+// Package stdlib is Lua 5.1's standard library, as far as Redis offers it.
+package stdlib
+
+import (
+	"syscall"
+	"time"
+
+	"moonbase/scripting/lua/codec"
+	"moonbase/scripting/lua/vm"
+)
+
+// Open installs every library in a new state that keeps its cjson settings to itself.
+func Open(s *vm.State) { OpenShared(s, new(codec.Settings)) }
+
+// OpenShared is Open for a state of a pool, whose states all see the same cjson settings.
+func OpenShared(s *vm.State, settings *codec.Settings) {
+	openBase(s)
+	openString(s)
+	openTable(s)
+	openMath(s)
+	codec.Open(s, settings)
+	s.SetGlobal("bit", s.NewLibrary(bitLibrary))
+	s.SetGlobal("coroutine", s.NewLibrary(coroutineLibrary))
+	s.SetGlobal("os", s.NewLibrary(vm.Library{"clock": osClock}))
+}
+
+// osClock returns the seconds of processor time that the server has used.
+func osClock(s *vm.State) int {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		s.Errorf("%v", err)
+	}
+	return s.Return(s.Number(time.Duration(usage.Utime.Nano() + usage.Stime.Nano()).Seconds()))
+}

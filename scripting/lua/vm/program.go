@@ -1,0 +1,99 @@
+package vm
+
+import (
+	"slices"
+	"strings"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"moonbase/scripting/lua/compile"
+)
+
+// What compiling takes, and what its result keeps, for each byte of source at worst.
+const (
+	compilingBytes = 128
+	compiledBytes  = 64
+)
+
+// A chunk has short cuts for up to maxTerms terms of formulas, which is some
+// thousands of lines. Each takes up to termBytes, once linked.
+const (
+	maxTerms  = 1 << 15
+	termBytes = 256
+)
+
+// Program is a compiled chunk. It is immutable, and any number of states can share it.
+type Program struct {
+	main      *compile.Function
+	chunkName string
+	shownName string
+	bytes     int
+}
+
+// Compile compiles source. chunkName is as for lua_load, such as "@user_script".
+// The error is a *compile.Error, which reads "user_script:1: cause".
+func Compile(source, chunkName string) (*Program, error) {
+	return compileWith(source, chunkName, maxTerms)
+}
+
+func compileWith(source, chunkName string, terms int) (*Program, error) {
+	main, err := compile.Chunk(source, chunkName, terms)
+	if err != nil {
+		return nil, err
+	}
+	return &Program{main, chunkName, compile.DisplayName(chunkName), len(source)*compiledBytes + main.Terms*termBytes + len(chunkName)}, nil
+}
+
+// Instantiate returns the main function of p, bound to the globals of s. It
+// takes time in proportion to the program, so keep the result; that stays valid
+// across Reset.
+func (s *State) Instantiate(p *Program) *lua.LFunction {
+	return &lua.LFunction{Env: s.globals, Proto: s.link(p, p.main)}
+}
+
+// Load compiles and instantiates a chunk for a running script.
+func (s *State) Load(source, chunkName string) (*lua.LFunction, error) {
+	s.Charge(len(source) * compilingBytes)
+	p, err := Compile(source, strings.Clone(chunkName))
+	if err != nil {
+		return nil, err
+	}
+	s.Charge(p.main.Terms * termBytes)
+	return s.Instantiate(p), nil
+}
+
+// origin is what a linked function was made from. It rides in the last constant.
+type origin struct {
+	program *Program
+	source  *compile.Function
+}
+
+func originOf(fn *lua.LFunction) origin {
+	constants := fn.Proto.Constants
+	return constants[len(constants)-1].(*lua.LUserData).Value.(origin)
+}
+
+func (s *State) link(p *Program, f *compile.Function) *lua.FunctionProto {
+	proto := &lua.FunctionProto{
+		NumParameters:      uint8(f.Parameters),
+		NumUpvalues:        uint8(f.Upvalues),
+		NumUsedRegisters:   uint8(f.Registers),
+		Code:               f.Code,
+		Constants:          slices.Concat(f.Constants, []lua.LValue{&lua.LUserData{Value: origin{p, f}}}),
+		DbgSourcePositions: f.Lines,
+	}
+	if f.Vararg {
+		proto.IsVarArg = lua.VarArgIsVarArg
+	}
+	texts := make([]string, len(f.Constants))
+	for i, v := range f.Constants {
+		text, _ := v.(lua.LString)
+		texts[i] = string(text)
+	}
+	setStringConstants(proto, texts)
+	proto.Constants[compile.TrapSlot] = &trap{s, f.Code, s.linkShortcuts(f)}
+	for _, child := range f.Children {
+		proto.FunctionPrototypes = append(proto.FunctionPrototypes, s.link(p, child))
+	}
+	return proto
+}
