@@ -5,13 +5,16 @@ import (
 	"slices"
 
 	"moonbase/datatypes/dict"
+	"moonbase/datatypes/value"
 )
 
 // Deadline returns when a field expires, in Unix milliseconds, or 0 if it does
 // not or is absent.
 func (h *Hash) Deadline(field []byte) int64 {
 	if t := h.table(); t != nil && t.timers != nil {
-		return t.timers.deadline(dict.Hash(field), field)
+		if deadline := t.timers.deadline(dict.Hash(field), field); !h.view().hidesDeadline(deadline) {
+			return deadline
+		}
 	}
 	return 0
 }
@@ -28,7 +31,7 @@ func (h *Hash) Fields(yield func(Field) bool) {
 	byTimer := !h.small() && t.timers != nil // That spares a search for each deadline.
 	if byTimer {
 		for timer := range t.timers.byField.All() {
-			if !yield(Field{timer.Key(), timer.item.Payload(), timer.deadline}) {
+			if !h.view().hidesDeadline(timer.deadline) && !yield(Field{timer.Key(), timer.item.Payload(), timer.deadline}) {
 				return
 			}
 		}
@@ -45,8 +48,8 @@ func (h *Hash) Fields(yield func(Field) bool) {
 
 // NextExpiry returns the earliest deadline, or 0 if no field has one.
 func (h *Hash) NextExpiry() int64 {
-	if t := h.table(); t != nil {
-		return t.NextExpiry()
+	if expiring, ok := h.Large.(value.Expiring); ok {
+		return expiring.NextExpiry()
 	}
 	return 0
 }

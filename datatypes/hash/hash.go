@@ -5,7 +5,8 @@
 // Redis's order: those with deadlines first, the soonest ahead, and then the
 // others as they were added.
 //
-// No method reads a clock: a field stays until RemoveExpired removes it.
+// No method reads a clock: a field stays until RemoveExpired removes it, and
+// WithoutExpired hides it from a reader meanwhile.
 package hash
 
 import (
@@ -36,6 +37,9 @@ func (h *Hash) seq() packed.Seq { return h.Packed }
 
 // table returns nil while the hash is packed.
 func (h *Hash) table() *table {
+	if v := h.view(); v != nil {
+		return v.table
+	}
 	t, _ := h.Large.(*table)
 	return t
 }
@@ -60,6 +64,9 @@ func (h *Hash) Reserve(n int) {
 
 // Len returns the number of fields.
 func (h *Hash) Len() int {
+	if v := h.view(); v != nil {
+		return v.len()
+	}
 	if t := h.table(); t != nil {
 		return t.items.Len()
 	}
@@ -70,7 +77,7 @@ func (h *Hash) Len() int {
 func (h *Hash) Get(field []byte) (val []byte, found bool) {
 	if t := h.table(); t != nil {
 		item := t.items.Get(dict.Hash(field), field)
-		if item.None() {
+		if item.None() || h.view().hides(field) {
 			return nil, false
 		}
 		return item.Payload(), true
@@ -148,7 +155,8 @@ func (h *Hash) Delete(field []byte) (found bool) {
 func (h *Hash) All() iter.Seq2[[]byte, []byte] {
 	return func(yield func(field, val []byte) bool) {
 		if t := h.table(); t != nil {
-			t.each(func(item dict.Item) bool { return yield(item.Key(), item.Payload()) })
+			v := h.view()
+			t.each(func(item dict.Item) bool { return v.hides(item.Key()) || yield(item.Key(), item.Payload()) })
 			return
 		}
 		h.seq().Pairs()(yield)
@@ -165,7 +173,11 @@ func (h *Hash) small() bool {
 // whatever the cursor. The visitor must not change the hash.
 func (h *Hash) Scan(cursor uint32, visit func(field, val []byte)) (next uint32) {
 	if !h.small() {
-		return h.table().items.Scan(cursor, func(item dict.Item) { visit(item.Key(), item.Payload()) })
+		return h.table().items.Scan(cursor, func(item dict.Item) {
+			if !h.view().hides(item.Key()) {
+				visit(item.Key(), item.Payload())
+			}
+		})
 	}
 	for field, val := range h.All() {
 		visit(field, val)
@@ -175,6 +187,10 @@ func (h *Hash) Scan(cursor uint32, visit func(field, val []byte)) (next uint32) 
 
 // Random returns a fairly chosen field of a hash that is not empty.
 func (h *Hash) Random() (field, val []byte) {
+	if v := h.view(); v != nil {
+		item := v.picker()()
+		return item.Key(), item.Payload()
+	}
 	if t := h.table(); t != nil {
 		item := t.items.Random()
 		return item.Key(), item.Payload()
@@ -189,7 +205,13 @@ func (h *Hash) Random() (field, val []byte) {
 func (h *Hash) Draw(n int) iter.Seq2[[]byte, []byte] {
 	return func(yield func(field, val []byte) bool) {
 		random := h.Random
-		if h.Large == nil && n > 1 { // Each pick from the packed bytes would be a scan.
+		if v := h.view(); v != nil {
+			pick := v.picker()
+			random = func() (field, val []byte) {
+				item := pick()
+				return item.Key(), item.Payload()
+			}
+		} else if h.Large == nil && n > 1 { // Each pick from the packed bytes would be a scan.
 			all := slices.Collect(h.seq().All())
 			random = func() (field, val []byte) {
 				i := 2 * rand.IntN(len(all)/2)
@@ -208,11 +230,15 @@ func (h *Hash) Draw(n int) iter.Seq2[[]byte, []byte] {
 // Meanwhile the hash must not change.
 func (h *Hash) Sample(n int) iter.Seq2[[]byte, []byte] {
 	return func(yield func(field, val []byte) bool) {
-		if !h.small() {
+		if !h.small() && h.view() == nil {
 			h.table().items.Sample(n)(func(item dict.Item) bool { return yield(item.Key(), item.Payload()) })
 			return
 		}
 		selection := dict.Selection{Want: n, Left: h.Len()}
+		if !h.small() && n <= selection.Left/16 {
+			h.view().sample(n, yield)
+			return
+		}
 		for field, val := range h.All() {
 			if selection.Take() && !yield(field, val) {
 				return

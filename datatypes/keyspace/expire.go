@@ -35,19 +35,31 @@ func (tx *Tx) schedule(at place, e *entry) {
 	}
 }
 
-// expire removes a key that is due, or all the fields of it that are, and returns
-// what is left. This is journaled, but is no write by the running command.
+// expire removes a key that is due, or the fields of it that are, and returns what
+// is left. This is journaled, but is no write by the running command.
+//
+// Nothing is removed on a replica or under PauseExpiry, and a read removes one batch
+// of fields at most. Item.Value hides those that stay.
 func (db DB) expire(at place, e *entry) *entry {
-	if db.tx.keepsExpired() && db.tx.hasPassed(e.deadline()) {
+	tx := db.tx
+	for more := !tx.keepsExpired(); more; more = !tx.Reading {
+		if e, _ = db.expireSome(at, e, sweepBatch); e == nil || !tx.hasPassed(e.due()) {
+			return e
+		}
+	}
+	if tx.hasPassed(e.deadline()) || tx.visible(e).Large.Empty() {
 		return nil
 	}
-	if db.tx.ks.Following() {
-		return db.tx.hideFields(e)
-	}
-	for e != nil && db.tx.hasPassed(e.due()) {
-		e, _ = db.expireSome(at, e, sweepBatch)
-	}
 	return e
+}
+
+// visible returns e's value without the fields that are due.
+func (tx *Tx) visible(e *entry) value.Value {
+	if !tx.hasPassed(e.partsDeadline()) {
+		return e.value()
+	}
+	h := hash.Hash(e.value())
+	return value.Value(h.WithoutExpired(tx.Now()))
 }
 
 func (tx *Tx) keepsExpired() bool {

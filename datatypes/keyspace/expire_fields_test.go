@@ -67,3 +67,32 @@ func TestALookupSeesNoDueFieldAndCanBeUndone(t *testing.T) {
 		assert.Zero(t, f.Stats().ExpiredFields)
 	}
 }
+
+// A snapshot encodes a large hash without its lock, so it may look at any moment.
+func TestAReadThatMayNotExpireLeavesTheHashAlone(t *testing.T) {
+	for name, freeze := range map[string]func(*fixture){
+		"replica": func(f *fixture) { f.SetFollowing(true) },
+		"paused":  func(f *fixture) { f.expiryPaused.Store(true) },
+	} {
+		f, key := withDueFields(t, 3)
+		freeze(f)
+		tx := f.lockAll(t)
+		tx.Reading = true
+		h, _ := tx.DB(0).Hash(key)
+		_, found := h.Get([]byte("0"))
+		assert.False(t, found, name)
+		assert.Equal(t, 3, h.Len(), name)
+		stored := hash.Hash(tx.DB(0).Peek(key).entry.value())
+		assert.Equal(t, dueFields+3, stored.Len(), name)
+	}
+}
+
+func TestAReadRemovesOneBatchAndHidesTheRest(t *testing.T) {
+	f, key := withDueFields(t, 3)
+	tx := f.lockAll(t)
+	tx.Reading = true
+	h, _ := tx.DB(0).Hash(key)
+	assert.Equal(t, 3, h.Len())
+	tx.Commit()
+	assert.EqualValues(t, sweepBatch, f.Stats().ExpiredFields)
+}

@@ -12,7 +12,7 @@ func (db DB) Inspect(key []byte) Item {
 		db.tx.counts.misses++
 		db.Notify(key, value.None, "keymiss")
 	}
-	return Item{e}
+	return Item{e, db.tx}
 }
 
 // Touch marks a key that Peek has found as just used. It is for a write that the

@@ -32,7 +32,7 @@ type place struct {
 func (at place) shard() *shard { return &at.database.shards[at.stripe] }
 
 // find returns the key's place, and its entry if it has one.
-// Whatever has passed its deadline is removed first.
+// Whatever has passed its deadline is removed or hidden first.
 func (db DB) find(key []byte) (place, *entry) {
 	tx := db.tx
 	stripe, hash := tx.address(key)
@@ -50,6 +50,8 @@ func (db DB) find(key []byte) (place, *entry) {
 // Item is a key as a lookup found it. It holds until the key is next written.
 type Item struct {
 	entry *entry
+	// reader is set by a lookup. Without it, Value includes the fields that are due.
+	reader *Tx
 }
 
 // Exists reports whether there is such a key. If not, only Type may be called.
@@ -67,7 +69,12 @@ func (it Item) Type() value.Type {
 func (it Item) Key() []byte { return it.entry.Key() }
 
 // Value returns the content, for reading.
-func (it Item) Value() value.Value { return it.entry.value() }
+func (it Item) Value() value.Value {
+	if it.entry.has(flagBox) && it.reader != nil {
+		return it.reader.visible(it.entry)
+	}
+	return it.entry.value()
+}
 
 // Deadline is when the key expires, in Unix milliseconds, or NoDeadline.
 func (it Item) Deadline() int64 { return it.entry.deadline() }
@@ -78,7 +85,7 @@ func (it Item) Memory() int { return it.entry.memory() }
 // Peek finds a key without counting as a use of it.
 func (db DB) Peek(key []byte) Item {
 	_, e := db.find(key)
-	return Item{e}
+	return Item{e, db.tx}
 }
 
 // Lookup finds a key for reading. It counts a hit or a miss, and marks the key

@@ -99,7 +99,7 @@ func (db DB) visitLive(entries []*entry, visit func(Item)) {
 		flags |= e.meta
 	}
 	for _, e := range entries {
-		it := Item{e}
+		it := Item{entry: e}
 		if flags&flagTimer != 0 {
 			it = db.unlessExpired(e)
 		}
@@ -114,7 +114,7 @@ func (db DB) unlessExpired(e *entry) Item {
 	if e.has(flagTimer) && db.tx.hasPassed(e.due()) {
 		return db.Peek(e.Key())
 	}
-	return Item{e}
+	return Item{entry: e}
 }
 
 // RandomKey picks a key, each about as likely as any other. The transaction must
@@ -124,7 +124,7 @@ func (db DB) RandomKey() Item {
 	for tries, size := 0, db.Size(); size > 0; tries, size = tries+1, db.Size() {
 		e := db.tx.ks.databases[db.index].randomTable(int(size)).Random()
 		if tries >= enough && db.tx.keepsExpired() {
-			return Item{e}
+			return Item{entry: e}
 		}
 		if it := db.unlessExpired(e); it.Exists() {
 			return it

@@ -126,7 +126,7 @@ func (s *Snapshot) Step(visit func(db int, it Item)) (more bool) {
 	s.tx.release()
 	if l := s.loan.Load(); l != nil {
 		for i := range l.copies {
-			visit(next.capture.size.DB, Item{&l.copies[i].entry})
+			visit(next.capture.size.DB, Item{entry: &l.copies[i].entry})
 		}
 		s.loan.Store(nil)
 		close(l.returned)
@@ -175,7 +175,7 @@ func (c *capture) walk(stripe int, visit func(db int, it Item)) (done bool) {
 			} else if bytes += e.memory(); e.memory() >= LargeItem {
 				c.snapshot.borrow(e)
 			} else {
-				visit(c.size.DB, Item{e})
+				visit(c.size.DB, Item{entry: e})
 			}
 		})
 		if position == 0 {
@@ -210,7 +210,7 @@ func (c *capture) preserve(at place, e *entry) {
 	if at.awaiting() != nil && !e.has(flagCaptured) {
 		e.meta |= flagCaptured
 		if !c.snapshot.abandoned.Load() {
-			c.snapshot.overtaken(c.size.DB, Item{e})
+			c.snapshot.overtaken(c.size.DB, Item{entry: e})
 		}
 	}
 }

@@ -12,8 +12,8 @@ type Tx struct {
 	Replaying bool
 	// NoTouch keeps this Tx from counting as a use of the keys that exist.
 	NoTouch bool
-	// Reading promises that no key will be written, so that under PauseExpiry a
-	// key that has expired can be hidden and left in place.
+	// Reading promises that no key will be written, so that what has expired can
+	// be hidden and left in place.
 	Reading bool
 	// Batching leaves it to the owner to call Publish.
 	Batching bool
@@ -41,7 +41,6 @@ type Tx struct {
 	reshaped bool
 
 	undo      undoLog
-	hidden    hiddenFields
 	effects   Effects
 	pending   []pending
 	signalled []uint16 // Stripes whose waiters this transaction has made ready.
@@ -186,10 +185,6 @@ func (tx *Tx) announce(p *pending) {
 
 // settle publishes the counters and empties the buffers.
 func (tx *Tx) settle() {
-	if len(tx.hidden) > 0 {
-		tx.hidden.restore(0)
-		tx.hidden = nil
-	}
 	for _, d := range tx.deltas {
 		if d.memory != 0 && !d.database.isInUse.Load() {
 			tx.ks.markInUse(d.database)
