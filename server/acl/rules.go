@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -76,7 +77,7 @@ func (o Options) edit(base *User, rules []string) (*User, error) {
 	u := &e.user
 	u.selectors[0].mergePatterns()
 	u.unrestricted = slices.ContainsFunc(u.selectors, func(s *Selector) bool {
-		return s.allCommands && s.commands == nil && s.allKeys && s.allChannels
+		return s.allCommands && s.commands == nil && s.allKeys && s.allChannels && s.databases == nil
 	})
 	return u, nil
 }
@@ -209,6 +210,12 @@ func (e *editor) applyTo(s *Selector, rule string) error {
 		s.allCommands, s.commands = true, nil
 	case word == "nocommands", word == "-@all":
 		s.allCommands, s.commands = false, nil
+	case word == "alldbs":
+		s.databases = nil
+	case word == "resetdbs":
+		s.databases = []int{}
+	case strings.HasPrefix(word, "db="):
+		return s.setDatabases(word[len("db="):])
 	case rule[0] == '~', rule[0] == '%':
 		return s.addKeys(rule)
 	case rule[0] == '&' && s.allChannels:
@@ -225,6 +232,20 @@ func (e *editor) applyTo(s *Selector, rule string) error {
 	default:
 		return errSyntax
 	}
+	return nil
+}
+
+func (s *Selector) setDatabases(list string) error {
+	var databases []int
+	for text := range strings.SplitSeq(list, ",") {
+		db, err := strconv.ParseUint(text, 10, 31)
+		if err != nil {
+			return errSyntax
+		}
+		databases = append(databases, int(db))
+	}
+	slices.Sort(databases)
+	s.databases = slices.Compact(databases)
 	return nil
 }
 
@@ -261,18 +282,20 @@ func (s *Selector) mergePatterns() {
 }
 
 func (e *editor) parseCommandRule(allow bool, text string) (commandRule, error) {
-	rule := commandRule{allow: allow, text: text, command: text}
 	if category, isCategory := strings.CutPrefix(text, "@"); isCategory {
-		if rule.categories = CategoriesNamed(category); rule.categories == 0 {
+		rule, known := categoryRule(category)
+		if rule.allow = allow; !known {
 			return rule, errUnknown
 		}
 		return rule, nil
 	}
+	rule := commandRule{allow: allow, text: text, command: text}
 	if known, _ := e.Lookup(text); known {
 		return rule, nil
 	}
 	bar := strings.LastIndexByte(text, '|')
-	if bar < 0 || !allow {
+	// A first argument cannot be denied, except as the subcommand of a module's command.
+	if bar < 0 || !allow && !strings.Contains(text[:bar], ".") {
 		return rule, errUnknown
 	}
 	rule.command, rule.firstArg = text[:bar], []byte(text[bar+1:])

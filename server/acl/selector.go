@@ -3,6 +3,7 @@ package acl
 import (
 	"bytes"
 	"slices"
+	"strconv"
 	"strings"
 
 	"moonbase/datatypes/glob"
@@ -12,6 +13,31 @@ import (
 var Categories = []string{
 	"keyspace", "read", "write", "set", "sortedset", "list", "hash", "string", "bitmap", "hyperloglog", "geo",
 	"stream", "pubsub", "admin", "fast", "slow", "blocking", "dangerous", "connection", "transaction", "scripting",
+}
+
+// moduleCategories are the other categories of Redis and Valkey. Each stands for
+// the commands whose names have its prefix, should a module provide them.
+var moduleCategories = map[string]string{
+	"bloom": "bf.", "cuckoo": "cf.", "cms": "cms.", "topk": "topk.", "tdigest": "tdigest.",
+	"json": "json.", "search": "ft.", "timeseries": "ts.",
+	"array": noCommand, "vectorset": noCommand,
+}
+
+// noCommand is a prefix that no name has.
+const noCommand = " "
+
+// InCategory returns a test for the commands of a category, or nil if there is no such category.
+func InCategory(name string) func(*Command) bool {
+	rule, known := categoryRule(lower(name))
+	if !known {
+		return nil
+	}
+	return func(cmd *Command) bool { return rule.covers(&Request{Command: cmd}) }
+}
+
+func categoryRule(name string) (rule commandRule, known bool) {
+	rule = commandRule{text: "@" + name, categories: CategoriesNamed(name), prefix: moduleCategories[name]}
+	return rule, rule.categories != 0 || rule.prefix != ""
 }
 
 // CategorySet has a bit for each of Categories.
@@ -55,7 +81,12 @@ type Request struct {
 	Patterns bool
 	// ReadsAnyKey says that the data decides which further keys are read.
 	ReadsAnyKey bool
+	// Databases are those that the request uses or selects. It may hold EveryDatabase.
+	Databases []int
 }
+
+// EveryDatabase stands for all databases at once.
+const EveryDatabase = -1
 
 // Key is one of a request's keys.
 type Key struct {
@@ -70,12 +101,15 @@ type Reason uint8
 const (
 	Allowed Reason = iota
 	DeniedCommand
+	DeniedDatabase
 	DeniedKey
 	DeniedChannel
 	DeniedAuth
 )
 
-func (r Reason) String() string { return [...]string{"", "command", "key", "channel", "auth"}[r] }
+func (r Reason) String() string {
+	return [...]string{"", "command", "database", "key", "channel", "auth"}[r]
+}
 
 // Denial is the verdict on a request. The zero value allows it.
 type Denial struct {
@@ -111,14 +145,17 @@ type Selector struct {
 	allCommands, allKeys, allChannels bool
 	commands                          []commandRule
 	keys, channels                    []pattern
+	// databases is sorted. It is nil if all are allowed, and empty if none is.
+	databases []int
 }
 
 type commandRule struct {
 	allow bool
 	// text is the rule without its sign.
 	text string
-	// A rule has either categories or a command, to which firstArg may add a condition.
+	// A rule has categories, a prefix of names, or a command to which firstArg may add a condition.
 	categories CategorySet
+	prefix     string
 	command    string
 	firstArg   []byte
 }
@@ -131,6 +168,9 @@ type pattern struct {
 func (s *Selector) check(r *Request) Denial {
 	if !s.allowsCommand(r) {
 		return Denial{Reason: DeniedCommand}
+	}
+	if !s.allowsDatabases(r.Databases) {
+		return Denial{Reason: DeniedDatabase}
 	}
 	for _, key := range r.Keys {
 		if !s.allowsKey(r.Args[key.Index], key.Needs) {
@@ -161,10 +201,16 @@ func (rule *commandRule) covers(r *Request) bool {
 	switch cmd := r.Command; {
 	case rule.categories != 0:
 		return rule.categories&cmd.Categories != 0
+	case rule.prefix != "":
+		return strings.HasPrefix(cmd.Name, rule.prefix)
 	case rule.command != cmd.Name && rule.command != cmd.Parent:
 		return false
 	}
 	return rule.firstArg == nil || len(r.Args) > 1 && len(r.Args[1]) == len(rule.firstArg) && bytes.EqualFold(r.Args[1], rule.firstArg)
+}
+
+func (s *Selector) allowsDatabases(used []int) bool {
+	return s.databases == nil || !slices.ContainsFunc(used, func(db int) bool { return !slices.Contains(s.databases, db) })
 }
 
 func (s *Selector) allowsKey(key []byte, needs Access) bool {
@@ -215,6 +261,21 @@ func (s *Selector) Channels() []string {
 		rules = append(rules, "&"+string(p.glob))
 	}
 	return rules
+}
+
+// Databases returns the rule about databases, or none if all are allowed.
+func (s *Selector) Databases() []string {
+	if s.databases == nil {
+		return nil
+	}
+	if len(s.databases) == 0 {
+		return []string{"resetdbs"}
+	}
+	var numbers []string
+	for _, db := range s.databases {
+		numbers = append(numbers, strconv.Itoa(db))
+	}
+	return []string{"db=" + strings.Join(numbers, ",")}
 }
 
 // forget drops the rules that a new one makes void: those with its text, and

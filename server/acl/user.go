@@ -87,7 +87,7 @@ func (u *User) Words() []string {
 		if !s.allChannels {
 			rules = append(rules, "resetchannels")
 		}
-		rules = slices.Concat(rules, s.Channels(), s.Commands())
+		rules = slices.Concat(rules, s.Channels(), s.Databases(), s.Commands())
 		if i > 0 {
 			rules[0] = "(" + rules[0]
 			rules[len(rules)-1] += ")"

@@ -45,7 +45,7 @@ func (s *Session) aclRequest(cmd *Command, args [][]byte) acl.Request {
 			s.aclKeys = append(s.aclKeys, acl.Key{Index: index, Needs: needs})
 		}
 	}
-	r := acl.Request{Command: &cmd.class, Args: args, Keys: s.aclKeys}
+	r := acl.Request{Command: &cmd.class, Args: args, Keys: s.aclKeys, Databases: s.databasesUsed(cmd, args)}
 	switch cmd.Name {
 	case "publish", "spublish":
 		r.Channels = 1
@@ -53,6 +53,41 @@ func (s *Session) aclRequest(cmd *Command, args [][]byte) acl.Request {
 		r.Channels, r.Patterns = len(args)-1, cmd.Name == "psubscribe"
 	}
 	return r
+}
+
+// dataCategories have the commands that use the selected database even without naming a key.
+var dataCategories = acl.CategoriesNamed("keyspace", "read", "write")
+
+// databasesUsed lists the databases that a request uses or selects. The list holds until the next call.
+func (s *Session) databasesUsed(cmd *Command, args [][]byte) []int {
+	used := s.aclDatabases[:0]
+	add := func(arg []byte) {
+		if db, err := parseInt(arg); err == nil { // Otherwise the command itself refuses it.
+			used = append(used, int(db))
+		}
+	}
+	if cmd.Name != "swapdb" && (cmd.Keys != nil || cmd.class.Categories&dataCategories != 0) {
+		used = append(used, s.selected)
+	}
+	switch cmd.Name {
+	case "flushall":
+		used = append(used, acl.EveryDatabase)
+	case "select":
+		add(args[1])
+	case "move":
+		add(args[2])
+	case "swapdb":
+		add(args[1])
+		add(args[2])
+	case "copy":
+		for i := 4; i < len(args); i++ {
+			if is(args[i-1], "db") {
+				add(args[i])
+			}
+		}
+	}
+	s.aclDatabases = used
+	return used
 }
 
 // judge returns the reason why a user may not make a request.
@@ -75,7 +110,7 @@ func (s *Session) check(cmd *Command, args [][]byte) acl.Denial {
 	switch d.Reason {
 	case acl.Allowed:
 		return d
-	case acl.DeniedCommand:
+	case acl.DeniedCommand, acl.DeniedDatabase:
 		s.logRefusal(d.Reason, []byte(cmd.Name), []byte(user.Name()))
 	default:
 		s.logRefusal(d.Reason, args[d.Index], []byte(user.Name()))
@@ -91,7 +126,7 @@ func explain(d acl.Denial, user *acl.User, cmd *Command, args [][]byte) string {
 	switch {
 	case d.Reason == acl.DeniedCommand:
 		return fmt.Sprintf("User %s has no permissions to run the '%s' command", user.Name(), cmd.Name)
-	case args == nil:
+	case args == nil, d.Reason == acl.DeniedDatabase:
 		return "No permissions to access a " + d.Reason.String()
 	}
 	return fmt.Sprintf("User %s has no permissions to access the '%s' %s", user.Name(), args[d.Index], d.Reason)
@@ -116,21 +151,38 @@ func (s *Session) authorizeQueued(r request) error {
 	}
 	return errors.New("NOPERM ACLs rules changed between the moment the transaction was accumulated and the EXEC call. " +
 		"This command is no longer allowed for the following reason: no permission to " + map[acl.Reason]string{
-		acl.DeniedCommand: "execute the command or subcommand",
-		acl.DeniedKey:     "touch the specified keys",
-		acl.DeniedChannel: "access one of the channels used as arguments",
+		acl.DeniedCommand:  "execute the command or subcommand",
+		acl.DeniedDatabase: "access the database",
+		acl.DeniedKey:      "touch the specified keys",
+		acl.DeniedChannel:  "access one of the channels used as arguments",
 	}[d.Reason])
 }
 
-// hasModuleAuthority reports whether the present command was called by a module.
-func (s *Session) hasModuleAuthority() bool {
-	return s.script != nil && s.script.call.cmd.module != nil
+// moduleGrant returns what a run may call beyond what its user may. For a script,
+// or with no run, that is nothing.
+func (r *run) moduleGrant() acl.Grant {
+	if r == nil || r.call.cmd.module == nil {
+		return acl.Grant{}
+	}
+	c := r.call
+	if user := c.user(); !r.grant.IsFor(user) {
+		outer := r.parent.moduleGrant()
+		request := c.aclRequest(c.cmd, c.args)
+		r.grant = user.Grant(&request, outer)
+	}
+	return r.grant
 }
 
 // authorizeScripted returns the reason why the running script may not call cmd.
 func (s *Session) authorizeScripted(cmd *Command, args [][]byte) error {
-	if s.hasModuleAuthority() {
-		return nil
+	if s.script.call.cmd.module != nil {
+		grant := s.script.moduleGrant()
+		if grant.HasAuthority() {
+			return nil
+		}
+		if r := s.aclRequest(cmd, args); grant.Allows(&r) {
+			return nil
+		}
 	}
 	if d := s.check(cmd, args); d.Reason != acl.Allowed {
 		return errors.New("ERR ACL failure in script: " + explain(d, s.user(), cmd, nil))
@@ -146,11 +198,12 @@ func (s *Session) permits(cmd *Command, args [][]byte) bool {
 // authorizeSortPattern refuses BY or GET to a user who may not read every key.
 func (c *Call) authorizeSortPattern(option string) error {
 	user := c.user()
-	if user.Unrestricted() || c.hasModuleAuthority() {
+	if user.Unrestricted() {
 		return nil
 	}
+	grant := c.script.moduleGrant()
 	r := c.aclRequest(c.cmd, c.args)
-	if r.ReadsAnyKey = true; user.Check(&r).Reason != acl.Allowed {
+	if r.ReadsAnyKey = true; !grant.Allows(&r) && user.Check(&r).Reason != acl.Allowed {
 		return fmt.Errorf("ERR %s option of SORT denied due to insufficient ACL permissions.", option)
 	}
 	return nil

@@ -47,6 +47,7 @@ func init() {
 		r.field("acl_access_denied_cmd", log.Count(acl.DeniedCommand))
 		r.field("acl_access_denied_key", log.Count(acl.DeniedKey))
 		r.field("acl_access_denied_channel", log.Count(acl.DeniedChannel))
+		r.field("acl_access_denied_db", log.Count(acl.DeniedDatabase))
 	})
 	registerStatReset(func(e *Engine) { e.access.log.ResetCounts() })
 }
@@ -73,13 +74,13 @@ func aclCat(c *Call) error {
 	}
 	names := acl.Categories
 	if len(c.args) == 3 {
-		category := acl.CategoriesNamed(strings.ToLower(string(c.args[2])))
-		if category == 0 {
+		inCategory := acl.InCategory(string(c.args[2]))
+		if inCategory == nil {
 			return fmt.Errorf("ERR Unknown category '%s'", clip(c.args[2], maxQuoted))
 		}
 		names = nil
 		for cmd := range c.engine.table.Load().all() {
-			if cmd.class.Categories&category != 0 {
+			if inCategory(&cmd.class) {
 				names = append(names, cmd.Name)
 			}
 		}
@@ -144,6 +145,9 @@ func aclGetUser(c *Call) error {
 		fields.key("commands").BulkString(strings.Join(s.Commands(), " "))
 		fields.key("keys").BulkString(strings.Join(s.Keys(), " "))
 		fields.key("channels").BulkString(strings.Join(s.Channels(), " "))
+		if databases := s.Databases(); databases != nil {
+			fields.key("databases").BulkString(databases[0])
+		}
 	}
 	user, fields := account.User(), beginMap(r)
 	writeTexts(fields.key("flags"), r.Set, user.Flags())

@@ -59,14 +59,17 @@ func (e *Engine) followRequirePass(changes []config.Change) {
 // lookupForRule also accepts any name with a dot. No built-in command has one, so
 // it is not a misspelling of one, and a module may bring it later.
 func (e *Engine) lookupForRule(name string) (known, container bool) {
-	if cmd := e.table.Load().lookupFullName([]byte(name)); cmd != nil {
+	table := e.table.Load()
+	if cmd := table.lookupFullName([]byte(name)); cmd != nil {
 		return true, cmd.Subcommands != nil
 	}
 	if isAbsentCommand(name) {
 		return true, false
 	}
 	if parent, sub, _ := strings.Cut(name, "|"); isAbsentCommand(parent) && sub != "" && !strings.Contains(sub, "|") {
-		return true, false
+		// Where the parent is here and has no subcommands, the rule is about its first argument.
+		cmd := table.lookup([]byte(parent))
+		return cmd == nil || cmd.Subcommands != nil, false
 	}
 	if !strings.Contains(name, ".") || strings.Contains(name, "|") {
 		return false, false

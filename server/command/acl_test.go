@@ -43,6 +43,78 @@ func TestModulesRunWithTheirOwnAuthority(t *testing.T) {
 	assert.Contains(t, ann.Do("EVAL", script, "0", "other"), "No permissions to access a key")
 }
 
+func TestModuleAuthorityNeedsARuleThatNamesTheCommand(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "outer.lua"), []byte(`redis.register_command{name = "outer.get",
+		args = {{name = "key", type = "key"}}, callback = function(key) return redis.call("CACHE.GET", key, 1000) end}`), 0o600))
+	s := servertest.Start(t, "--modules-dir", dir)
+	admin := s.Dial()
+	ask(admin, "SET secret hunter2")
+	const noStrings = "+@all ~* -@string -@keyspace "
+	for rules, allowed := range map[string]bool{
+		noStrings:                                        false,
+		noStrings + "+cache.get":                         true,
+		noStrings + "+cache.get +@slow -@string":         true,
+		noStrings + "+cache.get -@write +@slow -@string": false,
+		noStrings + "(+get ~public:*)":                   false,
+		noStrings + "(+get ~secret)":                     true,
+		noStrings + "(+cache.get ~public:*)":             false,
+		noStrings + "(+cache.get ~secret)":               true,
+		noStrings + "+lock.acquire":                      false,
+		"+@all ~secret":                                  true,
+	} {
+		ann := dialAs(t, s, "ann", "reset on nopass "+rules)
+		replies := []string{ask(ann, "CACHE.GET secret 1000"), ask(ann, "OUTER.GET secret"),
+			ann.Do("EVAL", "return redis.call('CACHE.GET', 'secret', 1000)", "0")}
+		ask(ann, "MULTI")
+		ask(ann, "CACHE.GET secret 1000")
+		for _, reply := range append(replies, ask(ann, "EXEC")) {
+			assert.Equal(t, allowed, strings.Contains(reply, "hunter2"), "%s: %s", rules, reply)
+			assert.Equal(t, !allowed, strings.Contains(reply, "no permissions to run the 'get'") || strings.Contains(reply, "to access a key"), "%s: %s", rules, reply)
+		}
+	}
+
+	assert.Contains(t, ask(dialAs(t, s, "bob", noStrings), "CACHE.DROP secret"), "ACL failure")
+	assert.Equal(t, ":1", ask(admin, "EXISTS secret"))
+	assert.Contains(t, ask(dialAs(t, s, "cy", "+outer.get ~*"), "OUTER.GET secret"), "hunter2", "authority reaches nested commands")
+	assert.Contains(t, ask(dialAs(t, s, "di", "+@all ~cache:*"), "CACHE.GET cache:1 1000"), "fill", "a module's own keys need no pattern")
+
+	// A blocked command runs again under the rules of that moment.
+	waiter := dialAs(t, s, "eve", "+@all ~*")
+	waiter.Send("CACHE.GET", "cache:1", "1000", "WAIT", "60000")
+	admin.AwaitBlocked(1)
+	ask(admin, "ACL SETUSER eve -get")
+	ask(admin, "SET cache:1 hunter2")
+	assert.Contains(t, waiter.Receive(), "no permissions to run the 'get'")
+}
+
+func TestRulesOfOtherServers(t *testing.T) {
+	s := servertest.Start(t)
+	admin := s.Dial()
+	ann := dialAs(t, s, "ann", "~* alldbs +@bloom -@json -@array +@search -stralgo -post -host: -sentinel|set -ft.config|set")
+	assert.Equal(t, ":1", ask(ann, "BF.ADD filter a"))
+	assert.Contains(t, ask(ann, "GET filter"), "NOPERM")
+	assert.Contains(t, ask(dialAs(t, s, "bob", "~* +@all -@bloom"), "BF.EXISTS filter a"), "NOPERM")
+	assert.Contains(t, ask(admin, "ACL CAT bloom"), "bf.add")
+	assert.Contains(t, ask(admin, "ACL SETUSER bob -@blom"), "Unknown command or category")
+
+	cy := dialAs(t, s, "cy", "~* &* +@all DB=2,1,1")
+	assert.Contains(t, ask(admin, "ACL LIST"), "&* db=1,2 +@all")
+	refused := func(requests ...string) {
+		for _, request := range requests {
+			assert.Equal(t, "-NOPERM No permissions to access a database", ask(cy, request), request)
+		}
+	}
+	refused("GET k", "DBSIZE", "KEYS *", "EVAL return 0", "BF.ADD k a", "SELECT 3")
+	assert.Equal(t, "+OK", ask(cy, "SELECT 1"))
+	assert.Equal(t, "+OK", ask(cy, "SET k v"))
+	refused("MOVE k 0", "COPY k k REPLACE DB 0", "SWAPDB 1 0", "FLUSHALL")
+	assert.Contains(t, cy.Do("EVAL", "return redis.call('SELECT', 0)", "0"), "ACL failure")
+	assert.Equal(t, ":1", ask(cy, "MOVE k 2"))
+	ask(admin, "ACL SETUSER cy resetdbs")
+	refused("GET k")
+}
+
 func TestRulesApplyToModulesThatComeAndGo(t *testing.T) {
 	dir, file := t.TempDir(), filepath.Join(t.TempDir(), "users.acl")
 	require.NoError(t, os.WriteFile(file, nil, 0o600))

@@ -9,6 +9,7 @@ import (
 
 	"moonbase/datatypes/keyspace"
 	"moonbase/scripting"
+	"moonbase/server/acl"
 	"moonbase/server/config"
 )
 
@@ -41,6 +42,9 @@ type run struct {
 	// transaction may replace the function and change the data that it will read.
 	function *scripting.Function
 	lockless bool
+
+	// grant is what the user lets a module command call. moduleGrant sets it.
+	grant acl.Grant
 
 	savepoint               keyspace.Savepoint
 	undoBase, footprintBase int

@@ -94,6 +94,7 @@ type Session struct {
 	account                   atomic.Pointer[acl.Account]
 	authenticated, monitoring atomic.Bool
 	aclKeys                   []acl.Key
+	aclDatabases              []int
 	trace                     *trace
 
 	// subscribing is held to change subscriber, and by other sessions to list its names.
