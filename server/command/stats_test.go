@@ -56,3 +56,10 @@ func TestErrorCodesAreBounded(t *testing.T) {
 	require.Contains(t, info, "total_error_replies:200\r\n")
 	assert.Equal(t, 128, strings.Count(info, "errorstat_"))
 }
+
+func TestLolwutGivesTheVersion(t *testing.T) {
+	c := servertest.Start(t).Dial()
+	assert.Contains(t, c.Do("LOLWUT"), "Redis ver. "+c.Info("redis_version")+"\n")
+	assert.Equal(t, c.Do("LOLWUT"), c.Do("LOLWUT", "VERSION", "5", "10"))
+	assert.Contains(t, c.Do("LOLWUT", "VERSION", "x"), "not an integer")
+}
