@@ -1,9 +1,9 @@
 // Package codec is Redis's serialisation libraries for Lua: cjson, cmsgpack and struct.
+// [Open] defines them as globals of a state; package stdlib calls it. Output and error
+// messages are those of Redis's C libraries, and all memory counts towards the run's limit.
 package codec
 
 import (
-	lua "github.com/yuin/gopher-lua"
-
 	"moonbase/scripting/lua/vm"
 )
 
@@ -20,7 +20,7 @@ const bytesPerTick = 64
 
 // indexes counts the keys of t and finds the highest. It reports false as soon
 // as it meets one that is not a positive 32-bit integer.
-func indexes(s *vm.State, t *lua.LTable) (count, highest int, ok bool) {
+func indexes(s *vm.State, t *vm.Table) (count, highest int, ok bool) {
 	items := vm.Items(t)
 	s.Tick(len(items) / 16)
 	for i, v := range items {
@@ -32,8 +32,8 @@ func indexes(s *vm.State, t *lua.LTable) (count, highest int, ok bool) {
 		if s.Tick(1); vm.IsNil(e.Value) {
 			continue
 		}
-		n, _ := e.Key.(lua.LNumber)
-		if n < 1 || n >= 1<<31 || n != lua.LNumber(int(n)) {
+		n, _ := e.Key.(vm.Number)
+		if n < 1 || n >= 1<<31 || n != vm.Number(int(n)) {
 			return 0, 0, false
 		}
 		count, highest = count+1, max(highest, int(n))

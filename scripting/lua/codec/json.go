@@ -6,8 +6,6 @@ import (
 	"slices"
 	"sync/atomic"
 
-	lua "github.com/yuin/gopher-lua"
-
 	"moonbase/scripting/lua/vm"
 )
 
@@ -61,8 +59,8 @@ func orDefaults(o *options) *options {
 
 // jsonModule is the cjson table, or one made by cjson.new.
 type jsonModule struct {
-	null      lua.LValue
-	arrayMeta *lua.LTable
+	null      vm.Value
+	arrayMeta *vm.Table
 
 	// A run works on its own copy of the shared options, taken at first use. A
 	// module from cjson.new shares nothing and is always loaded.
@@ -74,18 +72,18 @@ type jsonModule struct {
 }
 
 // arrayMark is the metatable field that makes a table encode as an array.
-const arrayMark = lua.LString("__is_cjson_array")
+const arrayMark = vm.String("__is_cjson_array")
 
-func openJSON(s *vm.State, shared *Settings) *lua.LTable {
-	m := &jsonModule{null: &lua.LUserData{Metatable: lua.LNil}, arrayMeta: s.NewLibrary(nil), shared: shared}
-	s.Define(m.arrayMeta, string(arrayMark), lua.LTrue)
+func openJSON(s *vm.State, shared *Settings) *vm.Table {
+	m := &jsonModule{null: &vm.UserData{Metatable: vm.Nil}, arrayMeta: s.NewLibrary(nil), shared: shared}
+	s.Define(m.arrayMeta, string(arrayMark), vm.True)
 	m.release = m.endRun
 	library := m.newTable(s)
 	vm.SetReadOnly(library)
 	return library
 }
 
-func (m *jsonModule) newTable(s *vm.State) *lua.LTable {
+func (m *jsonModule) newTable(s *vm.State) *vm.Table {
 	functions := []struct {
 		name string
 		f    vm.Func
@@ -111,8 +109,8 @@ func (m *jsonModule) newTable(s *vm.State) *lua.LTable {
 		}
 	}
 	s.SetField(t, "null", m.null)
-	s.SetField(t, "_NAME", lua.LString("cjson"))
-	s.SetField(t, "_VERSION", lua.LString("2.1.0"))
+	s.SetField(t, "_NAME", vm.String("cjson"))
+	s.SetField(t, "_VERSION", vm.String("2.1.0"))
 	return t
 }
 
@@ -161,7 +159,7 @@ func (m *jsonModule) setter(list ...option) vm.Func {
 			case value == asNull:
 				s.Push(s.String(switchNames[value]))
 			default:
-				s.Push(lua.LBool(value == on))
+				s.Push(vm.Bool(value == on))
 			}
 		}
 		return len(list)
@@ -174,9 +172,9 @@ func (o option) isSwitch() bool { return o == convertSparse || o >= keepBuffer }
 func (o option) check(s *vm.State, n int) int {
 	if o.isSwitch() {
 		switch s.Arg(n) {
-		case lua.LTrue:
+		case vm.True:
 			return on
-		case lua.LFalse:
+		case vm.False:
 			return off
 		}
 		name := s.CheckString(n)

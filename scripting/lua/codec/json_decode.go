@@ -3,8 +3,6 @@ package codec
 import (
 	"strings"
 
-	lua "github.com/yuin/gopher-lua"
-
 	"moonbase/scripting/lua/vm"
 )
 
@@ -38,7 +36,7 @@ func (d *jsonDecoder) unexpected(got token, want string) {
 	d.s.Errorf("Expected %s but found %s at character %d", want, tokenNames[got], d.start+1)
 }
 
-func (d *jsonDecoder) value(first token, at nesting) lua.LValue {
+func (d *jsonDecoder) value(first token, at nesting) vm.Value {
 	switch first {
 	case tokenString, tokenNumber, tokenBoolean, tokenNull:
 		return d.scalar
@@ -72,7 +70,7 @@ func (d *jsonDecoder) descend(at nesting, keyed bool) nesting {
 	return at
 }
 
-func (d *jsonDecoder) object(at nesting) lua.LValue {
+func (d *jsonDecoder) object(at nesting) vm.Value {
 	table := d.s.NewTable(0, 0)
 	d.s.Push(table)
 	if next := d.next(); next != tokenObjectEnd {
@@ -91,7 +89,7 @@ func (d *jsonDecoder) object(at nesting) lua.LValue {
 	return d.s.Pop()
 }
 
-func (d *jsonDecoder) array(at nesting) lua.LValue {
+func (d *jsonDecoder) array(at nesting) vm.Value {
 	table := d.s.NewTable(0, 0)
 	d.s.Push(table)
 	if next := d.next(); next != tokenArrayEnd {

@@ -5,8 +5,6 @@ import (
 	"math"
 	"strconv"
 
-	lua "github.com/yuin/gopher-lua"
-
 	"moonbase/scripting/lua/strbuf"
 	"moonbase/scripting/lua/vm"
 )
@@ -50,22 +48,22 @@ func (m *jsonModule) encode(s *vm.State) int {
 	return s.Return(e.out.Finish())
 }
 
-func (e *jsonEncoder) refuse(v lua.LValue, reason string) {
+func (e *jsonEncoder) refuse(v vm.Value, reason string) {
 	e.s.Errorf("Cannot serialise %s: %s", vm.TypeName(v), reason)
 }
 
-func (e *jsonEncoder) value(v lua.LValue, at nesting) {
+func (e *jsonEncoder) value(v vm.Value, at nesting) {
 	e.s.Tick(1)
 	switch value := v.(type) {
-	case lua.LString:
+	case vm.String:
 		e.text(string(value))
-	case lua.LNumber:
+	case vm.Number:
 		e.number(v)
-	case lua.LBool:
+	case vm.Bool:
 		e.out.Add(value.String())
-	case *lua.LTable:
+	case *vm.Table:
 		e.table(value, at)
-	case *lua.LNilType, *lua.LUserData: // cjson.null is the only userdata.
+	case *vm.NilType, *vm.UserData: // cjson.null is the only userdata.
 		e.out.Add("null")
 	default:
 		e.refuse(v, "type not supported")
@@ -92,8 +90,8 @@ func (e *jsonEncoder) text(text string) {
 	}
 }
 
-func (e *jsonEncoder) number(v lua.LValue) {
-	f, precision := float64(v.(lua.LNumber)), e.options[numberPrecision]
+func (e *jsonEncoder) number(v vm.Value) {
+	f, precision := float64(v.(vm.Number)), e.options[numberPrecision]
 	finite := !math.IsNaN(f) && !math.IsInf(f, 0)
 	switch {
 	case finite && precision != maxPrecision:
@@ -112,7 +110,7 @@ func (e *jsonEncoder) number(v lua.LValue) {
 	}
 }
 
-func (e *jsonEncoder) table(t *lua.LTable, at nesting) {
+func (e *jsonEncoder) table(t *vm.Table, at nesting) {
 	if at.depth >= e.options[encodeDepth] || !at.fits(3) {
 		e.s.Errorf("Cannot serialise, excessive nesting (%d)", at.depth+1)
 	}
@@ -139,11 +137,11 @@ func (e *jsonEncoder) table(t *lua.LTable, at nesting) {
 	e.out.AddByte('}')
 }
 
-func (e *jsonEncoder) key(key lua.LValue) {
+func (e *jsonEncoder) key(key vm.Value) {
 	switch name := key.(type) {
-	case lua.LString:
+	case vm.String:
 		e.text(string(name))
-	case lua.LNumber:
+	case vm.Number:
 		e.out.AddByte('"')
 		e.number(key)
 		e.out.AddByte('"')
@@ -154,7 +152,7 @@ func (e *jsonEncoder) key(key lua.LValue) {
 }
 
 // arrayLength reports false for a table that is to be written as an object.
-func (e *jsonEncoder) arrayLength(t *lua.LTable) (int, bool) {
+func (e *jsonEncoder) arrayLength(t *vm.Table) (int, bool) {
 	if meta := e.s.Metatable(t); meta != nil && vm.Truthy(e.s.Index(meta, arrayMark)) {
 		return vm.Len(t), true
 	}

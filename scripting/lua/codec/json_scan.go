@@ -6,8 +6,6 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
-	lua "github.com/yuin/gopher-lua"
-
 	"moonbase/scripting/lua/luanum"
 	"moonbase/scripting/lua/strbuf"
 	"moonbase/scripting/lua/vm"
@@ -62,12 +60,12 @@ var punctuation = [256]token{
 type jsonScanner struct {
 	s       *vm.State
 	text    string
-	null    lua.LValue
+	null    vm.Value
 	lenient bool // Numbers are whatever C reads, such as +1, 0x10 and nan.
 
 	at     int
-	start  int        // of the last token, or of the fault in it
-	scalar lua.LValue // the value of the last token, if it has one
+	start  int      // of the last token, or of the fault in it
+	scalar vm.Value // the value of the last token, if it has one
 }
 
 // byteAt returns zero past the end of text.
@@ -98,7 +96,7 @@ func (sc *jsonScanner) next() token {
 		return sc.number()
 	case c == 0:
 		return tokenEnd
-	case sc.word("true", lua.LTrue) || sc.word("false", lua.LFalse):
+	case sc.word("true", vm.True) || sc.word("false", vm.False):
 		return tokenBoolean
 	case sc.word("null", sc.null):
 		return tokenNull
@@ -117,7 +115,7 @@ func (sc *jsonScanner) skip(c byte) bool {
 	return found
 }
 
-func (sc *jsonScanner) word(word string, v lua.LValue) bool {
+func (sc *jsonScanner) word(word string, v vm.Value) bool {
 	if !strings.HasPrefix(sc.text[sc.at:], word) {
 		return false
 	}

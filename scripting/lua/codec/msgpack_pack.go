@@ -3,8 +3,6 @@ package codec
 import (
 	"math"
 
-	lua "github.com/yuin/gopher-lua"
-
 	"moonbase/scripting/lua/strbuf"
 	"moonbase/scripting/lua/vm"
 )
@@ -31,15 +29,15 @@ const (
 // maxPackDepth is the depth at which a table is packed as nil, which ends cycles.
 const maxPackDepth = 16
 
-func openMessagePack(s *vm.State) *lua.LTable {
+func openMessagePack(s *vm.State) *vm.Table {
 	library := s.NewLibrary(vm.Library{
 		"pack":         messagePack,
 		"unpack":       func(s *vm.State) int { return messageUnpack(s, 0, 0) },
 		"unpack_limit": func(s *vm.State) int { return messageUnpack(s, s.CheckInteger(2), s.OptInteger(3, 0)) },
 		"unpack_one":   func(s *vm.State) int { return messageUnpack(s, 1, s.OptInteger(2, 0)) },
 	})
-	s.Define(library, "_NAME", lua.LString("cmsgpack"))
-	s.Define(library, "_VERSION", lua.LString("lua-cmsgpack 0.4.0"))
+	s.Define(library, "_NAME", vm.String("cmsgpack"))
+	s.Define(library, "_VERSION", vm.String("lua-cmsgpack 0.4.0"))
 	return library
 }
 
@@ -63,20 +61,20 @@ func messagePack(s *vm.State) int {
 	return s.Return(p.out.Finish())
 }
 
-func (p packer) value(v lua.LValue, depth int) {
+func (p packer) value(v vm.Value, depth int) {
 	p.s.Tick(1)
 	switch v := v.(type) {
-	case lua.LString:
+	case vm.String:
 		p.text(string(v))
-	case lua.LNumber:
+	case vm.Number:
 		p.number(float64(v))
-	case lua.LBool:
+	case vm.Bool:
 		if v {
 			p.out.AddByte(tagTrue)
 		} else {
 			p.out.AddByte(tagFalse)
 		}
-	case *lua.LTable:
+	case *vm.Table:
 		p.table(v, depth)
 	default:
 		p.out.AddByte(tagNil)
@@ -129,7 +127,7 @@ func (p packer) header(fixTag, tag byte, count int) {
 	}
 }
 
-func (p packer) table(t *lua.LTable, depth int) {
+func (p packer) table(t *vm.Table, depth int) {
 	if depth == maxPackDepth {
 		p.out.AddByte(tagNil)
 		return

@@ -3,8 +3,6 @@ package codec
 import (
 	"math"
 
-	lua "github.com/yuin/gopher-lua"
-
 	"moonbase/scripting/lua/vm"
 )
 
@@ -27,7 +25,7 @@ func messageUnpack(s *vm.State, limit, offset int) int {
 	}
 	all := limit == 0 && offset == 0
 	s.SetTop(1)
-	s.Push(lua.LNil) // The place of the offset.
+	s.Push(vm.Nil) // The place of the offset.
 	count := 0
 	for ; u.at < len(u.data) && (all || count < limit); count++ {
 		s.Push(u.value(nesting{slots: count}))
@@ -56,7 +54,7 @@ func (u *unpacker) integer(size int) uint64 {
 	return readInteger(u.data[from:u.at], true)
 }
 
-func (u *unpacker) value(at nesting) lua.LValue {
+func (u *unpacker) value(at nesting) vm.Value {
 	s := u.s
 	s.Tick(1)
 	tag := u.data[u.skip(1)]
@@ -82,12 +80,12 @@ func (u *unpacker) value(at nesting) lua.LValue {
 	return u.scalar(tag)
 }
 
-func (u *unpacker) scalar(tag byte) lua.LValue {
+func (u *unpacker) scalar(tag byte) vm.Value {
 	switch tag {
 	case tagNil:
-		return lua.LNil
+		return vm.Nil
 	case tagFalse, tagTrue:
-		return lua.LBool(tag == tagTrue)
+		return vm.Bool(tag == tagTrue)
 	case tagFloat32:
 		return u.s.Number(float64(math.Float32frombits(uint32(u.integer(4)))))
 	case tagFloat64:
@@ -102,13 +100,13 @@ func (u *unpacker) scalar(tag byte) lua.LValue {
 	return nil
 }
 
-func (u *unpacker) text(length int) lua.LValue {
+func (u *unpacker) text(length int) vm.Value {
 	from := u.skip(length)
 	return u.s.Substring(u.data, from, u.at)
 }
 
 // table never trusts count for an allocation: input that is too short ends the loop.
-func (u *unpacker) table(count int, keyed bool, at nesting) lua.LValue {
+func (u *unpacker) table(count int, keyed bool, at nesting) vm.Value {
 	if !keyed && !at.fits(2) {
 		u.s.Errorf("stack overflow (in function mp_decode_to_lua_array)")
 	}

@@ -7,8 +7,6 @@ import (
 	"math/bits"
 	"strings"
 
-	lua "github.com/yuin/gopher-lua"
-
 	"moonbase/scripting/lua/luanum"
 	"moonbase/scripting/lua/strbuf"
 	"moonbase/scripting/lua/vm"
@@ -156,7 +154,7 @@ func structSize(s *vm.State) int {
 
 func structPack(s *vm.State) int {
 	l, out, arg := newLayout(s), strbuf.New(s), 2
-	s.Push(lua.LNil) // Redis reports the first missing argument as nil.
+	s.Push(vm.Nil) // Redis reports the first missing argument as nil.
 	for l.next() {
 		addInteger(out, 0, l.padding(len(out.Bytes)), false)
 		switch l.code {

@@ -55,7 +55,7 @@ func generate(f *function, depth int, termsLeft *int) *Function {
 }
 
 func (g *generator) emit(opcode, a, b, c int) {
-	g.Code = append(g.Code, encode(opcode, a, b, c))
+	g.Code = append(g.Code, Encode(opcode, a, b, c))
 	g.Lines = append(g.Lines, g.line)
 }
 

@@ -86,8 +86,8 @@ func (i Instruction) IsTrap() bool {
 	return i&^(0xff<<18) == Instruction(lua.OP_EQ)<<26|nilOperand<<9|trapOperand
 }
 
-// encode returns an instruction. An operand that spans B and C is passed as b.
-func encode(opcode, a, b, c int) uint32 { return uint32(opcode<<26 | a<<18 | c<<9 | b) }
+// Encode returns an instruction. An operand that spans B and C is passed as b.
+func Encode(opcode, a, b, c int) uint32 { return uint32(opcode<<26 | a<<18 | c<<9 | b) }
 
 // encodeSize rounds n up to four significant bits. Lua 5.1 sizes constructed
 // tables so, and # can tell.

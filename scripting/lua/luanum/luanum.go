@@ -1,5 +1,7 @@
 // Package luanum reads, prints and computes numbers as Lua 5.1 does on top of
-// the C library.
+// the C library. Use [Parse] and [Append] in place of strconv, and functions such as
+// [Pow] and [Log] in place of package math, wherever a script can see the result: Go's
+// differ from C's in what they accept, in the last digit, and in the sign of a NaN.
 package luanum
 
 import (

@@ -6,8 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	lua "github.com/yuin/gopher-lua"
-
 	"moonbase/scripting/lua/luanum"
 	"moonbase/scripting/lua/vm"
 )
@@ -23,11 +21,11 @@ func openBase(s *vm.State) {
 		{"error", baseError},
 		{"gcinfo", baseGCInfo},
 		{"getmetatable", baseGetMetatable},
-		{"ipairs", iterateWith(nextItem, lua.LNumber(0))},
+		{"ipairs", iterateWith(nextItem, vm.Number(0))},
 		{"load", baseLoad},
 		{"loadstring", baseLoadString},
 		{"next", vm.NextPair},
-		{"pairs", iterateWith(nextPair, lua.LNil)},
+		{"pairs", iterateWith(nextPair, vm.Nil)},
 		{"pcall", basePCall},
 		{"rawequal", baseRawEqual},
 		{"rawget", baseRawGet},
@@ -42,7 +40,7 @@ func openBase(s *vm.State) {
 	} {
 		s.SetGlobal(global.name, s.NewFunction(global.f))
 	}
-	s.SetGlobal("_VERSION", lua.LString("Lua 5.1"))
+	s.SetGlobal("_VERSION", vm.String("Lua 5.1"))
 }
 
 func baseAssert(s *vm.State) int {
@@ -67,9 +65,9 @@ func basePCall(s *vm.State) int {
 	if failure == nil {
 		return returnAfterTrue(s, s.Top())
 	}
-	if reply, ok := failure.Value.(*lua.LTable); ok {
-		text := s.Index(reply, lua.LString("err"))
-		if lua.LVCanConvToString(text) {
+	if reply, ok := failure.Value.(*vm.Table); ok {
+		text := s.Index(reply, vm.String("err"))
+		if vm.Is[vm.String](text) || vm.Is[vm.Number](text) {
 			return returnFailure(s, text)
 		}
 		n := returnFailure(s, reply)
@@ -89,28 +87,28 @@ func baseXPCall(s *vm.State) int {
 	if failure == nil {
 		return returnAfterTrue(s, s.Top()-2)
 	}
-	for try := 0; try < maxHandlerTries && handler.Type() == lua.LTFunction; try++ {
+	for try := 0; try < maxHandlerTries && vm.Is[*vm.Function](handler); try++ {
 		s.Push(handler)
 		s.Push(failure.Value)
 		if failure = s.PCall(1, 1); failure == nil {
 			return returnFailure(s, s.Pop())
 		}
 	}
-	return returnFailure(s, lua.LString("error in error handling"))
+	return returnFailure(s, vm.String("error in error handling"))
 }
 
 // returnAfterTrue returns true and then the top n values of the stack.
 func returnAfterTrue(s *vm.State, n int) int {
-	s.Push(lua.LNil)
+	s.Push(vm.Nil)
 	results := s.Args()[s.Top()-n-1:]
 	copy(results[1:], results)
-	results[0] = lua.LTrue
+	results[0] = vm.True
 	return n + 1
 }
 
-func returnFailure(s *vm.State, cause lua.LValue) int { return returnPair(s, lua.LFalse, cause) }
+func returnFailure(s *vm.State, cause vm.Value) int { return returnPair(s, vm.False, cause) }
 
-func returnPair(s *vm.State, first, second lua.LValue) int {
+func returnPair(s *vm.State, first, second vm.Value) int {
 	s.Push(first)
 	s.Push(second)
 	return 2
@@ -119,7 +117,7 @@ func returnPair(s *vm.State, first, second lua.LValue) int {
 func baseGetMetatable(s *vm.State) int {
 	meta := s.Metatable(s.CheckAny(1))
 	if meta == nil {
-		return s.Return(lua.LNil)
+		return s.Return(vm.Nil)
 	}
 	if shown := vm.GetField(meta, "__metatable"); !vm.IsNil(shown) {
 		return s.Return(shown)
@@ -129,7 +127,7 @@ func baseGetMetatable(s *vm.State) int {
 
 func baseSetMetatable(s *vm.State) int {
 	t := s.CheckTable(1)
-	meta, ok := s.Arg(2).(*lua.LTable)
+	meta, ok := s.Arg(2).(*vm.Table)
 	if !ok && (s.Top() < 2 || !vm.IsNil(s.Arg(2))) {
 		s.ArgError(2, "nil or table expected")
 	}
@@ -141,7 +139,7 @@ func baseSetMetatable(s *vm.State) int {
 }
 
 // iterateWith makes pairs or ipairs.
-func iterateWith(step, start lua.LValue) vm.Func {
+func iterateWith(step, start vm.Value) vm.Func {
 	return func(s *vm.State) int {
 		t := s.CheckTable(1)
 		s.Push(step)
@@ -149,7 +147,7 @@ func iterateWith(step, start lua.LValue) vm.Func {
 	}
 }
 
-func baseRawEqual(s *vm.State) int { return s.Return(lua.LBool(s.CheckAny(1) == s.CheckAny(2))) }
+func baseRawEqual(s *vm.State) int { return s.Return(vm.Bool(s.CheckAny(1) == s.CheckAny(2))) }
 
 func baseRawGet(s *vm.State) int { return s.Return(vm.Get(s.CheckTable(1), s.CheckAny(2))) }
 
@@ -160,7 +158,7 @@ func baseRawSet(s *vm.State) int {
 
 func baseSelect(s *vm.State) int {
 	top := s.Top()
-	if text, ok := s.Arg(1).(lua.LString); ok && strings.HasPrefix(string(text), "#") {
+	if text, ok := s.Arg(1).(vm.String); ok && strings.HasPrefix(string(text), "#") {
 		return s.Return(s.Int(top - 1))
 	}
 	i := s.CheckInt(1)
@@ -198,7 +196,7 @@ func baseToNumber(s *vm.State) int {
 		if n, ok := parseUnsigned(text, base); ok {
 			return s.Return(s.Number(float64(n)))
 		}
-		return s.Return(lua.LNil)
+		return s.Return(vm.Nil)
 	}
 	return s.Return(s.AsNumber(s.CheckAny(1)))
 }
@@ -231,8 +229,8 @@ func baseToString(s *vm.State) int {
 	if text := s.AsString(v); text != nil {
 		return s.Return(text)
 	}
-	if data, isData := v.(*lua.LUserData); isData && data.Value == nil {
-		return s.Return(lua.LString("userdata: (nil)")) // In Redis, cjson.null is a null pointer.
+	if data, isData := v.(*vm.UserData); isData && data.Value == nil {
+		return s.Return(vm.String("userdata: (nil)")) // In Redis, cjson.null is a null pointer.
 	}
 	return s.Return(s.String(v.String()))
 }

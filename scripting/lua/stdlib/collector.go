@@ -1,8 +1,6 @@
 package stdlib
 
 import (
-	lua "github.com/yuin/gopher-lua"
-
 	"moonbase/scripting/lua/vm"
 )
 
@@ -20,7 +18,7 @@ func newCollectGarbage() vm.Func {
 		case "collect", "stop", "restart":
 			return s.Return(s.Int(0))
 		case "step":
-			return s.Return(lua.LTrue)
+			return s.Return(vm.True)
 		case "count":
 			return s.Return(s.Number(kilobytesInUse(s)))
 		case "setpause", "setstepmul":

@@ -1,8 +1,6 @@
 package stdlib
 
 import (
-	lua "github.com/yuin/gopher-lua"
-
 	"moonbase/scripting/lua/vm"
 )
 
@@ -15,16 +13,16 @@ var coroutineLibrary = vm.Library{
 	"yield":   vm.Yield,
 }
 
-func newCoroutine(s *vm.State) *lua.LState {
-	fn, ok := s.Arg(1).(*lua.LFunction)
+func newCoroutine(s *vm.State) *vm.Coroutine {
+	fn, ok := s.Arg(1).(*vm.Function)
 	if !ok || fn.IsG {
 		s.ArgError(1, "Lua function expected")
 	}
 	return s.NewCoroutine(fn)
 }
 
-func checkCoroutine(s *vm.State) *lua.LState {
-	co, ok := s.Arg(1).(*lua.LState)
+func checkCoroutine(s *vm.State) *vm.Coroutine {
+	co, ok := s.Arg(1).(*vm.Coroutine)
 	if !ok {
 		s.ArgError(1, "coroutine expected")
 	}
@@ -32,7 +30,7 @@ func checkCoroutine(s *vm.State) *lua.LState {
 }
 
 // resume returns how many values co passed back, or else its error.
-func resume(s *vm.State, co *lua.LState, nargs int) (int, lua.LValue) {
+func resume(s *vm.State, co *vm.Coroutine, nargs int) (int, vm.Value) {
 	if status := s.Status(co); status != "suspended" {
 		return 0, s.String("cannot resume " + status + " coroutine")
 	}
@@ -69,5 +67,5 @@ func coroutineRunning(s *vm.State) int {
 	if co := s.Running(); co != nil {
 		return s.Return(co)
 	}
-	return s.Return(lua.LNil)
+	return s.Return(vm.Nil)
 }

@@ -3,8 +3,6 @@ package stdlib
 import (
 	"strings"
 
-	lua "github.com/yuin/gopher-lua"
-
 	"moonbase/scripting/lua/vm"
 )
 
@@ -19,12 +17,12 @@ func baseLoad(s *vm.State) int {
 	for {
 		s.Push(reader)
 		if failure := s.PCall(0, 1); failure != nil {
-			return returnPair(s, lua.LNil, failure.Value)
+			return returnPair(s, vm.Nil, failure.Value)
 		}
 		v := s.Pop()
 		piece, ok := s.ToString(v)
 		if !ok && !vm.IsNil(v) {
-			return returnPair(s, lua.LNil, s.String(s.Where(1)+"reader function must return a string"))
+			return returnPair(s, vm.Nil, s.String(s.Where(1)+"reader function must return a string"))
 		}
 		if piece == "" {
 			return returnChunk(s, source.String(), name)
@@ -37,7 +35,7 @@ func baseLoad(s *vm.State) int {
 func returnChunk(s *vm.State, source, name string) int {
 	fn, err := s.Load(source, name)
 	if err != nil {
-		return returnPair(s, lua.LNil, s.String(err.Error()))
+		return returnPair(s, vm.Nil, s.String(err.Error()))
 	}
 	return s.Return(fn)
 }

@@ -3,8 +3,6 @@ package stdlib
 import (
 	"math"
 
-	lua "github.com/yuin/gopher-lua"
-
 	"moonbase/scripting/lua/luanum"
 	"moonbase/scripting/lua/vm"
 )
@@ -44,8 +42,8 @@ func openMath(s *vm.State) {
 		"tanh":       oneArgument(luanum.Tanh),
 	})
 	s.Define(library, "mod", vm.GetField(library, "fmod"))
-	s.Define(library, "huge", lua.LNumber(math.Inf(1)))
-	s.Define(library, "pi", lua.LNumber(math.Pi))
+	s.Define(library, "huge", vm.Number(math.Inf(1)))
+	s.Define(library, "pi", vm.Number(math.Pi))
 	s.SetGlobal("math", library)
 }
 

@@ -1,4 +1,12 @@
-// Package stdlib is Lua 5.1's standard library, as far as Redis offers it.
+// Package stdlib is Lua 5.1's standard library, as far as Redis offers it. Call
+// [Open] on a new state, before any program is instantiated in it:
+//
+//	s := vm.New()
+//	stdlib.Open(s)
+//
+// It stands in for gopher-lua's libraries, which follow Go's rules for numbers,
+// formats and patterns. Each library has a file of its name. Results and error
+// messages are Redis's, which the interop tests check with random calls.
 package stdlib
 
 import (

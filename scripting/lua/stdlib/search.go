@@ -3,8 +3,6 @@ package stdlib
 import (
 	"strings"
 
-	lua "github.com/yuin/gopher-lua"
-
 	"moonbase/scripting/lua/pattern"
 	"moonbase/scripting/lua/strbuf"
 	"moonbase/scripting/lua/vm"
@@ -57,7 +55,7 @@ func (q *search) span(i int) (span pattern.Span, isPosition bool) {
 	return span, isPosition
 }
 
-func (q *search) capture(i int) lua.LValue {
+func (q *search) capture(i int) vm.Value {
 	span, isPosition := q.span(i)
 	if isPosition {
 		return q.s.Int(span.Start + 1)
@@ -89,14 +87,14 @@ func stringFind(s *vm.State) int {
 		at := strings.Index(subject[from:], source)
 		if at < 0 {
 			s.Tick((len(subject) - from + len(source)) / bytesPerTick)
-			return s.Return(lua.LNil)
+			return s.Return(vm.Nil)
 		}
 		s.Tick((at + len(source)) / bytesPerTick)
 		return returnPair(s, s.Int(from+at+1), s.Int(from+at+len(source)))
 	}
 	q := search{s: s, subject: subject, pattern: compilePattern(s, source)}
 	if !q.find(from) {
-		return s.Return(lua.LNil)
+		return s.Return(vm.Nil)
 	}
 	return returnPair(s, s.Int(q.match.Start+1), s.Int(q.match.End)) + q.pushCaptures(0)
 }
@@ -105,7 +103,7 @@ func stringMatch(s *vm.State) int {
 	subject, source, from := searchArguments(s)
 	q := search{s: s, subject: subject, pattern: compilePattern(s, source)}
 	if !q.find(from) {
-		return s.Return(lua.LNil)
+		return s.Return(vm.Nil)
 	}
 	return q.pushCaptures(1)
 }
@@ -132,7 +130,7 @@ func stringGsub(s *vm.State) int {
 	limit := s.OptInt(4, len(subject)+1)
 	replacement := s.Arg(3)
 	template, isTemplate := s.ToString(replacement)
-	if kind := replacement.Type(); !isTemplate && kind != lua.LTFunction && kind != lua.LTTable {
+	if !isTemplate && !vm.Is[*vm.Function](replacement) && !vm.Is[*vm.Table](replacement) {
 		s.ArgError(3, "string/function/table expected")
 	}
 	q := search{s: s, subject: subject, pattern: compilePattern(s, source)}
@@ -195,9 +193,9 @@ func (q *search) expand(out *strbuf.Buffer, template string) {
 }
 
 // substitute writes what a function or table gives for the match.
-func (q *search) substitute(out *strbuf.Buffer, source lua.LValue) {
-	var v lua.LValue
-	if source.Type() == lua.LTTable {
+func (q *search) substitute(out *strbuf.Buffer, source vm.Value) {
+	var v vm.Value
+	if vm.Is[*vm.Table](source) {
 		v = q.s.Index(source, q.capture(0))
 	} else {
 		q.s.Push(source)

@@ -3,8 +3,6 @@ package stdlib
 import (
 	"sort"
 
-	lua "github.com/yuin/gopher-lua"
-
 	"moonbase/scripting/lua/vm"
 )
 
@@ -12,7 +10,7 @@ func newTableSort() vm.Func {
 	keyed := new(keyedSort)
 	return func(s *vm.State) int {
 		t := s.CheckTable(1)
-		var order *lua.LFunction
+		var order *vm.Function
 		if !vm.IsNil(s.Arg(2)) {
 			order = s.CheckFunction(2)
 		}
@@ -29,8 +27,8 @@ func newTableSort() vm.Func {
 // liveList reads the table anew at each step, because the order function may change it.
 type liveList struct {
 	s     *vm.State
-	t     *lua.LTable
-	order *lua.LFunction // nil for <
+	t     *vm.Table
+	order *vm.Function // nil for <
 }
 
 func (l *liveList) Len() int { return vm.Len(l.t) }
@@ -40,7 +38,7 @@ func (l *liveList) Less(i, j int) bool {
 	if l.order != nil {
 		return vm.Truthy(l.s.Call1(l.order, a, b))
 	}
-	text, _ := a.(lua.LString)
+	text, _ := a.(vm.String)
 	l.s.Tick(1 + len(text)/bytesPerTick)
 	return l.s.Less(a, b)
 }

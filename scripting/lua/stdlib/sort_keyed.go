@@ -22,13 +22,13 @@ const (
 type keyedSort struct {
 	plan
 	s      *vm.State
-	cells  []lua.LValue // A row of keys for each item.
-	rows   []int        // Where each row starts, in the present order.
+	cells  []vm.Value // A row of keys for each item.
+	rows   []int      // Where each row starts, in the present order.
 	failed bool
 }
 
 // try reports whether it sorted t.
-func (k *keyedSort) try(s *vm.State, t *lua.LTable, order *lua.LFunction) bool {
+func (k *keyedSort) try(s *vm.State, t *vm.Table, order *vm.Function) bool {
 	defer k.release()
 	count := vm.Len(t)
 	if count > len(vm.Items(t)) || !k.build(s, order) {
@@ -71,7 +71,7 @@ func (k *keyedSort) release() {
 }
 
 // fillRow computes the keys of one item of sorted.
-func (k *keyedSort) fillRow(row []lua.LValue, item lua.LValue, sorted *lua.LTable) bool {
+func (k *keyedSort) fillRow(row []vm.Value, item vm.Value, sorted *vm.Table) bool {
 	k.s.Tick(1)
 	for i := range k.keys {
 		switch key := &k.keys[i]; key.kind {
@@ -80,7 +80,7 @@ func (k *keyedSort) fillRow(row []lua.LValue, item lua.LValue, sorted *lua.LTabl
 		case keyConstant:
 			row[i] = key.value
 		case keyIndex:
-			t, ok := row[key.of].(*lua.LTable)
+			t, ok := row[key.of].(*vm.Table)
 			if !ok || t == sorted { // What the sorted table holds changes along the way.
 				return false
 			}
@@ -88,7 +88,7 @@ func (k *keyedSort) fillRow(row []lua.LValue, item lua.LValue, sorted *lua.LTabl
 				return false
 			}
 		case keyNot:
-			row[i] = lua.LBool(!vm.Truthy(row[key.of]))
+			row[i] = vm.Bool(!vm.Truthy(row[key.of]))
 		case keyNumber:
 			f, ok := vm.ToNumber(row[key.of])
 			if !ok {
@@ -124,26 +124,26 @@ func (k *keyedSort) Less(i, j int) bool {
 	return next == outcomeTrue
 }
 
-func (k *keyedSort) holds(opcode int, x, y lua.LValue) bool {
+func (k *keyedSort) holds(opcode int, x, y vm.Value) bool {
 	if opcode == lua.OP_TEST {
 		return vm.Truthy(x)
 	}
 	switch x := x.(type) {
-	case lua.LNumber:
-		if y, ok := y.(lua.LNumber); ok {
+	case vm.Number:
+		if y, ok := y.(vm.Number); ok {
 			return relate(opcode, x, y)
 		}
-	case lua.LString:
-		if y, ok := y.(lua.LString); ok {
+	case vm.String:
+		if y, ok := y.(vm.String); ok {
 			k.s.Tick(len(x) / bytesPerTick)
 			return relate(opcode, x, y)
 		}
 	}
-	k.failed = k.failed || opcode != lua.OP_EQ || x.Type() == lua.LTTable
+	k.failed = k.failed || opcode != lua.OP_EQ || vm.Is[*vm.Table](x)
 	return x == y
 }
 
-func relate[T lua.LNumber | lua.LString](opcode int, x, y T) bool {
+func relate[T vm.Number | vm.String](opcode int, x, y T) bool {
 	switch opcode {
 	case lua.OP_LT:
 		return x < y

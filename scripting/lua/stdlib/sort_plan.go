@@ -18,8 +18,8 @@ type plan struct {
 	decisions []decision
 	root      outcome
 
-	order    *lua.LFunction
-	tonumber lua.LValue
+	order    *vm.Function
+	tonumber vm.Value
 	budget   int
 }
 
@@ -43,7 +43,7 @@ const (
 type key struct {
 	kind   keyKind
 	of, by uint8
-	value  lua.LValue
+	value  vm.Value
 }
 
 // side says which argument of the order function an operand comes from. A
@@ -77,7 +77,7 @@ type decision struct {
 type registers [maxPlanRegisters]operand
 
 // build reports false if order, which is nil for <, has no plan.
-func (p *plan) build(s *vm.State, order *lua.LFunction) bool {
+func (p *plan) build(s *vm.State, order *vm.Function) bool {
 	p.keys, p.decisions, p.budget = append(p.keys, key{kind: keyItem}), p.decisions[:0], maxPlanSteps
 	a, b := operand{side: sideA}, operand{side: sideB}
 	if order == nil {
@@ -119,7 +119,7 @@ func (p *plan) follow(pc int, r registers) outcome {
 		case lua.OP_GETUPVAL:
 			r[in.A()] = p.constant(p.order.Upvalues[in.B()].Value())
 		case lua.OP_LOADBOOL:
-			r[in.A()] = p.constant(lua.LBool(in.B() != 0))
+			r[in.A()] = p.constant(vm.Bool(in.B() != 0))
 			pc += min(in.C(), 1)
 		case lua.OP_GETGLOBAL:
 			v := vm.Get(p.order.Env, p.order.Proto.Constants[in.Bx()])
@@ -194,7 +194,7 @@ func (p *plan) operand(rk int, r *registers) operand {
 	return r[rk]
 }
 
-func (p *plan) constant(v lua.LValue) operand { return p.derive(0, key{kind: keyConstant, value: v}) }
+func (p *plan) constant(v vm.Value) operand { return p.derive(0, key{kind: keyConstant, value: v}) }
 
 func (p *plan) derive(from side, k key) operand {
 	i := slices.Index(p.keys, k)

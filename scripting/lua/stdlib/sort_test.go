@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	lua "github.com/yuin/gopher-lua"
 
 	"moonbase/scripting/lua/vm"
 	"moonbase/scripting/lua/vm/vmtest"
@@ -20,7 +19,7 @@ func TestPlannedSortMatchesCalledSort(t *testing.T) {
 	Open(s)
 	planned := false
 	s.SetGlobal("probe", s.NewFunction(func(s *vm.State) int {
-		planned = new(keyedSort).try(s, s.CheckTable(1), s.Arg(2).(*lua.LFunction)) || planned
+		planned = new(keyedSort).try(s, s.CheckTable(1), s.Arg(2).(*vm.Function)) || planned
 		return 0
 	}))
 	random := rand.New(rand.NewPCG(1, 2))

@@ -1,12 +1,9 @@
 package stdlib
 
 import (
-	"encoding/binary"
 	"math"
 	"slices"
 	"strings"
-
-	lua "github.com/yuin/gopher-lua"
 
 	"moonbase/scripting/lua/strbuf"
 	"moonbase/scripting/lua/vm"
@@ -80,31 +77,12 @@ func stringChar(s *vm.State) int {
 	return s.Return(out.Finish())
 }
 
-// stringDump always refuses: there is no Lua 5.1 bytecode to give, and Redis would not load it.
-// stringDump returns a function's instructions and constants. As in Redis, they
-// tell functions apart but cannot be loaded.
 func stringDump(s *vm.State) int {
 	fn := s.CheckFunction(1)
 	if fn.IsG {
 		s.Errorf("unable to dump given function")
 	}
-	return s.Return(s.String(vm.View(appendCode(s, []byte("\x1bLua"), fn.Proto))))
-}
-
-func appendCode(s *vm.State, dump []byte, p *lua.FunctionProto) []byte {
-	s.Charge(4 * len(p.Code))
-	for _, instruction := range p.Code {
-		dump = binary.LittleEndian.AppendUint32(dump, instruction)
-	}
-	for _, constant := range p.Constants {
-		text, _ := s.ToString(constant)
-		s.Charge(len(text))
-		dump = append(append(dump, text...), 0)
-	}
-	for _, inner := range p.FunctionPrototypes {
-		dump = appendCode(s, dump, inner)
-	}
-	return dump
+	return s.Return(s.Dump(fn))
 }
 
 func stringRep(s *vm.State) int {

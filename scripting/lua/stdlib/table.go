@@ -1,8 +1,6 @@
 package stdlib
 
 import (
-	lua "github.com/yuin/gopher-lua"
-
 	"moonbase/scripting/lua/strbuf"
 	"moonbase/scripting/lua/vm"
 )
@@ -76,12 +74,12 @@ func tableRemove(s *vm.State) int {
 			s.SetInt(t, i, vm.GetInt(t, i+1))
 		}
 	}
-	s.SetInt(t, last, lua.LNil)
+	s.SetInt(t, last, vm.Nil)
 	return s.Return(removed)
 }
 
 // moveItems copies count items from one index to another, within the array part of t.
-func moveItems(s *vm.State, t *lua.LTable, to, from, count int) {
+func moveItems(s *vm.State, t *vm.Table, to, from, count int) {
 	const itemsPerTick = 16
 	s.CheckWritable(t)
 	s.Tick(count / itemsPerTick)
@@ -91,7 +89,7 @@ func moveItems(s *vm.State, t *lua.LTable, to, from, count int) {
 
 func tableForeach(s *vm.State) int {
 	t, visit := s.CheckTable(1), s.CheckFunction(2)
-	for key, v := s.Next(t, lua.LNil); !vm.IsNil(key); key, v = s.Next(t, key) {
+	for key, v := s.Next(t, vm.Nil); !vm.IsNil(key); key, v = s.Next(t, key) {
 		if result := s.Call1(visit, key, v); !vm.IsNil(result) {
 			return s.Return(result)
 		}
@@ -111,10 +109,10 @@ func tableForeachi(s *vm.State) int {
 
 func tableMaxn(s *vm.State) int {
 	t := s.CheckTable(1)
-	var highest lua.LNumber
+	var highest vm.Number
 	for key := range s.Pairs(t) {
 		s.Tick(1)
-		if n, ok := key.(lua.LNumber); ok {
+		if n, ok := key.(vm.Number); ok {
 			highest = max(highest, n)
 		}
 	}

@@ -1,9 +1,13 @@
-// Package strbuf builds Lua strings within a run's memory limit.
+// Package strbuf builds Lua strings within a run's memory limit. A Go function
+// whose result has a size that the script decides writes it through a [Buffer]:
+//
+//	out := strbuf.New(s)
+//	out.Add("key:")
+//	out.AddValue(s.Arg(1))
+//	return s.Return(out.Finish())
 package strbuf
 
 import (
-	lua "github.com/yuin/gopher-lua"
-
 	"moonbase/scripting/lua/luanum"
 	"moonbase/scripting/lua/vm"
 )
@@ -61,11 +65,11 @@ func (b *Buffer) AddByte(c byte) {
 }
 
 // AddValue appends a string or a number, and reports false for anything else.
-func (b *Buffer) AddValue(v lua.LValue) bool {
+func (b *Buffer) AddValue(v vm.Value) bool {
 	switch v := v.(type) {
-	case lua.LString:
+	case vm.String:
 		b.Add(string(v))
-	case lua.LNumber:
+	case vm.Number:
 		b.Grow(numberBytes)
 		b.Bytes = luanum.Append(b.Bytes, float64(v))
 	default:
@@ -75,7 +79,7 @@ func (b *Buffer) AddValue(v lua.LValue) bool {
 }
 
 // Finish returns the string. The buffer must not be used again.
-func (b *Buffer) Finish() lua.LValue {
+func (b *Buffer) Finish() vm.Value {
 	if cap(b.Bytes) > maxKept && cap(b.Bytes)-len(b.Bytes) <= len(b.Bytes)/4 {
 		return b.s.String(vm.View(b.Bytes))
 	}

@@ -29,8 +29,11 @@ func (e *Error) Error() string {
 // abort is the panic that unwinds an aborted run.
 type abort struct{}
 
-// frameOverflow is gopher-lua's panic when a thread has maxFrames frames.
-const frameOverflow = "lua callstack overflow"
+// gopher-lua reports these two errors only as text.
+const (
+	frameOverflow    = "lua callstack overflow" // Its panic when a thread has maxFrames frames.
+	registryOverflow = " registry overflow"     // How its error ends when a stack has maxStackSlots values.
+)
 
 // Run calls fn and returns its results, which are valid until the next Run or
 // Reset. The error is an *Error, or whatever aborted the run.

@@ -103,7 +103,7 @@ func (s *State) orderError(a, b lua.LValue) {
 // what Lua 5.1 would for the same instruction.
 func (s *State) explainFault(*lua.LState) {
 	message := s.Pop()
-	if strings.HasSuffix(message.String(), " registry overflow") && len(s.reg.array) > maxStackSlots/2 {
+	if strings.HasSuffix(message.String(), registryOverflow) && len(s.reg.array) > maxStackSlots/2 {
 		s.Fail("stack overflow")
 	}
 	if !s.t.currentFrame.isLua() {

@@ -22,14 +22,14 @@
 //
 // # Values
 //
-// Values are gopher-lua's: lua.LNil, LBool, LNumber, LString, *LTable and
-// *LFunction, with *LUserData for cjson.null and *LState for a coroutine. Make
+// A [Value] is [Nil], a [Bool], [Number] or [String], or a pointer to a [Table],
+// [Function], [UserData] or [Coroutine]. Make
 // numbers and strings with [State.Number] and [State.String], which seldom
 // allocate. After [State.Begin] they are valid only until Reset, as tables are;
 // the Go string inside one stays valid.
 //
 // Create, read and write tables only with this package's functions, never with
-// the methods or the Metatable field of lua.LTable. This package lays tables
+// the methods or the Metatable field of Table. This package lays tables
 // out as Lua 5.1 does, which gives # its meaning, keeps sparse arrays small,
 // and makes a table read-only at no cost to readers.
 //

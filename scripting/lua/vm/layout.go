@@ -9,7 +9,7 @@ import (
 
 // This file holds every use of unsafe. gopher-lua keeps private the fields that
 // correct error recovery and Lua 5.1's tables need, so the types below repeat
-// its layouts. A test compares them with the originals, field by field.
+// its layouts. TestAssumesStructLayouts compares them with the originals.
 
 // table is a lua.LTable followed by fields of our own, which fit in the same
 // allocation size. So every table must come from newTable.

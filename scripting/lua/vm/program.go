@@ -1,6 +1,7 @@
 package vm
 
 import (
+	"encoding/binary"
 	"slices"
 	"strings"
 
@@ -96,4 +97,26 @@ func (s *State) link(p *Program, f *compile.Function) *lua.FunctionProto {
 		proto.FunctionPrototypes = append(proto.FunctionPrototypes, s.link(p, child))
 	}
 	return proto
+}
+
+// Dump returns the instructions and constants of a Lua function, as a string. Like
+// the result of Redis's string.dump, it tells functions apart but cannot be loaded.
+func (s *State) Dump(fn *lua.LFunction) lua.LValue {
+	return s.String(View(s.appendCode([]byte("\x1bLua"), fn.Proto)))
+}
+
+func (s *State) appendCode(dump []byte, p *lua.FunctionProto) []byte {
+	s.Charge(4 * len(p.Code))
+	for _, instruction := range p.Code {
+		dump = binary.LittleEndian.AppendUint32(dump, instruction)
+	}
+	for _, constant := range p.Constants {
+		text, _ := s.ToString(constant)
+		s.Charge(len(text))
+		dump = append(append(dump, text...), 0)
+	}
+	for _, inner := range p.FunctionPrototypes {
+		dump = s.appendCode(dump, inner)
+	}
+	return dump
 }

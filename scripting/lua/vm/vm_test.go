@@ -8,7 +8,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	lua "github.com/yuin/gopher-lua"
 
 	"moonbase/scripting/lua/stdlib"
 	"moonbase/scripting/lua/vm"
@@ -21,7 +20,7 @@ func newState() *vm.State {
 	return s
 }
 
-func instantiate(t testing.TB, s *vm.State, source string) *lua.LFunction {
+func instantiate(t testing.TB, s *vm.State, source string) *vm.Function {
 	program, err := vm.Compile(source, "@user_script")
 	require.NoError(t, err)
 	return s.Instantiate(program)
@@ -120,7 +119,7 @@ func TestStateKeptBetweenRunsCountsTowardsTheMemoryLimit(t *testing.T) {
 }
 
 // load runs source, which returns a function, so that the function outlives the run.
-func load(t *testing.T, s *vm.State, source string) lua.LValue {
+func load(t *testing.T, s *vm.State, source string) vm.Value {
 	defer s.Reset(true)
 	results, err := s.Run(instantiate(t, s, source))
 	require.NoError(t, err)
@@ -229,13 +228,13 @@ func TestRunTakesAnyNumberOfArguments(t *testing.T) {
 		`return function(...) local a, b = ... return a + (b or 0) end`,
 		`return setmetatable({}, {__call = function(_, a, b) return a + (b or 0) end})`,
 	} {
-		fn, args := load(t, s, source), []lua.LValue{lua.LNumber(1), lua.LNumber(2), lua.LNumber(4)}
+		fn, args := load(t, s, source), []vm.Value{vm.Number(1), vm.Number(2), vm.Number(4)}
 		_, err := s.Run(fn)
 		assert.ErrorContains(t, err, "attempt to perform arithmetic on local 'a'", source)
-		for n, want := range []lua.LNumber{1, 3, 3} {
+		for n, want := range []vm.Number{1, 3, 3} {
 			results, err := s.Run(fn, args[:n+1]...)
 			require.NoError(t, err, source)
-			assert.Equal(t, []lua.LValue{want}, results, source)
+			assert.Equal(t, []vm.Value{want}, results, source)
 		}
 	}
 }
