@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"os"
 
 	"moonbase/persistence/aof"
 	"moonbase/persistence/rdb"
@@ -26,11 +28,11 @@ type checker struct {
 // It does not run the log's commands.
 func Check(fsys vfs.FS, paths Paths, repair bool, out io.Writer) error {
 	// A running server's log would seem torn, and must not be cut.
-	claim, err := fsys.Lock(paths.Dir)
-	if err != nil {
+	lock, err := lockFolder(fsys, paths.Dir, os.O_RDWR)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && (repair || !vfs.IsReadOnly(err)) {
 		return err
 	}
-	defer claim.Close()
+	defer lock.close() //nolint:errcheck // Nothing was written to it.
 
 	c := &checker{fs: fsys, out: out}
 	_, hasSnapshot, err := vfs.Exists(fsys, paths.snapshot())
@@ -39,7 +41,7 @@ func Check(fsys vfs.FS, paths Paths, repair bool, out io.Writer) error {
 	}
 	var snapshotErr error
 	if hasSnapshot {
-		if snapshotErr = readSnapshotFile(fsys, paths.snapshot(), c.snapshot); snapshotErr == nil {
+		if _, snapshotErr = readSnapshotFile(fsys, paths.snapshot(), c.snapshot); snapshotErr == nil {
 			fmt.Fprintf(out, "%s: sound, with %d keys\n", paths.snapshot(), c.keys)
 		} else {
 			fmt.Fprintf(out, "%v\nA snapshot cannot be repaired. Restore a backup.\n", snapshotErr)

@@ -26,18 +26,7 @@ func (s *Store) save(j *job) error {
 	if err != nil {
 		return err
 	}
-	s.mu.Lock()
-	logged := s.increment != nil
-	s.mu.Unlock()
-	if logged {
-		err = s.vouch(vfs.TempPath(path), path)
-	}
-	if err == nil {
-		err = vfs.Publish(fsys, path)
-	}
-	if err == nil && logged {
-		err = s.vouch(path)
-	}
+	err = s.publishSnapshot()
 	if err == nil {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -57,7 +46,7 @@ func (s *Store) rewrite(j *job) error {
 	s.mu.Lock()
 	continues := s.increment != nil
 	s.mu.Unlock()
-	create := s.folder.Begin
+	create := s.beginIncrement
 	if continues {
 		create = s.folder.Extend
 	}
@@ -78,7 +67,7 @@ func (s *Store) rewrite(j *job) error {
 		s.options.Journal.Supersede(next)
 	}
 	if err == nil && !continues {
-		err = s.vouch(s.options.snapshot())
+		err = s.recordKnownSnapshots()
 	}
 	if err == nil || continues {
 		s.adopt(j.ctx, next)

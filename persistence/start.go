@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"time"
 
 	"moonbase/persistence/aof"
@@ -14,10 +15,8 @@ import (
 
 func (s *Store) start() error {
 	settings, ks, began := s.settings.Load(), s.options.Keyspace, time.Now()
-	if settings.persistent() {
-		if err := s.lockFolder(); err != nil {
-			return err
-		}
+	if err := s.lockFor(settings); err != nil {
+		return err
 	}
 	load := s.startWithoutLog
 	if settings.AppendOnly {
@@ -29,7 +28,7 @@ func (s *Store) start() error {
 	if err := load(); err != nil {
 		return err
 	}
-	if settings.persistent() {
+	if s.lock != nil {
 		_ = s.options.FS.Remove(vfs.TempPath(s.options.snapshot())) // A crash may have left it.
 	}
 
@@ -54,30 +53,41 @@ func (s *Store) startWithoutLog() error {
 			s.options.Log.Warn("appendonly is off, so this log is not loaded", "path", path)
 		}
 	}
-	return s.loadSnapshotFile()
+	_, err := s.loadSnapshotFile()
+	return err
 }
 
-// loadSnapshotFile loads the snapshot, if there is one.
-func (s *Store) loadSnapshotFile() (err error) {
+// loadSnapshotFile loads the snapshot, if there is one, and returns the length of its data.
+func (s *Store) loadSnapshotFile() (int64, error) {
 	fsys, path := s.options.FS, s.options.snapshot()
-	if _, s.current, err = vfs.Exists(fsys, path); !s.current {
-		return err
+	id, _, err := identify(fsys, path)
+	if s.current = id != ""; !s.current {
+		return 0, err
 	}
+	s.ownSnapshots = []string{id}
 	return readSnapshotFile(fsys, path, s.loadSnapshot)
 }
 
-func readSnapshotFile(fsys vfs.FS, path string, read func(*bufio.Reader, int64) (int64, error)) error {
-	err := vfs.Read(fsys, path, func(file *io.SectionReader) error {
-		size, err := read(aof.Buffer(file), file.Size())
-		if err == nil && size < file.Size() {
+// transferMark ends a snapshot that a primary sends without a length. A backup
+// that "redis-cli --rdb -" has written to a pipe keeps it.
+var transferMark = regexp.MustCompile(`^[0-9a-f]{40}$`)
+
+// readSnapshotFile returns the length of the RDB data, which read must take whole.
+func readSnapshotFile(fsys vfs.FS, path string, read func(*bufio.Reader, int64) (int64, error)) (size int64, err error) {
+	err = vfs.Read(fsys, path, func(file *io.SectionReader) error {
+		if size, err = read(aof.Buffer(file), file.Size()); err != nil {
+			return err
+		}
+		rest, err := io.ReadAll(io.NewSectionReader(file, size, 41))
+		if err == nil && len(rest) > 0 && !transferMark.Match(rest) {
 			err = fmt.Errorf("offset %d: more data follows the snapshot's end", size)
 		}
 		return err
 	})
 	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
+		return 0, fmt.Errorf("%s: %w", path, err)
 	}
-	return nil
+	return size, nil
 }
 
 func (s *Store) startWithLog() error {
@@ -115,25 +125,40 @@ func (s *Store) startWithLog() error {
 	s.options.Journal.Switch(next)
 	s.adopt(context.Background(), next)
 	_ = s.options.Journal.Flush() // On a full disk, the server starts and refuses writes.
-	return s.vouch(s.options.snapshot())
+	return s.recordKnownSnapshots()
 }
 
 // beginLogFromSnapshot copies the snapshot as the base, which is faster than
 // taking another. A link would let a restored backup overwrite the base.
 func (s *Store) beginLogFromSnapshot() (*aof.Increment, error) {
-	if err := s.loadSnapshotFile(); err != nil {
+	size, err := s.loadSnapshotFile()
+	if err != nil {
 		return nil, err
 	}
 	if s.current {
-		return s.beginLog("rdb", vfs.CopyOf(s.options.FS, s.options.snapshot(), 0))
+		return s.beginLog("rdb", vfs.CopyOfRange(s.options.FS, s.options.snapshot(), 0, size))
 	}
 	return s.beginLog("rdb", func(out *vfs.Output) error {
 		return s.writeSnapshot(&job{ctx: context.Background()}, out, func() {})
 	})
 }
 
-func (s *Store) beginLog(extension string, writeBase func(*vfs.Output) error) (*aof.Increment, error) {
+// beginIncrement starts a log that does not continue the one in the folder. A first
+// log gets its list of snapshots ahead of it, so that no crash leaves it without.
+func (s *Store) beginIncrement() (*aof.Increment, error) {
 	next, err := s.folder.Begin()
+	if err != nil || len(s.folder.Files()) > 0 {
+		return next, err
+	}
+	if err := s.recordKnownSnapshots(); err != nil {
+		next.Discard()
+		return nil, err
+	}
+	return next, nil
+}
+
+func (s *Store) beginLog(extension string, writeBase func(*vfs.Output) error) (*aof.Increment, error) {
+	next, err := s.beginIncrement()
 	if err != nil {
 		return nil, err
 	}
@@ -147,11 +172,24 @@ func (s *Store) beginLog(extension string, writeBase func(*vfs.Output) error) (*
 // selectFirst goes back to database 0, where each file of a log starts.
 func (s *Store) selectFirst() error { return s.options.Replay([][]byte{[]byte("SELECT"), []byte("0")}) }
 
-// loadLog replays the files of the log at path, and cuts off a torn tail.
+// loadLog loads the log at path, unless the snapshot may be wanted instead.
 func (s *Store) loadLog(path string, files []string) error {
-	if err := s.checkSnapshotBeside(path, files); err != nil {
+	unknown, err := s.checkSnapshotBeside(path, files)
+	if err == nil {
+		err = s.replayLog(files)
+	}
+	if err != nil || !unknown {
 		return err
 	}
+	if err := s.keepUnknownSnapshot(); err != nil {
+		return err
+	}
+	// It must be gone for good before the log becomes Moonbase's own.
+	return errors.Join(s.options.FS.Remove(s.options.snapshot()), s.options.FS.SyncDir(s.options.Dir))
+}
+
+// replayLog runs the files of a log, and cuts off a torn tail.
+func (s *Store) replayLog(files []string) error {
 	err := aof.Read(s.options.FS, files, aof.Loader{Snapshot: s.loadSnapshot, Command: s.options.Replay, NextFile: s.selectFirst})
 	fault, ok := errors.AsType[*aof.Fault](err)
 	if !ok {

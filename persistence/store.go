@@ -9,7 +9,6 @@ package persistence
 import (
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"path/filepath"
 	"sync"
@@ -99,12 +98,15 @@ type Store struct {
 	saveRefusal atomic.Pointer[error]
 	// folder belongs to the running job. It is nil until a log is needed.
 	folder *aof.Folder
+	// ownSnapshots identifies the snapshots that may be overwritten, as this Store
+	// wrote or loaded them or the log covers them. It belongs to the running job.
+	ownSnapshots []string
 	// lastSync and refusing belong to Tick.
 	lastSync time.Time
 	refusing bool
 
-	claimMu sync.Mutex
-	claim   io.Closer
+	lockMu sync.Mutex
+	lock   folderLock
 
 	// mu guards the rest. It is taken under key locks, so its holder takes none.
 	mu sync.Mutex
@@ -135,6 +137,9 @@ func Open(options Options) (*Store, error) {
 		return nil, fmt.Errorf("cannot use the data folder: %w", err)
 	}
 	if err := s.start(); err != nil {
+		if options.Settings.AppendOnly && vfs.IsReadOnly(err) {
+			err = fmt.Errorf("%w. The log is on, and needs to write in %s. To run without it, start with --appendonly no", err, options.Dir)
+		}
 		return nil, errors.Join(err, s.release())
 	}
 	return s, nil
@@ -143,26 +148,12 @@ func Open(options Options) (*Store, error) {
 // persistent reports whether the data is meant to outlast the process.
 func (s *Settings) persistent() bool { return s.AppendOnly || len(s.SavePoints) > 0 }
 
-// lockFolder comes before any write. A server that writes nothing shares its
-// folder with others.
-func (s *Store) lockFolder() (err error) {
-	s.claimMu.Lock()
-	defer s.claimMu.Unlock()
-	if s.claim == nil {
-		s.claim, err = s.options.FS.Lock(s.options.Dir)
-	}
-	return err
-}
-
 // release closes the log and the folder.
 func (s *Store) release() error {
 	err := s.closeLog()
-	s.claimMu.Lock()
-	defer s.claimMu.Unlock()
-	if s.claim != nil {
-		err = errors.Join(err, s.claim.Close())
-	}
-	return err
+	s.lockMu.Lock()
+	defer s.lockMu.Unlock()
+	return errors.Join(err, s.lock.close())
 }
 
 // closeLog stores what it can of the journal, and turns it off.
@@ -177,10 +168,8 @@ func (s *Store) closeLog() error {
 // Configure changes the settings. A log that is turned on protects the data from
 // the end of its first rewrite, which starts now.
 func (s *Store) Configure(settings Settings) error {
-	if settings.persistent() {
-		if err := s.lockFolder(); err != nil {
-			return err
-		}
+	if err := s.lockFor(&settings); err != nil {
+		return err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

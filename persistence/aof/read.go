@@ -45,6 +45,23 @@ func Read(fsys vfs.FS, paths []string, loader Loader) error {
 	return nil
 }
 
+// EndsInBatch reports whether the last thing that can be read of a log is a batch,
+// and so whether Moonbase was the last to write to it.
+func EndsInBatch(fsys vfs.FS, paths []string) (inBatch bool) {
+	_ = vfs.Read(fsys, paths[len(paths)-1], func(file *io.SectionReader) error { // Read reports any fault.
+		var commandEnd int64
+		var s *scanner
+		s = newScanner(file, 0, func([][]byte) error {
+			commandEnd = s.offset()
+			return nil
+		})
+		err := s.run()
+		inBatch = commandEnd <= s.batchEnd
+		return err
+	})
+	return inBatch
+}
+
 // hasData is false for an increment that a rewrite has made but not yet used.
 func hasData(fsys vfs.FS, path string) bool {
 	info, err := fsys.Stat(path)
@@ -87,13 +104,7 @@ func Cut(fsys vfs.FS, paths []string, fault *Fault) (kept []string, err error) {
 }
 
 func cutFile(fsys vfs.FS, path string, offset int64) (aside string, err error) {
-	for n, taken := 1, true; taken; n++ {
-		aside = fmt.Sprintf("%s.cut-%d", path, n)
-		if _, taken, err = vfs.Exists(fsys, aside); err != nil {
-			return "", err
-		}
-	}
-	if err := vfs.Replace(fsys, aside, vfs.CopyOf(fsys, path, offset)); err != nil {
+	if aside, err = vfs.KeepCopy(fsys, path, "cut", offset); err != nil {
 		return "", err
 	}
 	file, err := fsys.OpenFile(path, os.O_RDWR)

@@ -50,7 +50,14 @@ type scanner struct {
 // scan applies the commands from start on, each only once its transaction is known
 // to be whole. An error is a *Fault, or one of reading or of apply.
 func scan(file *io.SectionReader, start int64, apply func(args [][]byte) error) error {
-	s := &scanner{file: file, apply: apply, fed: start, batchEnd: -1, multi: -1}
+	return newScanner(file, start, apply).run()
+}
+
+func newScanner(file *io.SectionReader, start int64, apply func(args [][]byte) error) *scanner {
+	return &scanner{file: file, apply: apply, fed: start, batchEnd: -1, multi: -1}
+}
+
+func (s *scanner) run() error {
 	for s.need(1) {
 		var err error
 		switch s.reader.Buffered()[0] {

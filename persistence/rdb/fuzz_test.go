@@ -8,7 +8,7 @@ import (
 
 // Whatever reads without an error must be written and read again as the same.
 
-var fuzzOptions = Options{MaxString: 1 << 20, Warn: func(string) {}}
+var fuzzOptions = Options{Warn: func(string) {}}
 
 func FuzzFile(f *testing.F) {
 	for _, file := range fixtures(f) {

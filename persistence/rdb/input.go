@@ -2,7 +2,6 @@ package rdb
 
 import (
 	"bufio"
-	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -18,9 +17,6 @@ type Options struct {
 	// that reaches past it is then refused at once. Otherwise memory grows only as
 	// the bytes arrive.
 	Size int64
-	// MaxString bounds a string once it is decompressed. The default is 1 GiB,
-	// which is the most that Redis packs into one.
-	MaxString int
 	// Warn is told of what is left out although every key's content loads: a
 	// module's data outside keys, a stream's idempotent producers, and a
 	// collection without elements. When it is nil, each of these is an error.
@@ -65,7 +61,6 @@ type input struct {
 }
 
 func newInput(options Options, src *bufio.Reader, window []byte) input {
-	options.MaxString = cmp.Or(options.MaxString, 1<<30)
 	return input{Options: options, src: src, window: window}
 }
 
@@ -168,17 +163,10 @@ func (in *input) present(n uint64) int {
 // count reads how many things follow.
 func (in *input) count() int { return in.present(in.length()) }
 
-func (in *input) stringSize(n uint64) int {
-	if n > uint64(in.MaxString) {
-		in.fail("string of %d bytes is over the limit of %d", n, in.MaxString)
-	}
-	return int(n)
-}
-
 // appendRaw appends the next size bytes to dst.
 func (in *input) appendRaw(dst []byte, size uint64) []byte {
 	n := in.present(size)
-	if in.stringSize(size); in.Size > 0 {
+	if in.Size > 0 {
 		dst = slices.Grow(dst, n)
 	}
 	for {
@@ -200,7 +188,7 @@ func (in *input) short() []byte {
 		return nil
 	}
 	end := 1 + int(w[0])
-	if end > len(w) || end-1 > in.MaxString || in.Size != 0 && in.base+int64(in.used+end) > in.Size {
+	if end > len(w) || in.Size != 0 && in.base+int64(in.used+end) > in.Size {
 		return nil
 	}
 	in.used += end
@@ -237,7 +225,7 @@ func (in *input) appendString(dst []byte) []byte {
 	case stringInt8, stringInt16, stringInt32:
 		return strconv.AppendInt(dst, signed(in.take(1<<(first-stringInt8))), 10)
 	case stringLZF:
-		stored, size := in.length(), in.stringSize(in.length())
+		stored, size := in.length(), int(min(in.length(), math.MaxInt)) // It must agree with the data.
 		in.compressed = in.appendRaw(in.compressed[:0], stored)
 		dst, ok := appendDecompressed(dst, in.compressed, size)
 		if !ok {

@@ -130,7 +130,7 @@ func TestDamageIsNamed(t *testing.T) {
 		"\x00\x01k\xc3\x02" + huge + "\x00a":                 "invalid compressed string",
 		"\x00\x01k\xc3\x02\x03\x20\x00":                      "invalid compressed string",
 		"\x00\x01k" + huge:                                   "unexpected EOF",
-		"\x00\x01k\x80\xff\xff\xff\xff":                      "over the limit",
+		"\x00\x01k\x80\xff\xff\xff\xff":                      "unexpected EOF",
 		"\x04\x01k" + huge:                                   "invalid length",
 		"\x07\x01k\x81\x30\x16\xe5\xa2\x89\xbe\xf8\x04":      `key "k": module type MBbloom-- is not supported`,
 		"\x1c\x01k":   `key "k": the array type is not supported`,

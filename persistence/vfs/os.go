@@ -64,21 +64,25 @@ func (OS) SyncDir(dir string) error {
 		return err
 	}
 	defer folder.Close()
-	return folder.Sync()
+	// Some file systems cannot sync a folder, and keep its names safe by themselves.
+	if err := folder.Sync(); !errors.Is(err, unix.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
+		return err
+	}
+	return nil
 }
 
-// Lock implements FS. It locks the folder itself, so no file is left behind.
-func (OS) Lock(dir string) (io.Closer, error) {
-	folder, err := os.Open(dir)
+// Lock implements FS.
+func (OS) Lock(path string, flags int) (io.Closer, error) {
+	file, err := os.OpenFile(path, flags, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	if err = unix.Flock(int(folder.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
-		return folder, nil
+	if err = unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
+		return file, nil
 	}
-	folder.Close()
+	file.Close()
 	if errors.Is(err, unix.EWOULDBLOCK) {
 		err = ErrLocked
 	}
-	return nil, &os.PathError{Op: "lock", Path: dir, Err: err}
+	return nil, &os.PathError{Op: "lock", Path: path, Err: err}
 }

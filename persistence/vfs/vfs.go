@@ -4,10 +4,13 @@ package vfs
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 )
 
@@ -27,9 +30,9 @@ type FS interface {
 	// List returns the names in a folder.
 	List(dir string) ([]string, error)
 	SyncDir(dir string) error
-	// Lock claims a folder until the result is closed or the process ends.
-	// It returns ErrLocked if someone else has.
-	Lock(dir string) (io.Closer, error)
+	// Lock opens a file or folder with flags, and claims it until the result is
+	// closed or the process ends. It returns ErrLocked if someone else has.
+	Lock(path string, flags int) (io.Closer, error)
 }
 
 // File is an open file.
@@ -51,6 +54,11 @@ type Info struct {
 
 // ErrLocked is a folder that is in use.
 var ErrLocked = errors.New("another process is using this folder")
+
+// IsReadOnly reports whether err says that this process may not write there.
+func IsReadOnly(err error) bool {
+	return errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS)
+}
 
 // TempPrefix starts the name of a file that is not finished.
 const TempPrefix = "temp-"
@@ -156,10 +164,27 @@ func Content(b []byte) func(*Output) error {
 
 // CopyOf is the write function for a copy of a file, from offset on.
 func CopyOf(fsys FS, path string, offset int64) func(*Output) error {
+	return CopyOfRange(fsys, path, offset, math.MaxInt64)
+}
+
+// CopyOfRange is CopyOf for the bytes before end.
+func CopyOfRange(fsys FS, path string, offset, end int64) func(*Output) error {
 	return func(out *Output) error {
 		return Read(fsys, path, func(r *io.SectionReader) error {
-			_, err := io.CopyBuffer(out, io.NewSectionReader(r, offset, r.Size()-offset), make([]byte, 1<<20))
+			_, err := io.CopyBuffer(out, io.NewSectionReader(r, offset, min(end, r.Size())-offset), make([]byte, 1<<20))
 			return err
 		})
 	}
+}
+
+// KeepCopy copies a file, from offset on, to the first free name among path.label-1,
+// path.label-2 and so on. It returns that name.
+func KeepCopy(fsys FS, path, label string, offset int64) (kept string, err error) {
+	for n, taken := 1, true; taken; n++ {
+		kept = fmt.Sprintf("%s.%s-%d", path, label, n)
+		if _, taken, err = Exists(fsys, kept); err != nil {
+			return "", err
+		}
+	}
+	return kept, Replace(fsys, kept, CopyOf(fsys, path, offset))
 }

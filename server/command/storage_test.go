@@ -54,9 +54,10 @@ func (f dataFolder) config() *config.Config {
 }
 
 // refusal returns why no server starts, and checks that trying changed nothing.
-func (f dataFolder) refusal() string {
-	before := f.files()
-	_, err := command.Open(command.Options{Config: f.config(), Clock: clock.System{}, Log: slog.New(slog.DiscardHandler)})
+func (f dataFolder) refusal(args ...string) string {
+	before, cfg := f.files(), f.config()
+	require.NoError(f.t, cfg.SetArgs(args))
+	_, err := command.Open(command.Options{Config: cfg, Clock: clock.System{}, Log: slog.New(slog.DiscardHandler)})
 	require.Error(f.t, err)
 	require.Equal(f.t, before, f.files())
 	return err.Error()
@@ -65,7 +66,7 @@ func (f dataFolder) refusal() string {
 func (f dataFolder) files() map[string]string {
 	files := map[string]string{}
 	require.NoError(f.t, fs.WalkDir(os.DirFS(f.dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
+		if err == nil && !entry.IsDir() && name != "moonbase.lock" {
 			files[name] = string(f.read(name))
 		}
 		return err
@@ -171,12 +172,13 @@ func TestASnapshotBesideALog(t *testing.T) {
 	require.Equal(t, ":4", copied.run("", "INCR n"), "a copy of the whole folder is no restore")
 
 	f.write("dump.rdb", backup)
-	require.Contains(t, f.refusal(), "--appendonly yes")
-	require.Equal(t, ":4", f.run("--appendonly yes --save", "INCR n"))
-	require.Equal(t, ":5", f.run("", "INCR n"), "the choice is remembered")
+	require.Contains(t, f.refusal(), "dump.rdb away")
+	require.Contains(t, f.refusal("--appendonly", "yes"), "dump.rdb away")
+	require.NoError(t, os.Remove(filepath.Join(f.dir, "dump.rdb")))
+	require.Equal(t, ":5", f.run("", "INCRBY n 2"))
 
 	f.run("--appendonly no", "INCRBY n 100")
-	require.Contains(t, f.refusal(), "--appendonly yes")
+	require.Contains(t, f.refusal(), "appendonlydir away")
 	require.NoError(t, os.RemoveAll(filepath.Join(f.dir, "appendonlydir")))
 	require.Equal(t, ":106", f.run("", "INCR n"))
 }

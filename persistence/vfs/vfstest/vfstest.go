@@ -232,8 +232,10 @@ func (f *FS) SyncDir(dir string) error {
 	})
 }
 
-// Lock implements vfs.FS. One server at a time is given an FS, so it always succeeds.
-func (f *FS) Lock(string) (io.Closer, error) { return file{}, nil }
+// Lock implements vfs.FS. One server at a time is given an FS, so only the hook can object.
+func (f *FS) Lock(path string, _ int) (io.Closer, error) {
+	return file{}, f.change("lock", path, func() error { return nil })
+}
 
 type file struct {
 	fs *FS
