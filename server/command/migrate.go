@@ -1,17 +1,16 @@
 package command
 
 import (
-	"bufio"
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"slices"
+	"sync"
 	"time"
 
 	"moonbase/datatypes/keyspace"
-	"moonbase/datatypes/resp"
+	"moonbase/server/config"
 )
 
 func init() {
@@ -60,8 +59,29 @@ func findMigrateKeys(indexes []int, args [][]byte) []int {
 	return indexes
 }
 
-// migrateCommand keeps its keys locked while it talks to the target, so each is
-// in one place at a time. Other keys are served meanwhile.
+var errMigrateInterrupted = errors.New("TRYAGAIN this server stopped taking writes during MIGRATE, so the keys are on both servers")
+
+// migration is one call of MIGRATE.
+type migration struct {
+	*Call
+	migrateOptions
+	timeout time.Duration
+	keys    []*migratedKey
+	// target is nil until the first transfer. Its connection closes when ctx ends.
+	target *migrateTarget
+	ctx    context.Context
+}
+
+// migratedKey is a key on its way to the target.
+type migratedKey struct {
+	name    []byte
+	watcher keyspace.Watcher
+	// request, unless nil, is what the next transfer sends.
+	request [][]byte
+	// taken says that the target has accepted the last request.
+	taken bool
+}
+
 func migrateCommand(c *Call) error {
 	options, err := parseMigrateOptions(c.args)
 	if err != nil {
@@ -77,22 +97,14 @@ func migrateCommand(c *Call) error {
 	if c.tx.Replaying {
 		return errNotInLog
 	}
-	if c.tx.UndoEnabled() { // The transaction could be run again, but the target cannot forget.
+	if c.nested && c.tx.UndoEnabled() { // The transaction could be run again, but the target cannot forget.
 		if err := c.tx.ExtendAll(); err != nil {
 			return err
 		}
 	}
-	found := slices.DeleteFunc(slices.Clone(c.args[options.firstKey:options.endKey]), func(key []byte) bool {
-		return !c.db.Lookup(key).Exists()
-	})
-	if len(found) == 0 {
-		c.reply.Status("NOKEY")
-		return nil
-	}
 	if ms <= 0 {
 		ms = 1000
 	}
-
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	go func(stopped <-chan struct{}) {
@@ -102,15 +114,21 @@ func migrateCommand(c *Call) error {
 		case <-ctx.Done():
 		}
 	}(c.engine.Stopped())
-	target, err := dialMigrateTarget(ctx, net.JoinHostPort(string(c.args[1]), string(c.args[2])), milliseconds(ms))
-	if err == nil && options.credentials != nil {
-		err = target.do(append([][]byte{[]byte("AUTH")}, options.credentials...)...)
+
+	m := migration{Call: c, migrateOptions: options, timeout: milliseconds(ms), ctx: ctx}
+	if m.findKeys(); len(m.keys) == 0 {
+		c.reply.Status("NOKEY")
+		return nil
 	}
-	if err == nil {
-		err = target.do([]byte("SELECT"), c.args[4])
+	if c.nested { // What encloses it is atomic, and so cannot give up its locks.
+		err = m.transferLocked()
+	} else {
+		err = m.transferUnlocked()
 	}
-	if err == nil {
-		err = c.transferKeys(target, found, options)
+	for _, key := range m.keys { // Each that the target has taken, even if others failed.
+		if key.taken && !m.copy && c.db.Peek(key.name).Exists() {
+			c.deleteAsDel(key.name)
+		}
 	}
 	if err != nil {
 		return err
@@ -118,98 +136,141 @@ func migrateCommand(c *Call) error {
 	return c.replyOK()
 }
 
-// transferKeys deletes each key that the target has taken, even if others fail.
-func (c *Call) transferKeys(target *migrateTarget, found [][]byte, options migrateOptions) (refusal error) {
-	for _, key := range found {
-		it := c.db.Peek(key)
-		var ttl int64
-		if it.Deadline() != keyspace.NoDeadline {
-			ttl = max(it.Deadline()-c.tx.Now(), 1)
-		}
-		request := [][]byte{[]byte("RESTORE"), key, decimal(ttl), c.dumpValue(it.Type(), it.Value())}
-		if options.replace {
-			request = append(request, []byte("REPLACE"))
-		}
-		if err := target.send(request...); err != nil {
-			return err
+// findKeys lists each key that exists, once.
+func (m *migration) findKeys() {
+	seen := map[string]bool{}
+	for _, name := range m.args[m.firstKey:m.endKey] {
+		if !seen[string(name)] && m.db.Lookup(name).Exists() {
+			seen[string(name)] = true
+			m.keys = append(m.keys, &migratedKey{name: name, request: m.requestFor(name, m.replace)})
 		}
 	}
-	for _, key := range found {
-		switch err := target.receive(); {
-		case err == nil && !options.copy:
-			c.deleteAsDel(key)
-		case errors.Is(err, errMigrateRead), errors.Is(err, errMigrateWrite):
-			return err
-		case refusal == nil:
-			refusal = err
+}
+
+// requestFor returns the command that makes the target's key what this server's is.
+func (m *migration) requestFor(key []byte, replace bool) [][]byte {
+	it := m.db.Peek(key)
+	if !it.Exists() {
+		return [][]byte{[]byte("DEL"), key}
+	}
+	var ttl int64
+	if it.Deadline() != keyspace.NoDeadline {
+		ttl = max(it.Deadline()-m.tx.Now(), 1)
+	}
+	request := [][]byte{[]byte("RESTORE"), key, decimal(ttl), m.dumpValue(it.Type(), it.Value())}
+	if replace {
+		request = append(request, []byte("REPLACE"))
+	}
+	return request
+}
+
+// transferUnlocked ends the transaction, sends the keys while others go on using
+// them, and locks them again. Those that have changed meanwhile are sent once more,
+// under the locks. If it cannot lock them for writing, none counts as taken.
+func (m *migration) transferUnlocked() error {
+	for _, key := range m.keys {
+		m.db.Watch(&key.watcher, key.name)
+		defer m.engine.keyspace.Unwatch(&key.watcher)
+	}
+	m.tx.Commit()
+	m.tx.Stalled()
+	m.tx.ServeWaiters()
+	refusal := m.transfer()
+	if m.copy {
+		return refusal
+	}
+	if err := m.lockTaken(); err != nil {
+		m.keys = nil
+		return err
+	}
+
+	changed := false
+	for _, key := range m.keys {
+		if key.taken && !m.tx.Unchanged(&key.watcher) {
+			key.request, key.taken, changed = m.requestFor(key.name, true), false, true
 		}
+	}
+	if changed && !isLinkError(refusal) {
+		return cmp.Or(m.transferLocked(), refusal)
 	}
 	return refusal
 }
 
-var (
-	errMigrateWrite = errors.New("IOERR error or timeout writing to target instance")
-	errMigrateRead  = errors.New("IOERR error or timeout reading to target instance")
-)
-
-// migrateTarget is a connection that never waits longer than timeout for progress.
-type migrateTarget struct {
-	conn    net.Conn
-	replies *bufio.Reader
-	unsent  []byte
-	timeout time.Duration
-}
-
-// migrateChunk is how much is sent at a time.
-const migrateChunk = 64 << 10
-
-// dialMigrateTarget returns a connection that closes when ctx ends.
-func dialMigrateTarget(ctx context.Context, address string, timeout time.Duration) (*migrateTarget, error) {
-	conn, err := (&net.Dialer{Timeout: timeout}).DialContext(ctx, "tcp", address)
-	if err != nil {
-		return nil, errors.New("IOERR error or timeout connecting to the client")
-	}
-	context.AfterFunc(ctx, func() { conn.Close() })
-	return &migrateTarget{conn: conn, replies: bufio.NewReader(conn), timeout: timeout}, nil
-}
-
-func (t *migrateTarget) do(args ...[]byte) error {
-	if err := t.send(args...); err != nil {
-		return err
-	}
-	return t.receive()
-}
-
-func (t *migrateTarget) send(args ...[]byte) error {
-	if t.unsent = resp.AppendCommand(t.unsent, args...); len(t.unsent) < migrateChunk {
+// lockTaken starts the transaction that deletes the keys which the target has taken.
+func (m *migration) lockTaken() error {
+	if !slices.ContainsFunc(m.keys, func(key *migratedKey) bool { return key.taken }) {
 		return nil
 	}
-	return t.flush()
-}
-
-func (t *migrateTarget) flush() error {
-	for chunk := range slices.Chunk(t.unsent, migrateChunk) {
-		_ = t.conn.SetWriteDeadline(time.Now().Add(t.timeout)) // Write reports a closed connection.
-		if _, err := t.conn.Write(chunk); err != nil {
-			return errMigrateWrite
-		}
+	m.want(m.cmd, m.args)
+	if err := m.tx.Lock(); err != nil {
+		return err
 	}
-	t.unsent = t.unsent[:0]
+	if m.heldBack(m.cmd, m.args) || m.demotedUnder(m.cmd) {
+		return errMigrateInterrupted
+	}
 	return nil
 }
 
-// receive returns nil if the next reply is OK.
-func (t *migrateTarget) receive() error {
-	if err := t.flush(); err != nil {
+// transferLocked is transfer under the locks. As with a slow script, those who
+// need them get BUSY once busy-reply-threshold has passed.
+func (m *migration) transferLocked() error {
+	m.tx.Stalled()
+	if threshold := milliseconds(config.BusyReplyThreshold.In(m.engine.config)); threshold > 0 {
+		overdue := make(chan struct{})
+		defer m.engine.clock.AfterFunc(threshold, func() { close(overdue) })()
+		finished := make(chan struct{})
+		var watchdog sync.WaitGroup
+		watchdog.Go(func() {
+			select {
+			case <-overdue:
+				m.tx.MarkBusy()
+				<-finished
+				m.tx.ClearBusy()
+			case <-finished:
+			}
+		})
+		defer watchdog.Wait()
+		defer close(finished)
+	}
+	return m.transfer()
+}
+
+// transfer sends the keys' requests, and notes which were accepted. It returns the
+// failure of the connection, or else the first refusal. It does not use the transaction.
+func (m *migration) transfer() (refusal error) {
+	if err := m.connect(); err != nil {
 		return err
 	}
-	_ = t.conn.SetReadDeadline(time.Now().Add(t.timeout))
-	line, err := t.replies.ReadSlice('\n')
-	switch line = bytes.TrimSpace(line); {
-	case err == nil && string(line) == "+OK":
-		return nil
-	case err == nil && bytes.HasPrefix(line, []byte("-")):
-		return fmt.Errorf("ERR Target instance replied with error: %s", line[1:])
+	var sent []*migratedKey
+	for _, key := range m.keys {
+		if key.request == nil {
+			continue
+		}
+		if err := m.target.send(key.request...); err != nil {
+			return err
+		}
+		key.request, sent = nil, append(sent, key)
 	}
-	return errMigrateRead
+	for _, key := range sent {
+		err := m.target.receive()
+		if isLinkError(err) {
+			return err
+		}
+		key.taken, refusal = err == nil, cmp.Or(refusal, err)
+	}
+	return refusal
+}
+
+func (m *migration) connect() (err error) {
+	if m.target != nil {
+		return nil
+	}
+	m.target, err = dialMigrateTarget(m.ctx, net.JoinHostPort(string(m.args[1]), string(m.args[2])), m.timeout)
+	if err == nil && m.credentials != nil {
+		err = m.target.do(append([][]byte{[]byte("AUTH")}, m.credentials...)...)
+	}
+	if err == nil {
+		err = m.target.do([]byte("SELECT"), m.args[4])
+	}
+	return err
 }

@@ -4,6 +4,7 @@ import (
 	"net"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -44,4 +45,83 @@ func TestMigrateToASilentTargetTimesOutAndKeepsTheKey(t *testing.T) {
 	say(c, "SET a 1")
 	require.Contains(t, say(c, migrateTo(silent.Addr().String(), "a 0 20")), "-IOERR")
 	require.Equal(t, ":1", say(c, "EXISTS a"))
+}
+
+// slowTarget is a server whose replies the test writes by hand.
+type slowTarget struct {
+	*servertest.Conn
+	listener net.Listener
+}
+
+func listenAsTarget(t *testing.T) *slowTarget {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	t.Cleanup(func() { listener.Close() })
+	return &slowTarget{listener: listener}
+}
+
+func (s *slowTarget) migrate(key string) []string {
+	return strings.Fields(migrateTo(s.listener.Addr().String(), key+" 0 600000"))
+}
+
+// awaitRestore accepts the source, and leaves its first RESTORE unanswered.
+func (s *slowTarget) awaitRestore(t *testing.T) {
+	conn, err := s.listener.Accept()
+	require.NoError(t, err)
+	s.Conn = servertest.Wrap(t, conn)
+	require.Contains(t, s.Receive(), "SELECT")
+	s.answer(t, "+OK")
+	require.Contains(t, s.Receive(), "RESTORE")
+}
+
+func (s *slowTarget) answer(t *testing.T, reply string) {
+	_, err := s.Write([]byte(reply + "\r\n"))
+	require.NoError(t, err)
+}
+
+func TestMigrateLosesNoChangeThatIsMadeWhileItWaits(t *testing.T) {
+	s, target := servertest.Start(t), listenAsTarget(t)
+	mover, other := s.Dial(), s.Dial()
+	for _, step := range []struct{ change, sent, answer, reply, left string }{
+		{"SET a newer", "(?s)RESTORE.*newer.*REPLACE", "+OK", "+OK", ":0"},
+		{"DEL a", "DEL", ":1", "+OK", ":0"},
+		{"SET a newer", "newer", "-OOM full", "OOM full", ":1"},
+	} {
+		say(other, "SET a older")
+		mover.Send(target.migrate("a")...)
+		target.awaitRestore(t)
+		require.NotContains(t, say(other, step.change), "BUSY")
+		target.answer(t, "+OK")
+		require.Regexp(t, step.sent, target.Receive())
+		target.answer(t, step.answer)
+		require.Contains(t, mover.Receive(), step.reply)
+		require.Equal(t, step.left, say(other, "EXISTS a"))
+	}
+}
+
+func TestMigrateKeepsItsKeysIfWritesPauseMeanwhile(t *testing.T) {
+	s, target := servertest.Start(t), listenAsTarget(t)
+	mover, other := s.Dial(), s.Dial()
+	say(other, "SET a 1")
+	mover.Send(target.migrate("a")...)
+	target.awaitRestore(t)
+	say(other, "CLIENT PAUSE 60000 WRITE")
+	target.answer(t, "+OK")
+	require.Contains(t, mover.Receive(), "-TRYAGAIN")
+	require.Equal(t, ":1", say(other, "EXISTS a"))
+}
+
+func TestMigrateInsideATransactionTurnsOthersAwayWithBusy(t *testing.T) {
+	s, target := servertest.Start(t), listenAsTarget(t)
+	mover, other := s.Dial(), s.Dial()
+	say(other, "SET a 1")
+	say(mover, "MULTI")
+	mover.Do(target.migrate("a")...)
+	mover.Send("EXEC")
+	target.awaitRestore(t)
+	s.Clock.Advance(5 * time.Second)
+	require.Contains(t, say(other, "GET a"), "-BUSY")
+	target.answer(t, "+OK")
+	require.Equal(t, "*1\r\n+OK\r\n", mover.Receive())
+	require.Equal(t, ":0", say(other, "EXISTS a"))
 }
