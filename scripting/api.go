@@ -115,12 +115,14 @@ func (s *state) collectWords() (problem lua.LValue, failed bool) {
 		s.words = make([][]byte, 2*len(args))
 	}
 	s.words, s.digits = s.words[:len(args)], s.digits[:0]
+	size := 0
 	for i, words := 0, s.words; i < len(words); i++ {
 		switch arg := args[i].(type) {
 		case lua.LString:
 			if words[i] = vm.Bytes(string(arg)); arg == "" {
 				words[i] = []byte{}
 			}
+			size += len(arg)
 		case lua.LNumber:
 			start := len(s.digits)
 			s.digits = appendNumber(s.digits, float64(arg))
@@ -128,6 +130,9 @@ func (s *state) collectWords() (problem lua.LValue, failed bool) {
 		default:
 			return newError(s.State, "ERR Lua redis lib command arguments must be strings or integers"), true
 		}
+	}
+	if size > s.MemoryLimit { // Lua holds a string once, but a command copies each mention of it.
+		s.Abort(vm.ErrMemory)
 	}
 	return nil, false
 }

@@ -163,7 +163,12 @@ func (b *builder) Verbatim(format, text string) {
 }
 
 // copyOf copies even a string, since a command's may be a view of bytes that change.
-func (b *builder) copyOf(text string) lua.LValue { return b.state.CopyString(vm.Bytes(text)) }
+func (b *builder) copyOf(text string) lua.LValue {
+	if !b.fits(len(text)) {
+		text = ""
+	}
+	return b.state.CopyString(vm.Bytes(text))
+}
 
 func (b *builder) Null() {
 	if b.protocol == 3 {
