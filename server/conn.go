@@ -108,7 +108,7 @@ func (c *conn) reply() {
 
 func (c *conn) retireIfEnded() {
 	if c.err != nil || c.session.Closing() {
-		c.session.Retire(len(c.session.Out.Buf) > 0 || c.outbox.draining.Load())
+		c.session.Retire(c.session.Out.Len() > 0 || c.outbox.draining.Load())
 	}
 }
 
@@ -151,7 +151,7 @@ func (c *conn) runRequests() error {
 			return err
 		}
 		c.CollectPushes()
-		if len(s.Out.Buf) >= flushSize || s.Out.Overflowed() {
+		if s.Out.Len() >= flushSize || s.Out.Overflowed() {
 			s.Show()
 			c.flush()
 		}
@@ -162,7 +162,7 @@ func (c *conn) runRequests() error {
 // run sees one request through to its reply.
 func (c *conn) run(args [][]byte) error {
 	s := c.session
-	s.Out.Limit = int(s.OutputLimit().Hard)
+	s.Out.Limit = c.outbox.room(int(s.OutputLimit().Hard))
 	s.Execute(args)
 	for request := s.Postponed(); request != nil; request = s.Postponed() {
 		if err := c.park(request); err != nil {
@@ -220,7 +220,7 @@ func (c *conn) needsDurable() int64 { return max(c.session.Seen(), c.pushed) }
 func (c *conn) flush() {
 	out := &c.session.Out
 	switch {
-	case len(out.Buf) == 0:
+	case out.Len() == 0:
 		return
 	case out.Overflowed():
 		c.outbox.overflow()

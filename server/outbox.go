@@ -101,8 +101,19 @@ func (o *outbox) push(message []byte, offset int64) {
 	}
 }
 
+// room is what the queue leaves of a hard limit, where zero is none.
+func (o *outbox) room(limit int) int {
+	if limit == 0 || !o.draining.Load() {
+		return limit
+	}
+	return max(limit-o.backlog().Bytes, 1)
+}
+
 // sendReplies sends replies that are durable. Pushes must be on hold.
 func (o *outbox) sendReplies(out *resp.Writer) {
+	for _, part := range out.TakeParts() {
+		o.queuePart(part)
+	}
 	if o.draining.Load() {
 		o.queueReplies(out.Buf, 0)
 		return
@@ -117,6 +128,16 @@ func (o *outbox) sendReplies(out *resp.Writer) {
 	if o.admits(rest) { // It is too long to copy, so the queue takes its buffer over.
 		o.queue, o.taken, out.Buf = append(o.queue, rest), out.Buf, nil
 		o.startDraining(len(rest))
+	}
+}
+
+// queuePart takes over a part of a very long reply.
+func (o *outbox) queuePart(part []byte) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.admits(part) {
+		o.queue = append(o.queue, part)
+		o.startDraining(len(part))
 	}
 }
 

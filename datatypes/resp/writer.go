@@ -1,7 +1,6 @@
 package resp
 
 import (
-	"slices"
 	"strconv"
 
 	"github.com/tidwall/redcon"
@@ -11,31 +10,26 @@ import (
 
 // Writer is the Reply that encodes RESP2 or RESP3 into a buffer.
 type Writer struct {
-	// Buf holds the replies so far. Its owner takes them and empties it.
+	// Buf holds the replies so far. Its owner takes them and empties it. Under a
+	// Limit, it holds just the end of very long ones, and TakeParts has the rest.
 	Buf []byte
 	// RESP3 selects the protocol.
 	RESP3 bool
-	// Limit, unless zero, is the size past which bulk strings are dropped.
-	// The buffer is then useless, and its owner closes the connection.
+	// Limit, unless zero, is the size past which the Writer takes no more memory.
+	// Its content is then useless, and its owner closes the connection.
 	Limit int
 	// LastError is the text of the latest error written.
 	LastError string
 
 	open []openAggregate
+	// parts come before Buf, and hold partsLen bytes.
+	parts    [][]byte
+	partsLen int
 }
 
 type openAggregate struct {
 	kind  Aggregate
 	start int
-}
-
-// Overflowed reports whether Buf has passed Limit.
-func (w *Writer) Overflowed() bool { return w.Limit > 0 && len(w.Buf) > w.Limit }
-
-// Truncate takes back all that was written since Buf had length n.
-func (w *Writer) Truncate(n int) {
-	w.Buf = w.Buf[:n]
-	w.open = w.open[:0]
 }
 
 // Protocol implements Reply.
@@ -47,16 +41,26 @@ func (w *Writer) Protocol() int {
 }
 
 // Status implements Reply. Line breaks become spaces.
-func (w *Writer) Status(text string) { w.Buf = redcon.AppendString(w.Buf, text) }
+func (w *Writer) Status(text string) {
+	if w.reserve(len(text)) {
+		w.Buf = redcon.AppendString(w.Buf, text)
+	}
+}
 
 // Error implements Reply. Line breaks become spaces.
 func (w *Writer) Error(text string) {
-	w.Buf = redcon.AppendError(w.Buf, text)
+	if w.reserve(len(text)) {
+		w.Buf = redcon.AppendError(w.Buf, text)
+	}
 	w.LastError = text
 }
 
 // Int implements Reply.
-func (w *Writer) Int(n int64) { w.Buf = redcon.AppendInt(w.Buf, n) }
+func (w *Writer) Int(n int64) {
+	if w.reserve(0) {
+		w.Buf = redcon.AppendInt(w.Buf, n)
+	}
+}
 
 // Bulk implements Reply.
 func (w *Writer) Bulk(b []byte) {
@@ -65,8 +69,11 @@ func (w *Writer) Bulk(b []byte) {
 	switch {
 	case w.Overflowed():
 	case n >= 100 || cap(w.Buf)-start < n+shortFraming:
-		w.reserve(n)
-		w.Buf = redcon.AppendBulk(w.Buf, b)
+		if w.needsPart(n) {
+			writeInParts(w, '$', b)
+		} else if w.reserve(n) {
+			w.Buf = redcon.AppendBulk(w.Buf, b)
+		}
 	default: // Long replies are mostly short strings.
 		out, at := w.Buf[start:start+n+shortFraming], 1
 		if out[0] = '$'; n >= 10 {
@@ -80,29 +87,17 @@ func (w *Writer) Bulk(b []byte) {
 	}
 }
 
-// reserve doubles a buffer that has no room for a bulk string. Left to append, a
-// large one would grow by a quarter, and a long reply be copied five times over.
-func (w *Writer) reserve(size int) {
-	const framing = 64 // Its own, and that of the headers and numbers before the next.
-	if need := len(w.Buf) + size + framing; need > cap(w.Buf) {
-		w.Buf = append(newBuffer(max(need, 2*cap(w.Buf)), sharedBuffer), w.Buf...)
-	}
-}
-
-// Empty drops the replies, which nobody may read afterwards.
-func (w *Writer) Empty() {
-	if cap(w.Buf) > keptBuffer {
-		Recycle(w.Buf)
-		w.Buf = nil
-	}
-	w.Buf = w.Buf[:0]
-}
-
 // BulkString implements Reply.
-func (w *Writer) BulkString(s string) {
-	if !w.Overflowed() {
-		w.reserve(len(s))
+func (w *Writer) BulkString(s string) { w.text('$', s) }
+
+// text writes a bulk string, or a verbatim one.
+func (w *Writer) text(kind byte, s string) {
+	if w.needsPart(len(s)) {
+		writeInParts(w, kind, s)
+	} else if w.reserve(len(s)) {
+		start := len(w.Buf)
 		w.Buf = redcon.AppendBulkString(w.Buf, s)
+		w.Buf[start] = kind
 	}
 }
 
@@ -115,7 +110,9 @@ func (w *Writer) BulkInt(n int64) {
 // Double implements Reply.
 func (w *Writer) Double(f float64) {
 	if w.RESP3 {
-		w.Buf = append(number.AppendFloat(append(w.Buf, ','), f), "\r\n"...)
+		if w.reserve(0) {
+			w.Buf = append(number.AppendFloat(append(w.Buf, ','), f), "\r\n"...)
+		}
 		return
 	}
 	var digits [40]byte
@@ -135,22 +132,20 @@ func (w *Writer) Bool(b bool) {
 func (w *Writer) BigNumber(digits string) {
 	if !w.RESP3 {
 		w.BulkString(digits)
-		return
+	} else if w.reserve(len(digits)) {
+		start := len(w.Buf)
+		w.Buf = redcon.AppendString(w.Buf, digits)
+		w.Buf[start] = '('
 	}
-	start := len(w.Buf)
-	w.Status(digits)
-	w.Buf[start] = '('
 }
 
 // Verbatim implements Reply.
 func (w *Writer) Verbatim(format, text string) {
-	if !w.RESP3 {
+	if w.RESP3 {
+		w.text('=', format+":"+text)
+	} else {
 		w.BulkString(text)
-		return
 	}
-	start := len(w.Buf)
-	w.Buf = redcon.AppendBulkString(w.Buf, format+":"+text)
-	w.Buf[start] = '='
 }
 
 // Null implements Reply.
@@ -160,20 +155,20 @@ func (w *Writer) Null() { w.either("$-1\r\n", "_\r\n") }
 func (w *Writer) NullArray() { w.either("*-1\r\n", "_\r\n") }
 
 // Array implements Reply.
-func (w *Writer) Array(n int) { w.Buf = redcon.AppendArray(w.Buf, n) }
+func (w *Writer) Array(n int) { w.header(Array, n) }
 
 // Map implements Reply.
-func (w *Writer) Map(n int) { w.Buf = w.appendHeader(w.Buf, Map, n) }
+func (w *Writer) Map(n int) { w.header(Map, n) }
 
 // Set implements Reply.
-func (w *Writer) Set(n int) { w.Buf = w.appendHeader(w.Buf, Set, n) }
+func (w *Writer) Set(n int) { w.header(Set, n) }
 
 // Push implements Reply.
-func (w *Writer) Push(n int) { w.Buf = w.appendHeader(w.Buf, '>', n) }
+func (w *Writer) Push(n int) { w.header('>', n) }
 
 // Begin implements Reply.
 func (w *Writer) Begin(kind Aggregate) {
-	w.open = append(w.open, openAggregate{kind, len(w.Buf)})
+	w.open = append(w.open, openAggregate{kind, w.Len()})
 }
 
 // End implements Reply.
@@ -181,14 +176,22 @@ func (w *Writer) End(n int) {
 	last := w.open[len(w.open)-1]
 	w.open = w.open[:len(w.open)-1]
 	var header [24]byte
-	w.Buf = slices.Insert(w.Buf, last.start, w.appendHeader(header[:0], last.kind, n)...)
+	w.Insert(last.start, w.appendHeader(header[:0], last.kind, n))
 }
 
 func (w *Writer) either(resp2, resp3 string) {
-	if w.RESP3 {
+	switch {
+	case !w.reserve(0):
+	case w.RESP3:
 		w.Buf = append(w.Buf, resp3...)
-	} else {
+	default:
 		w.Buf = append(w.Buf, resp2...)
+	}
+}
+
+func (w *Writer) header(kind Aggregate, n int) {
+	if w.reserve(0) {
+		w.Buf = w.appendHeader(w.Buf, kind, n)
 	}
 }
 

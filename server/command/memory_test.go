@@ -130,3 +130,15 @@ func TestIdleTimeFollowsUse(t *testing.T) {
 	client.Get(t.Context(), "k")
 	assert.Equal(t, ":0\r\n", s.Dial().Do("OBJECT", "IDLETIME", "k"))
 }
+
+func TestSortRefusesToStoreMoreThanALimitAllows(t *testing.T) {
+	c := servertest.Start(t, "--maxmemory", "20mb", "--script-write-limit", "2mb").Dial()
+	c.Do("RPUSH", "l", strings.Repeat("v", 1<<20))
+	sort := func(gets int) []string {
+		return strings.Fields("SORT l BY nosort STORE d" + strings.Repeat(" GET #", gets))
+	}
+	assert.Contains(t, c.Do(sort(30)...), "-OOM")
+	assert.Contains(t, c.Do(append([]string{"EVAL", "return redis.call(unpack(ARGV))", "0"}, sort(3)...)...), "script-write-limit")
+	assert.Equal(t, ":0", say(c, "EXISTS d"))
+	assert.Equal(t, ":3\r\n", c.Do(sort(3)...))
+}

@@ -135,7 +135,7 @@ func (space channelSpace) confirm(c *Call, name []byte, named bool) {
 	_ = c.replyBulkOrNull(name, named)
 	c.reply.Int(int64(count))
 	if c.replies != repliesOn {
-		c.replyStart = len(c.Out.Buf)
+		c.replyStart = c.Out.Len()
 	}
 }
 

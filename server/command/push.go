@@ -39,7 +39,8 @@ func (s *Session) insertPushes(at int) {
 	end := len(s.Out.Buf)
 	s.conn.CollectPushes()
 	pushes := slices.Clone(s.Out.Buf[end:])
-	s.Out.Buf = slices.Insert(s.Out.Buf[:end], at, pushes...)
+	s.Out.Buf = s.Out.Buf[:end]
+	s.Out.Insert(at, pushes)
 	s.replyStart += len(pushes)
 }
 

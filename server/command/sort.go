@@ -2,6 +2,7 @@ package command
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 
 	"moonbase/datatypes/keyspace"
@@ -9,6 +10,7 @@ import (
 	"moonbase/datatypes/set"
 	"moonbase/datatypes/value"
 	"moonbase/datatypes/zset"
+	"moonbase/server/config"
 )
 
 func init() {
@@ -25,7 +27,8 @@ func init() {
 	)
 }
 
-// GET patterns multiply the size of the result, so it has bounds of its own.
+// GET patterns multiply the size of the result, so it has bounds of its own. The
+// bytes of a reply are left to the output limit.
 const (
 	maxSortValues = 50_000_000
 	maxSortBytes  = 4 << 30
@@ -134,24 +137,17 @@ func sortCommand(c *Call) error {
 	if err == nil && !r.unsorted {
 		result, err = r.sort(c.db, result, it.Type() == value.List)
 	}
-	if err == nil && r.gets != nil {
-		result, err = r.fetch(c.db, result)
-	}
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
+	case len(result)*len(r.gets) > maxSortValues:
+		return errSortSize
+	case r.store:
+		return c.storeSorted(&r, result)
 	}
-
-	if r.store {
-		c.storeSorted(&r, result)
-		return c.replyInt(len(result))
-	}
-	c.reply.Array(len(result))
-	for _, b := range result {
-		if b == nil && r.gets != nil {
-			c.reply.Null()
-		} else {
-			c.reply.Bulk(b)
-		}
+	c.reply.Array(len(result) * max(len(r.gets), 1))
+	for b := range r.values(c.db, result) {
+		_ = c.replyBulkOrNull(b, b != nil || r.gets == nil)
 	}
 	return nil
 }
@@ -192,28 +188,50 @@ func (r *sortRequest) elements(it keyspace.Item) ([][]byte, error) {
 	return nil, keyspace.ErrWrongType
 }
 
-// fetch returns what the GET patterns give for each element, with nil for nothing.
-func (r *sortRequest) fetch(db keyspace.DB, elements [][]byte) ([][]byte, error) {
-	if len(elements)*len(r.gets) > maxSortValues {
-		return nil, errSortSize
+// values yields the elements or else what the GET patterns give for each, with nil for nothing.
+func (r *sortRequest) values(db keyspace.DB, elements [][]byte) iter.Seq[[]byte] {
+	if r.gets == nil {
+		return slices.Values(elements)
 	}
-	values, size := make([][]byte, 0, len(elements)*len(r.gets)), int64(0)
-	for _, element := range elements {
-		for i := range r.gets {
-			b := r.gets[i].lookup(db, element)
-			if size += int64(len(b)); size > maxSortBytes {
-				return nil, errSortSize
+	return func(yield func([]byte) bool) {
+		for _, element := range elements {
+			for i := range r.gets {
+				if !yield(r.gets[i].lookup(db, element)) {
+					return
+				}
 			}
-			values = append(values, b)
 		}
+	}
+}
+
+// fetchToStore returns what the GET patterns give, unless a copy would take too much memory.
+func (c *Call) fetchToStore(r *sortRequest, elements [][]byte) ([][]byte, error) {
+	limit, refusal := int64(maxSortBytes), errSortSize
+	if most := config.MaxMemory.In(c.engine.config); 0 < most && most < limit && !c.tx.Replaying {
+		limit, refusal = most, errOutOfMemory
+	}
+	if most := config.ScriptWriteLimit.In(c.engine.config); c.script != nil && most < limit && !c.tx.Replaying {
+		limit, refusal = most, errWriteLimit
+	}
+	values := make([][]byte, 0, len(elements)*len(r.gets))
+	for b := range r.values(c.db, elements) {
+		if limit -= int64(len(b)); limit < 0 {
+			return nil, refusal
+		}
+		values = append(values, b)
 	}
 	return values, nil
 }
 
-func (c *Call) storeSorted(r *sortRequest, elements [][]byte) {
+func (c *Call) storeSorted(r *sortRequest, elements [][]byte) (err error) {
+	if r.gets != nil {
+		if elements, err = c.fetchToStore(r, elements); err != nil {
+			return err
+		}
+	}
 	if len(elements) == 0 {
 		c.deleteAsDel(r.destination)
-		return
+		return c.replyInt(0)
 	}
 	l := list.List{Edit: new(value.Edit)}
 	l.Push(list.Tail, elements...)
@@ -222,4 +240,5 @@ func (c *Call) storeSorted(r *sortRequest, elements [][]byte) {
 	if r.alpha && r.by != nil { // Redis leaves equal weights in no certain order.
 		c.recordValue(r.destination, value.List, v, keyspace.NoDeadline)
 	}
+	return c.replyInt(len(elements))
 }
