@@ -50,13 +50,13 @@ func TestAReplyInPartsIsTheSameReply(t *testing.T) {
 		for _, keep := range []bool{false, true, false} {
 			start := w.Len()
 			w.Begin(Array)
-			for range 7 {
+			for range 12 {
 				w.Begin(Set)
 				w.Bulk(value)
 				w.Verbatim("txt", "short")
 				w.End(2)
 			}
-			w.End(7)
+			w.End(12)
 			if !keep {
 				w.Truncate(start)
 			}
