@@ -28,7 +28,9 @@ archive-%: NAME = moonbase-$(VERSION)-$*
 archive-%:
 	rm -rf dist/$(NAME)
 	GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) $(BUILD) -o dist/$(NAME)/moonbase ./cmd/moonbase
-	cp -R $(wildcard *.md LICENSE*) docs packaging/moonbase.conf dist/$(NAME)
+	cp -R $(wildcard *.md LICENSE*) docs dist/$(NAME)
+	mkdir dist/$(NAME)/data dist/$(NAME)/modules
+	sed -f packaging/archive.sed packaging/moonbase.conf > dist/$(NAME)/moonbase.conf
 	tar -C dist -czf dist/$(NAME).tar.gz $(NAME)
 
 deb-%: archive-linux-%

@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"os/user"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
@@ -64,11 +66,21 @@ func (s *Server) listenTCP(setting config.Setting[int64]) (listeners []net.Liste
 		switch {
 		case err == nil:
 			listeners = append(listeners, l)
+		case network == "tcp6" && lacksIPv6(host, err):
+			if !optional {
+				s.log.Warn("not listening on an address, as this machine has no IPv6", "address", address)
+			}
 		case !optional || errors.Is(err, syscall.EADDRINUSE) || errors.Is(err, syscall.EACCES):
 			return listeners, fmt.Errorf("%s: %w", setting.Name, err)
 		}
 	}
 	return listeners, nil
+}
+
+// lacksIPv6 reports whether err, from listening on host, says that IPv6 is absent or switched off.
+func lacksIPv6(host string, err error) bool {
+	return errors.Is(err, syscall.EAFNOSUPPORT) || errors.Is(err, syscall.EPROTONOSUPPORT) ||
+		errors.Is(err, syscall.EADDRNOTAVAIL) && net.ParseIP(host).IsLoopback()
 }
 
 func (s *Server) listenTLS() error {
@@ -111,16 +123,64 @@ func (s *Server) listenUnix() error {
 	if path == "" {
 		return nil
 	}
-	removeStaleSocket(path)
-	l, err := net.Listen("unix", path)
+	err := withShortPath(path, func(short string) error {
+		removeStaleSocket(short)
+		l, err := net.ListenUnix("unix", &net.UnixAddr{Net: "unix", Name: short})
+		if err == nil {
+			l.SetUnlinkOnClose(false)
+			s.listeners = append(s.listeners, listener{unixListener{l, path}, false})
+		}
+		return err
+	})
 	if err != nil {
 		return err
 	}
-	s.listeners = append(s.listeners, listener{l, false})
+	if group := config.UnixSocketGroup.In(s.config); group != "" {
+		if err := setGroup(path, group); err != nil {
+			return fmt.Errorf("unixsocketgroup: %w", err)
+		}
+	}
 	if mode := config.UnixSocketPerm.In(s.config); mode != 0 {
 		return os.Chmod(path, mode)
 	}
 	return nil
+}
+
+// unixListener removes its socket by the full path, whatever name it was bound by.
+type unixListener struct {
+	net.Listener
+	path string
+}
+
+func (l unixListener) Close() error { return errors.Join(os.Remove(l.path), l.Listener.Close()) }
+
+// withShortPath calls use with a name for path that fits in a socket's address. For
+// a long path it changes the working folder meanwhile, so it is only for the start.
+func withShortPath(path string, use func(short string) error) error {
+	if len(path) < len(syscall.RawSockaddrUnix{}.Path) {
+		return use(path)
+	}
+	previous, err := os.Getwd()
+	if err != nil {
+		return err
+	}
+	folder, name := filepath.Split(path)
+	if err := os.Chdir(folder); err != nil {
+		return err
+	}
+	return errors.Join(use("./"+name), os.Chdir(previous))
+}
+
+func setGroup(path, name string) error {
+	group, err := user.LookupGroup(name)
+	if err != nil {
+		return err
+	}
+	id, err := strconv.Atoi(group.Gid)
+	if err != nil {
+		return err
+	}
+	return os.Chown(path, -1, id)
 }
 
 // removeStaleSocket removes what a crash has left, but no other file, and not

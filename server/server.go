@@ -76,6 +76,7 @@ func Open(options Options) (*Server, error) {
 	if ignored := s.config.Ignored(); ignored != nil {
 		s.log.Info("these settings have no meaning in Moonbase", "settings", strings.Join(ignored, " "))
 	}
+	s.config.Warn(s.log, config.Rows()...)
 	err := s.listen(options.Listeners)
 	if err == nil {
 		err = s.limitClients()

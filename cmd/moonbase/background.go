@@ -21,13 +21,14 @@ const (
 
 func inBackground() bool { return os.Getenv(backgroundVariable) != "" }
 
-func startInBackground(args []string) error {
+func startInBackground(args []string, stdin string) error {
 	program, err := os.Executable()
 	if err != nil {
 		return err
 	}
 	child := exec.Command(program, args...)
 	child.Env = append(os.Environ(), backgroundVariable+"=1")
+	child.Stdin = strings.NewReader(stdin)
 	child.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	pipe, err := child.StderrPipe()
 	if err != nil {

@@ -11,7 +11,7 @@ import (
 	"moonbase/server/config"
 )
 
-// openLog follows the logfile and loglevel settings.
+// openLog follows the logfile, loglevel and syslog settings.
 func openLog(cfg *config.Config) (*slog.Logger, error) {
 	var out io.Writer = os.Stdout
 	if path := cfg.Resolve(config.LogFile); path != "" {
@@ -24,7 +24,16 @@ func openLog(cfg *config.Config) (*slog.Logger, error) {
 		}
 		out = logFile(path)
 	}
-	return slog.New(slog.NewTextHandler(out, &slog.HandlerOptions{Level: cfg})), nil
+	log := slog.New(slog.NewTextHandler(out, &slog.HandlerOptions{Level: cfg}))
+	if !config.SyslogEnabled.In(cfg) {
+		return log, nil
+	}
+	system, err := syslogHandler(cfg)
+	if err != nil {
+		log.Warn("cannot reach syslog, so syslog-enabled has no effect", "error", err)
+		return log, nil
+	}
+	return slog.New(slog.NewMultiHandler(log.Handler(), system)), nil
 }
 
 // logFile is opened for each line, as in Redis, so that rotating it needs no signal.

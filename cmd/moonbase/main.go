@@ -4,7 +4,9 @@ package main
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
 	"moonbase/server/command"
@@ -16,8 +18,18 @@ var subcommands = map[string]func(args []string) error{
 	"--help": help, "-h": help, "help": help, "--version": version, "-v": version, "version": version,
 }
 
+// isProgramName reports whether the first argument is the server's name, as in a
+// container's command. A config file may be called /etc/moonbase, but lies in no bin folder.
+func isProgramName(arg string) bool {
+	folder, name := filepath.Split(arg)
+	return slices.Contains([]string{"moonbase", "redis-server", "valkey-server"}, name) && (folder == "" || filepath.Base(folder) == "bin")
+}
+
 func main() {
 	run, args := serve, os.Args[1:]
+	if len(args) > 0 && isProgramName(args[0]) {
+		args = args[1:]
+	}
 	if len(args) > 0 && subcommands[args[0]] != nil {
 		run, args = subcommands[args[0]], args[1:]
 	}
@@ -30,7 +42,8 @@ func main() {
 const usage = `Moonbase is a Redis-compatible server that is programmed in Lua.
 
 Usage:
-  moonbase [FILE] [--SETTING VALUE...]...  run the server; FILE is in the format of redis.conf
+  moonbase [FILE] [--SETTING VALUE...]...  run the server; FILE is in the format of redis.conf, or - for standard input
+  moonbase ping [FILE] [--SETTING VALUE]   check that the server with these settings answers
   moonbase check PATH...                   check modules, as the server would load them
   moonbase test PATH...                    run the *_test.lua files of modules
   moonbase check-data DIR                  check the data files

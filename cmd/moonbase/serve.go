@@ -20,22 +20,46 @@ import (
 	"moonbase/server/process"
 )
 
-func serve(args []string) error {
+// defaultsVariable holds options that come before the config file. The image sets it.
+const defaultsVariable = "MOONBASE_DEFAULTS"
+
+func readConfig(args []string) (*config.Config, error) {
 	cfg := config.New()
-	if err := cfg.SetArgs(args); err != nil {
+	if err := cfg.SetDefaults(os.Getenv(defaultsVariable)); err != nil {
+		return nil, fmt.Errorf("%s: %w", defaultsVariable, err)
+	}
+	return cfg, cfg.SetArgs(args)
+}
+
+// supervisorOf returns who must be told that the server is ready: "systemd", "upstart" or "no".
+func supervisorOf(cfg *config.Config) string {
+	switch mode := config.Supervised.In(cfg); {
+	case os.Getenv("UPSTART_JOB") != "" && (mode == "upstart" || mode == "auto"):
+		return "upstart"
+	case mode == "systemd", mode == "auto" && os.Getenv("NOTIFY_SOCKET") != "":
+		return "systemd"
+	}
+	return "no"
+}
+
+func serve(args []string) error {
+	cfg, err := readConfig(args)
+	if err != nil {
 		return err
 	}
-	mode := config.Supervised.In(cfg)
-	supervised := mode == "systemd" || mode == "auto" && os.Getenv("NOTIFY_SOCKET") != ""
-	if config.Daemonize.In(cfg) && !supervised && !inBackground() {
-		return startInBackground(args)
+	supervisor := supervisorOf(cfg)
+	if config.Daemonize.In(cfg) && supervisor == "no" && !inBackground() {
+		return startInBackground(args, cfg.Stdin())
 	}
 	log, err := openLog(cfg)
 	if err != nil {
 		return err
 	}
 	log.Info("starting", "version", command.Version, "pid", os.Getpid(), "config", cfg.File(), "dir", config.Dir.In(cfg))
-	err = (&service{config: cfg, log: log, supervised: supervised}).run()
+	if config.Supervised.In(cfg) == "upstart" && supervisor == "no" {
+		log.Warn("supervised upstart has no effect, as UPSTART_JOB is not set")
+	}
+	err = (&service{config: cfg, log: log, supervisor: supervisor}).run()
 	if err != nil && config.LogFile.In(cfg) != "" {
 		log.Error("exiting", "error", err)
 	}
@@ -46,7 +70,7 @@ func serve(args []string) error {
 type service struct {
 	config     *config.Config
 	log        *slog.Logger
-	supervised bool
+	supervisor string
 	// pidFile is set once this process has written it.
 	pidFile string
 }
@@ -87,6 +111,9 @@ func (s *service) run() error {
 		return err
 	}
 	s.notify("STATUS=Ready to accept connections\n" + daemon.SdNotifyReady)
+	if s.supervisor == "upstart" { // It takes this as the sign of readiness, and continues the process.
+		_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP)
+	}
 	opened.Store(running)
 	go process.ReleaseWhenIdle(ctx, running.UsedMemory)
 
@@ -114,7 +141,7 @@ func (s *service) prepareToStop(running *server.Server, received os.Signal) {
 }
 
 func (s *service) notify(state string) {
-	if !s.supervised {
+	if s.supervisor != "systemd" {
 		return
 	}
 	if sent, err := daemon.SdNotify(false, state); !sent {

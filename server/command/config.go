@@ -27,9 +27,9 @@ func init() {
 func configGet(c *Call) error {
 	var found []string
 	for _, row := range config.Rows() {
-		for _, name := range []string{row.Name, row.Alias} {
+		for _, name := range row.Names() {
 			matches := func(pattern []byte) bool { return glob.Match(bytes.ToLower(pattern), []byte(name)) }
-			if name != "" && row.Queryable() && slices.ContainsFunc(c.args[2:], matches) {
+			if row.Queryable() && slices.ContainsFunc(c.args[2:], matches) {
 				found = append(found, name, c.engine.config.Text(row))
 			}
 		}
@@ -63,6 +63,9 @@ func configSet(c *Call) error {
 		return failed(i, err)
 	}
 	c.engine.followRequirePass(changes)
+	for _, change := range changes {
+		c.engine.config.Warn(c.engine.log, change.Row)
+	}
 	return c.replyOK()
 }
 

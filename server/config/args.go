@@ -6,7 +6,8 @@ import (
 )
 
 // SetArgs applies a command line: "[file] [--name value…]…". The options count
-// as further lines of the file.
+// as further lines of the file. As in Redis, "-" at either end reads lines from
+// standard input, which come between the two.
 func (c *Config) SetArgs(args []string) error {
 	if len(args) > 0 && !strings.HasPrefix(args[0], "-") {
 		if err := c.Load(args[0]); err != nil {
@@ -14,6 +15,34 @@ func (c *Config) SetArgs(args []string) error {
 		}
 		args = args[1:]
 	}
+	options := args
+	if last := len(args) - 1; last >= 0 && args[0] == "-" {
+		options = args[1:]
+	} else if last >= 0 && args[last] == "-" {
+		options = args[:last]
+	}
+	if len(options) < len(args) {
+		if err := c.loadStdin(); err != nil {
+			return err
+		}
+	}
+	return c.setOptions(options)
+}
+
+// SetDefaults applies options, given as one line, that a file and a command line can override.
+func (c *Config) SetDefaults(options string) error {
+	args, err := split(options)
+	if err == nil {
+		err = c.setOptions(args)
+	}
+	c.defaults = options
+	for i := range c.slots {
+		c.slots[i].explicit.Store(false)
+	}
+	return err
+}
+
+func (c *Config) setOptions(args []string) error {
 	for len(args) > 0 {
 		option, rest, err := nextOption(args)
 		if err != nil {
@@ -49,8 +78,5 @@ func nextOption(args []string) (option Line, rest []string, err error) {
 		end++
 	}
 	words = append(words, args[1:end]...)
-	if len(words) == 1 && Lookup(words[0]) == Save.Row {
-		words = append(words, "")
-	}
 	return Line{"command line", words}, args[end:], nil
 }

@@ -128,7 +128,7 @@ func parseEvents(text string) (events Events, err error) {
 			events |= 1 << i
 		} else if letter == 'A' {
 			events |= usualEvents
-		} else {
+		} else if letter != 'a' { // Redis's class for arrays, of which there are none here.
 			return 0, errors.New("Invalid event class character. Use 'Ag$lshzxeKEtmdnoc'.")
 		}
 	}

@@ -39,6 +39,9 @@ type Row struct {
 	// Support is Honoured for a declared row.
 	Support Support
 
+	// valkeyName, if set, is what Valkey calls the setting.
+	valkeyName string
+
 	index  int
 	parse  func(text string) (any, error)
 	format func(value any) string
@@ -52,6 +55,11 @@ type Row struct {
 	group int
 	// choices, if set, are all the values.
 	choices []string
+}
+
+// Names lists all that the setting goes by.
+func (row *Row) Names() []string {
+	return slices.DeleteFunc([]string{row.Name, row.Alias, row.valkeyName}, func(name string) bool { return name == "" })
 }
 
 // Queryable reports whether CONFIG GET and SET know the setting.
@@ -100,6 +108,8 @@ type Config struct {
 	slots []slot
 	mu    sync.Mutex // Orders changes.
 	file  string
+	// defaults are the options that SetDefaults was given, and stdin is what "-" read.
+	defaults, stdin string
 }
 
 type slot struct {
@@ -176,12 +186,17 @@ func (c *Config) apply(name string, line Line) error {
 
 func (c *Config) valueAfter(row *Row, line Line) (any, error) {
 	switch {
-	case len(line.Words) == 0:
+	case len(line.Words) == 0 && row != Save.Row && row != Bind.Row: // For these, no value is an empty list.
 		return nil, errors.New("needs a value")
 	case len(line.Words) > 1 && !row.Words:
 		return nil, errOneValue
 	case row.lines:
 		return withLine(c.slots[row.index].value.Load().([]Line), line)
+	case len(line.Words) == 1 && row.Words && row.Support == Honoured: // As in --save '""' or --bind "'::1' 127.0.0.1".
+		var err error
+		if line.Words, err = split(line.Words[0]); err != nil {
+			return nil, err
+		}
 	}
 	text := strings.Join(line.Words, " ")
 	value, err := row.parse(text)

@@ -30,6 +30,17 @@ func (c *Config) Load(path string) (err error) {
 	return (&loader{config: c}).loadFile(path)
 }
 
+func (c *Config) loadStdin() (err error) {
+	const name = "standard input"
+	if c.stdin, err = decodeText(name, os.Stdin); err != nil {
+		return err
+	}
+	return (&loader{config: c}).loadText(name, c.stdin)
+}
+
+// Stdin returns the text that was read from standard input, if any.
+func (c *Config) Stdin() string { return c.stdin }
+
 // File returns the absolute path that was loaded, or "".
 func (c *Config) File() string { return c.file }
 
@@ -74,16 +85,20 @@ func (l *loader) loadFile(path string) error {
 	return l.loadText(path, text)
 }
 
-// readText follows a byte-order mark. Without one, it leaves the bytes alone.
 func readText(path string) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return "", err
 	}
 	defer file.Close()
+	return decodeText(path, file)
+}
+
+// decodeText follows a byte-order mark. Without one, it leaves the bytes alone.
+func decodeText(name string, file io.Reader) (string, error) {
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFileSize+1))
 	if len(text) > maxFileSize {
-		err = fmt.Errorf("%s: a config file may have at most %d MB", path, maxFileSize>>20)
+		err = fmt.Errorf("%s: a config file may have at most %d MB", name, maxFileSize>>20)
 	}
 	return string(text), err
 }

@@ -60,7 +60,12 @@ func split(line string) ([]string, error) {
 
 func words(row Row) Setting[[]string] {
 	row.Words = true
-	return declare(row, func(s string) ([]string, error) { return strings.Fields(s), nil }, joinWords)
+	return declare(row, func(s string) ([]string, error) {
+		if strings.ContainsAny(s, `"'`) {
+			return nil, errors.New("a word cannot contain a quote")
+		}
+		return strings.Fields(s), nil
+	}, joinWords)
 }
 
 func joinWords(words []string) string { return strings.Join(words, " ") }

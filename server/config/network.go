@@ -18,6 +18,8 @@ var (
 	UnixSocketPerm = declare(Row{Name: "unixsocketperm", Default: "0", Fixed: true,
 		Doc: "The socket's permissions in octal, such as 770. With 0, the umask decides."},
 		parseMode, func(mode fs.FileMode) string { return strconv.FormatUint(uint64(mode), 8) })
+	UnixSocketGroup = text(Row{Name: "unixsocketgroup", Fixed: true,
+		Doc: "The name of the group that owns the socket."})
 	MetricsPort = integer(Row{Name: "metrics-port", Default: "0", Fixed: true,
 		Doc: "The HTTP port for `/metrics` and `/healthz`, on the `bind` addresses. 0 is off."}, 0, math.MaxUint16)
 	ProtectedMode = boolean(Row{Name: "protected-mode", Default: "yes",

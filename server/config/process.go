@@ -13,18 +13,24 @@ var (
 	Daemonize = boolean(Row{Name: "daemonize", Default: "no", Fixed: true,
 		Doc: "Whether to go into the background once clients can connect. Set `logfile` too, or the log is lost."})
 	Supervised = choice(Row{Name: "supervised", Default: "no", Fixed: true,
-		Doc: "Whether to tell systemd when the server is ready, and then not to daemonize. `auto` does so if systemd started it."},
-		"no", "systemd", "auto")
+		Doc: "Whether to tell systemd or Upstart when the server is ready, and then not to daemonize. `auto` tells the one that started it."},
+		"no", "upstart", "systemd", "auto")
 	PIDFile = path(Row{Name: "pidfile",
 		Doc: "A file that holds the process ID while the server runs."})
 	LogFile = path(Row{Name: "logfile",
 		Doc: "The file to log to, in place of standard output. It may be rotated at any time, with no signal."})
 	LogLevel = choice(Row{Name: "loglevel", Default: "notice",
 		Doc: "The least important lines that are logged."}, "debug", "verbose", "notice", "warning", "nothing")
+	SyslogEnabled = boolean(Row{Name: "syslog-enabled", Default: "no", Fixed: true,
+		Doc: "Whether log lines also go to the system's logger."})
+	SyslogIdent = text(Row{Name: "syslog-ident", Default: "redis", Fixed: true,
+		Doc: "The program's name in syslog."})
+	SyslogFacility = choice(Row{Name: "syslog-facility", Default: "local0", Fixed: true,
+		Doc: "The facility in syslog."}, "user", "local0", "local1", "local2", "local3", "local4", "local5", "local6", "local7")
 
 	ShutdownOnSigterm = shutdownFlags(Row{Name: "shutdown-on-sigterm",
 		Doc: "`save` or `nosave` says whether SIGTERM saves a snapshot. `default` does if there are save points. " +
-			"`now` and `force` change nothing, as a signal always ends the server."})
+			"`now`, `force`, `safe` and `failover` change nothing, as a signal always ends the server."})
 	ShutdownOnSigint = shutdownFlags(Row{Name: "shutdown-on-sigint", Doc: "The same for SIGINT."})
 
 	RenameCommand = lines(Row{Name: "rename-command", Secret: true,
@@ -34,7 +40,7 @@ var (
 func shutdownFlags(row Row) Setting[[]string] {
 	row.Default, row.Words = "default", true
 	return declare(row, func(s string) ([]string, error) {
-		known, flags := []string{"default", "save", "nosave", "now", "force"}, strings.Fields(strings.ToLower(s))
+		known, flags := []string{"default", "save", "nosave", "now", "force", "safe", "failover"}, strings.Fields(strings.ToLower(s))
 		if len(flags) == 0 || slices.ContainsFunc(flags, func(flag string) bool { return !slices.Contains(known, flag) }) {
 			return nil, errChoice(known)
 		}

@@ -17,7 +17,7 @@ const referenceMark = "<!-- `make docs` writes the rest of this page from server
 
 func reference() string {
 	var table strings.Builder
-	var meaningless, unsupported []string
+	var meaningless, notApplied, unsupported []string
 	for _, row := range Rows() {
 		name, value := "`"+row.Name+"`", ""
 		if row.Default != "" {
@@ -26,6 +26,8 @@ func reference() string {
 		switch row.Support {
 		case Meaningless:
 			meaningless = append(meaningless, name)
+		case NotApplied:
+			notApplied = append(notApplied, name)
 		case Unsupported:
 			unsupported = append(unsupported, strings.TrimSuffix(name+" ("+value+")", " ()"))
 		case Honoured:
@@ -38,7 +40,8 @@ func reference() string {
 	}
 	return "\n## Settings\n\n| Name | Default | `CONFIG SET` | Meaning |\n|---|---|---|---|\n" + table.String() +
 		"\n## Not supported\n\nThese stop the start, unless they are empty or have the value shown.\n\n" + paragraph(unsupported) +
-		"\n## Accepted, with no meaning here\n\nThese keep their value for `CONFIG GET` and change nothing.\n\n" + paragraph(meaningless)
+		"\n## Accepted, with a warning\n\nThe server starts without what these ask for, and logs that.\n\n" + paragraph(notApplied) +
+		"\n## Accepted, with no meaning here\n\nThese keep their value for `CONFIG GET` and change nothing. A value that Redis refuses is refused.\n\n" + paragraph(meaningless)
 }
 
 func paragraph(items []string) (text string) {

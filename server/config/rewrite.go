@@ -32,6 +32,9 @@ func (c *Config) Rewrite() error {
 		return err
 	}
 	stored, included := New(), map[*Row]bool{}
+	if err := stored.SetDefaults(c.defaults); err != nil {
+		return err
+	}
 	reader := loader{config: stored, open: []os.FileInfo{nil}, included: func(row *Row) { included[row] = true }}
 	if err := reader.loadText(c.file, text); err != nil {
 		return err
@@ -56,7 +59,12 @@ func (c *Config) Rewrite() error {
 	if err := (&loader{config: New()}).loadText(c.file, text); err != nil { // A new dir can break an include.
 		return fmt.Errorf("the new file would not load: %w", err)
 	}
-	return replaceFile(c.file, text, secret)
+	// A container's file is often mounted by itself, or lies in a folder that the server cannot write to.
+	err = replaceFile(c.file, text, secret)
+	if errors.Is(err, syscall.EBUSY) || errors.Is(err, syscall.EROFS) || errors.Is(err, fs.ErrPermission) {
+		return overwriteFile(c.file, text, secret)
+	}
+	return err
 }
 
 // edit puts each changed setting where its first line was. One that is new, or
@@ -148,5 +156,35 @@ func replaceFile(path, text string, secret bool) error {
 			_ = os.Chmod(vfs.TempPath(path), mode)
 		}
 	}
-	return vfs.Publish(vfs.OS{}, path)
+	err := vfs.Publish(vfs.OS{}, path)
+	if err != nil {
+		_ = os.Remove(vfs.TempPath(path)) // It may be gone already.
+	}
+	return err
+}
+
+// overwriteFile is replaceFile for a file that cannot be replaced. It is not atomic,
+// but a full disk leaves the old settings: the file grows before any of them changes.
+func overwriteFile(path, text string, secret bool) error {
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	old, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	// A file that is not the server's own keeps its mode, as the server may be one of those other users.
+	if secret {
+		_ = file.Chmod(old.Mode().Perm() &^ 0o007)
+	}
+	growth := max(len(text)-int(old.Size()), 0)
+	if _, err := file.WriteAt([]byte(strings.Repeat("\n", growth)), old.Size()); err != nil {
+		return err
+	}
+	if _, err := file.WriteAt([]byte(text), 0); err != nil {
+		return err
+	}
+	return errors.Join(file.Truncate(int64(len(text))), file.Sync())
 }

@@ -31,7 +31,7 @@ var (
 	TLSAuthClients = choice(Row{Name: "tls-auth-clients", Default: "yes",
 		Doc: "Whether clients must show a certificate. With `optional`, one that they show must be valid."}, "yes", "no", "optional")
 	TLSProtocols = declare(Row{Name: "tls-protocols", Words: true,
-		Doc: "`TLSv1.2`, `TLSv1.3` or, if empty, both."}, parseProtocols, joinWords)
+		Doc: "`TLSv1.2`, `TLSv1.3` or, if empty, both. Older versions may be listed beside one, and are not offered."}, parseProtocols, joinWords)
 	TLSSessionCaching = boolean(Row{Name: "tls-session-caching", Default: "yes",
 		Doc: "Whether clients may resume TLS sessions."})
 )
@@ -42,11 +42,24 @@ func reloadable(row Row) Setting[string] {
 	return text(row)
 }
 
-var tlsVersions = map[string]uint16{"tlsv1.2": tls.VersionTLS12, "tlsv1.3": tls.VersionTLS13}
+var tlsVersions = map[string]uint16{
+	"tlsv1": tls.VersionTLS10, "tlsv1.1": tls.VersionTLS11, "tlsv1.2": tls.VersionTLS12, "tlsv1.3": tls.VersionTLS13,
+}
+
+// offeredVersions returns those of the named versions that are still safe.
+func offeredVersions(names []string) (versions []uint16) {
+	for _, name := range names {
+		if version := tlsVersions[strings.ToLower(name)]; version >= tls.VersionTLS12 {
+			versions = append(versions, version)
+		}
+	}
+	return versions
+}
 
 func parseProtocols(s string) ([]string, error) {
 	names := strings.Fields(s)
-	if slices.ContainsFunc(names, func(name string) bool { return tlsVersions[strings.ToLower(name)] == 0 }) {
+	unknown := slices.ContainsFunc(names, func(name string) bool { return tlsVersions[strings.ToLower(name)] == 0 })
+	if unknown || len(names) > 0 && offeredVersions(names) == nil {
 		return nil, errChoice([]string{"TLSv1.2", "TLSv1.3"})
 	}
 	return names, nil
@@ -108,11 +121,7 @@ func (c *Config) ClientTLS() (*tls.Config, error) {
 
 func (c *Config) commonTLS(certificate, key Setting[string]) (*tls.Config, error) {
 	settings := &tls.Config{SessionTicketsDisabled: !TLSSessionCaching.In(c)}
-	var versions []uint16
-	for _, name := range TLSProtocols.In(c) {
-		versions = append(versions, tlsVersions[strings.ToLower(name)])
-	}
-	if versions != nil {
+	if versions := offeredVersions(TLSProtocols.In(c)); versions != nil {
 		settings.MinVersion, settings.MaxVersion = slices.Min(versions), slices.Max(versions)
 	}
 	if certificate.In(c) != "" {

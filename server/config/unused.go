@@ -3,16 +3,15 @@ package config
 import (
 	"errors"
 	"fmt"
-	"math"
-	"strconv"
+	"log/slog"
 	"strings"
 )
 
 // The settings of Redis and Valkey that Moonbase does not have, as
 // "name/alias=default", with "+" for a space. A declared row wins over these.
 const (
-	// meaningless settings tune machinery that is not here. They keep any value,
-	// so that config files and tools work.
+	// meaningless settings tune machinery that is not here. They keep any valid
+	// value, so that config files and tools work.
 	meaningless = `
 active-defrag-cycle-max=25 active-defrag-cycle-min=1 active-defrag-cycle-us=500 active-defrag-ignore-bytes=100mb
 active-defrag-max-scan-fields=1000 active-defrag-threshold-lower=10 active-defrag-threshold-upper=100
@@ -49,17 +48,24 @@ repl-diskless-sync-max-replicas=0 repl-diskless-sync=yes repl-mptcp=no replica-f
 replica-ignore-disk-write-errors=no replica-lazy-flush/slave-lazy-flush=no sanitize-dump-payload=no
 server-cpulist/server_cpulist= set-max-intset-entries=512 set-max-listpack-entries=128 set-max-listpack-value=64
 set-proc-title=yes shutdown-timeout=10 slot-migration-max-failover-repl-bytes=0 stream-idmp-duration=100
-stream-idmp-maxsize=100 syslog-facility=local0 syslog-ident=redis tcp-backlog=511 tls-cluster=no tls-dh-params-file=
+stream-idmp-maxsize=100 tcp-backlog=511 tls-cluster=no tls-dh-params-file=
 tls-prefer-server-ciphers=no tls-session-cache-size=20480 tls-session-cache-timeout=300
 vset-force-single-threaded-execution=no zset-max-listpack-entries/zset-max-ziplist-entries=128
-zset-max-listpack-value/zset-max-ziplist-value=64`
+zset-max-listpack-value/zset-max-ziplist-value=64
+aof-disable-auto-gc=no cluster-ping-interval=0 debug-context= enable-debug-assert=no key-load-delay=0
+use-exit-on-panic=no watchdog-period=0`
+
+	// notApplied settings ask for something that the server can work without. Any
+	// value but the default gets a warning.
+	notApplied = `
+aof-timestamp-enabled=no bind-source-addr= gopher-enabled=no socket-mark-id=0 tls-auto-reload-interval=0 tls-ciphers=
+tls-ciphersuites=`
 
 	// unsupported settings ask for something that would be missed, so they take
 	// their default alone.
 	unsupported = `
-aof-timestamp-enabled=no bind-source-addr= client-default-resp=2 cluster-enabled=no import-mode=no loadmodule=
-rdma-port=0 sentinel= socket-mark-id=0 syslog-enabled=no tls-auth-clients-user=off tls-auto-reload-interval=0
-tls-ciphers= tls-ciphersuites= tls-client-key-file-pass= tls-key-file-pass= unixsocketgroup=`
+client-default-resp=2 cluster-enabled=no import-mode=no loadmodule= rdma-port=0 sentinel= tls-auth-clients-user=off
+tls-client-key-file-pass= tls-key-file-pass=`
 )
 
 // valkeyNames are Valkey's names for settings that Redis calls otherwise.
@@ -74,6 +80,7 @@ type Support int
 const (
 	Honoured Support = iota
 	Meaningless
+	NotApplied
 	Unsupported
 )
 
@@ -81,12 +88,11 @@ const (
 func init() {
 	eachUndeclared(meaningless, func(row Row) {
 		row.Support = Meaningless
-		if _, err := parseSignedSize(row.Default); err == nil {
-			bounded(row, math.MinInt64, math.MaxInt64, parseSignedSize)
-			return
-		}
-		row.Words, row.Fixed = true, strings.HasSuffix(row.Name, "-file")
-		text(row)
+		declareUnused(row)
+	})
+	eachUndeclared(notApplied, func(row Row) {
+		row.Support = NotApplied
+		declareUnused(row)
 	})
 	eachUndeclared(unsupported, func(row Row) {
 		row.Support, row.Words, row.Secret = Unsupported, true, strings.HasSuffix(row.Name, "-pass")
@@ -102,7 +108,7 @@ func init() {
 	})
 	for name, ours := range valkeyNames {
 		if row := byName[ours]; row != nil {
-			byName[name] = row
+			byName[name], row.valkeyName = row, name
 		}
 	}
 }
@@ -117,13 +123,6 @@ func eachUndeclared(list string, add func(Row)) {
 	}
 }
 
-func parseSignedSize(s string) (int64, error) {
-	if n, err := strconv.ParseInt(s, 10, 64); err == nil {
-		return n, nil
-	}
-	return parseSize(s)
-}
-
 // Ignored names the settings that were given and have no meaning here.
 func (c *Config) Ignored() (names []string) {
 	for _, row := range Rows() {
@@ -134,11 +133,25 @@ func (c *Config) Ignored() (names []string) {
 	return names
 }
 
+// Warn logs each of these settings whose value is not followed in full.
+func (c *Config) Warn(log *slog.Logger, rows ...*Row) {
+	for _, row := range rows {
+		switch value := c.Text(row); {
+		case row.Support == NotApplied && value != row.Default:
+			log.Warn("this setting is not applied", "setting", row.Name, "value", value)
+		case row == TLSProtocols.Row && len(offeredVersions(TLSProtocols.In(c))) < len(TLSProtocols.In(c)):
+			log.Warn("TLS versions before 1.2 are not offered", "setting", row.Name, "value", value)
+		}
+	}
+}
+
 // Description is Doc, or what takes its place.
 func (row *Row) Description() string {
 	switch {
 	case row.Support == Meaningless:
 		return "Accepted for compatibility with Redis, and has no meaning here."
+	case row.Support == NotApplied:
+		return "Not applied: any value but the default gets a warning."
 	case row.Support == Unsupported:
 		return "Not supported: any value but the default is refused."
 	case row.choices != nil:
