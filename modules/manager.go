@@ -40,9 +40,10 @@ type Options struct {
 
 // Manager keeps the published commands in step with the files.
 type Manager struct {
-	options Options
-	watcher *watcher // Nil without a folder.
-	list    atomic.Pointer[[]Info]
+	options  Options
+	watcher  *watcher // Nil without a folder.
+	list     atomic.Pointer[[]Info]
+	lastRead atomic.Pointer[filesRead]
 
 	mu      sync.Mutex // Held for a whole round.
 	modules map[string]*module
@@ -84,7 +85,7 @@ func Open(options Options) (*Manager, error) {
 		m.watcher.start(func() time.Duration {
 			again, _ := m.round(watching) // The round has logged its failures.
 			return again
-		})
+		}, m.outdated)
 	}
 	return m, nil
 }

@@ -43,6 +43,7 @@ func (m *Manager) round(why occasion) (again time.Duration, err error) {
 		defer m.watcher.endRound()
 	}
 	mains, folderErr := files.modules()
+	defer func() { m.lastRead.Store(newFilesRead(files, mains, folderErr)) }()
 	if folderErr != nil && why != opening {
 		m.options.Logger.Error("cannot reload modules", "error", folderErr.Error())
 	}

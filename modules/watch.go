@@ -1,8 +1,8 @@
 package modules
 
 import (
+	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"log/slog"
 	"maps"
@@ -19,6 +19,8 @@ const (
 	quietTime = 50 * time.Millisecond
 	// longestDelay bounds the wait for that rest while saves keep coming.
 	longestDelay = 300 * time.Millisecond
+	// scanInterval is how often the files are read for changes that gave no event.
+	scanInterval = 500 * time.Millisecond
 	// maxLinks bounds the links that are followed for one path, in case of a loop.
 	maxLinks = 40
 )
@@ -28,10 +30,15 @@ const (
 // fsnotify watches single folders and knows nothing of links. So for each path
 // that a round reads or looks for, the watcher follows the way there, and
 // watches the folder of each step that could change where it leads.
+//
+// Some changes give no event: a mount, a write to a file that is mounted by itself
+// or lies on another machine, or the renaming of a parent. A slow scan finds those.
 type watcher struct {
 	dir     string // The modules folder, as an absolute path.
 	log     *slog.Logger
-	events  *fsnotify.Watcher
+	events  *fsnotify.Watcher // Nil if the system had none to give.
+	closed  <-chan struct{}
+	stop    context.CancelFunc
 	running sync.WaitGroup
 
 	mu   sync.Mutex
@@ -44,36 +51,47 @@ type watcher struct {
 	changed map[string]time.Time
 }
 
+// newNotifier is a variable so that tests can do without events.
+var newNotifier = fsnotify.NewWatcher
+
 func newWatcher(dir string, log *slog.Logger) (*watcher, error) {
 	absolute, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
 	}
-	events, err := fsnotify.NewWatcher()
+	events, err := newNotifier()
 	if err != nil {
-		return nil, fmt.Errorf("%s: cannot watch the modules folder: %w", dir, err)
+		log.Warn("cannot watch the modules folder, so saves take effect more slowly", "scan-interval", scanInterval, "error", err.Error())
 	}
+	open, stop := context.WithCancel(context.Background())
 	return &watcher{
-		dir: absolute, log: log, events: events,
+		dir: absolute, log: log, events: events, closed: open.Done(), stop: stop,
 		steps: map[string]int{}, folders: map[string]int{}, changed: map[string]time.Time{},
 	}, nil
 }
 
 // start calls reload after changes, and again after the time that it returns, unless zero.
-func (w *watcher) start(reload func() time.Duration) {
+// outdated is the scan: it reports whether the files differ from those of the last round.
+func (w *watcher) start(reload func() time.Duration, outdated func() bool) {
 	// fsnotify can send an error while it holds the lock that a reload needs, so
 	// errors have a reader of their own.
 	missed := make(chan struct{}, 1)
-	w.running.Go(func() {
-		for err := range w.events.Errors {
-			w.log.Warn("changes to modules may have been missed; reloading", "error", err.Error())
-			select {
-			case missed <- struct{}{}:
-			default:
+	var events <-chan fsnotify.Event
+	if w.events != nil {
+		events = w.events.Events
+		w.running.Go(func() {
+			for err := range w.events.Errors {
+				w.log.Warn("changes to modules may have been missed; reloading", "error", err.Error())
+				select {
+				case missed <- struct{}{}:
+				default:
+				}
 			}
-		}
-	})
+		})
+	}
 	w.running.Go(func() {
+		scans := time.NewTicker(scanInterval)
+		defer scans.Stop()
 		var due <-chan time.Time
 		var deadline time.Time // For the first change that no reload has seen.
 		for {
@@ -84,14 +102,20 @@ func (w *watcher) start(reload func() time.Duration) {
 					due = time.After(again)
 				}
 				continue
-			case event, open := <-w.events.Events:
+			case event, open := <-events:
 				if !open {
 					return
 				}
 				if !w.note(event.Name) {
 					continue
 				}
+			case <-scans.C:
+				if due != nil || !outdated() {
+					continue
+				}
 			case <-missed:
+			case <-w.closed:
+				return
 			}
 			if deadline.IsZero() {
 				deadline = time.Now().Add(longestDelay)
@@ -101,8 +125,11 @@ func (w *watcher) start(reload func() time.Duration) {
 	})
 }
 
-func (w *watcher) close() error {
-	err := w.events.Close()
+func (w *watcher) close() (err error) {
+	w.stop()
+	if w.events != nil {
+		err = w.events.Close()
+	}
 	w.running.Wait()
 	return err
 }
@@ -202,12 +229,12 @@ func (w *watcher) follow(path string, links *int) string {
 // watchFolder renews the watch in each round, since the path may name another folder by now.
 func (w *watcher) watchFolder(folder string) {
 	last, known := w.folders[folder]
-	if last == w.round {
+	if last == w.round || w.events == nil {
 		return
 	}
 	w.folders[folder] = w.round
 	err := w.events.Add(folder)
 	if err != nil && !known && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fsnotify.ErrClosed) {
-		w.log.Warn("cannot watch a folder for changes to modules; use MODULE RELOAD", "path", folder, "error", err.Error())
+		w.log.Warn("cannot watch a folder for changes to modules, so saves take effect more slowly", "path", folder, "error", err.Error())
 	}
 }

@@ -5,9 +5,11 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
+	"github.com/fsnotify/fsnotify"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -74,6 +76,35 @@ func TestWatchLinks(t *testing.T) {
 	f.await(":2")
 	f.write("../elsewhere/m.lua", returning("c", 3))
 	f.await(":3")
+}
+
+func TestScanFindsChangesThatGiveNoEvent(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, "../app/mods/m.lua", returning("c", 1), "../next/mods/m.lua", returning("c", 2))
+	options := f.options()
+	options.Dir = f.path("../app/mods")
+	manager, err := Open(options)
+	require.NoError(t, err)
+	defer manager.Close()
+	assert.False(t, manager.outdated())
+
+	require.NoError(t, os.Rename(f.path("../app"), f.path("../old")))
+	require.NoError(t, os.Rename(f.path("../next"), f.path("../app")))
+	f.await(":2")
+
+	// A write through a hard link is like one to a file that is mounted by itself.
+	require.NoError(t, os.Link(f.path("../app/mods/m.lua"), f.path("../outside")))
+	f.write("../outside", returning("c", 3))
+	f.await(":3")
+}
+
+func TestModulesLoadAndReloadWithoutInotify(t *testing.T) {
+	newNotifier = func() (*fsnotify.Watcher, error) { return nil, syscall.EMFILE }
+	defer func() { newNotifier = fsnotify.NewWatcher }()
+	f := newFixture(t).watching()
+	assert.Contains(t, f.logged(), "cannot watch")
+	f.write("m.lua", returning("c", 1))
+	f.await(":1")
 }
 
 func TestSavesUnderLoad(t *testing.T) {
