@@ -17,6 +17,7 @@ import (
 
 const (
 	handshakeTimeout = 10 * time.Second
+	acceptRetryDelay = 20 * time.Millisecond
 	// reservedFiles are the descriptors that clients leave for data files and the like.
 	reservedFiles = 32
 	// idleCheckInterval is how late the timeout setting may be.
@@ -31,37 +32,48 @@ const (
 )
 
 func (s *Server) accept(l listener) {
-	var pause time.Duration
 	for {
-		socket, err := l.Accept()
-		if errors.Is(err, net.ErrClosed) {
+		socket, err := untilAccepted(s, l.Accept)
+		if err != nil {
 			return
 		}
-		if err != nil { // Out of file descriptors, most likely. Some will come free.
-			pause = min(max(2*pause, 5*time.Millisecond), time.Second)
-			s.log.Warn("cannot accept a connection", "error", err, "retry", pause)
-			time.Sleep(pause)
-			continue
-		}
-		pause = 0
-
 		if s.clients.Add(1) > config.MaxClients.In(s.config) {
 			s.clients.Add(-1)
 			s.refuse(socket, tooManyClients) // Even for TLS, as a handshake is what a flood would ask for.
 			continue
 		}
 		s.keepAlive(socket)
-		transport, err := takeDescriptor(socket)
+		transport, err := untilAccepted(s, func() (*descriptor, error) { return duplicateSocket(socket) })
+		socket.Close()
 		if err != nil {
 			s.clients.Add(-1)
-			s.log.Warn("cannot accept a connection", "error", err)
-			continue
+			return
 		}
 		s.serving.Go(func() {
 			defer s.clients.Add(-1)
 			defer transport.free()
 			s.welcome(transport, l.secure)
 		})
+	}
+}
+
+// untilAccepted repeats a step of accepting until it succeeds or the server stops.
+// It fails for want of descriptors or memory, which come free again. Meanwhile new
+// clients wait in the listener's queue.
+func untilAccepted[T any](s *Server, step func() (T, error)) (T, error) {
+	for warned := false; ; warned = true {
+		result, err := step()
+		if err == nil || errors.Is(err, net.ErrClosed) {
+			return result, err
+		}
+		if !warned {
+			s.log.Warn("cannot accept a connection, so new clients wait", "error", err)
+		}
+		select {
+		case <-time.After(acceptRetryDelay):
+		case <-s.running.Done():
+			return result, err
+		}
 	}
 }
 

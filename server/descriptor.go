@@ -35,9 +35,8 @@ type descriptor struct {
 // errWouldWait is a read that finds nothing, and may not wait.
 var errWouldWait = errors.New("nothing to read yet")
 
-// takeDescriptor closes conn, and returns its socket.
-func takeDescriptor(conn net.Conn) (*descriptor, error) {
-	defer conn.Close()
+// duplicateSocket returns conn's socket under a descriptor of its own.
+func duplicateSocket(conn net.Conn) (*descriptor, error) {
 	raw, err := conn.(syscall.Conn).SyscallConn()
 	if err != nil {
 		return nil, err
