@@ -37,6 +37,7 @@ func writeMemoryInfo(e *Engine, r *report) {
 	r.field("allocator_allocated", heap.Objects)
 	r.field("allocator_active", heap.Active)
 	r.field("allocator_resident", heap.Mapped)
+	r.bytes("total_system_memory", process.SystemMemory())
 	r.bytes("maxmemory", config.MaxMemory.In(e.config))
 	r.field("maxmemory_policy", config.MaxMemoryPolicy.In(e.config))
 	r.field("mem_fragmentation_ratio", fmt.Sprintf("%.2f", ratio(resident, used)))

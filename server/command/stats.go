@@ -35,11 +35,12 @@ type serverStats struct {
 	restarts, blockedClients atomic.Int64
 	errors                   errorStats
 	// sessionsBefore is how many clients had connected at the last reset.
-	sessionsBefore atomic.Int64
-	rate           rateMeter
-	runID          string
-	traffic        [statShards]NetBytes
-	shardLocks     [statShards]struct {
+	sessionsBefore              atomic.Int64
+	rate, inputRate, outputRate rateMeter
+	bufferPeaks                 bufferPeaks
+	runID                       string
+	traffic                     [statShards]NetBytes
+	shardLocks                  [statShards]struct {
 		sync.Mutex
 		_ cpu.CacheLinePad
 	}

@@ -40,9 +40,16 @@ func (e *Engine) openStats() {
 	e.stats.errors.reset()
 }
 
-// startStats keeps the rate of commands up to date.
+// startStats keeps the rates and recent peaks up to date.
 func (e *Engine) startStats() {
-	e.every(rateInterval, func() { e.stats.rate.observe(e.totalCalls(), time.Since(epoch)) })
+	e.every(rateInterval, func() {
+		now := time.Since(epoch)
+		in, out := e.totalNetBytes()
+		e.stats.rate.observe(e.totalCalls(), now)
+		e.stats.inputRate.observe(in, now)
+		e.stats.outputRate.observe(out, now)
+	})
+	e.every(time.Second, func() { e.stats.bufferPeaks.observe(e.clientBuffers()) })
 }
 
 const rateInterval = 500 * time.Millisecond
@@ -70,6 +77,19 @@ func (m *rateMeter) perSecond() int64 {
 	return int64(float64(m.counts[2]-m.counts[0]) / (m.times[2] - m.times[0]).Seconds())
 }
 
+// kilobytesPerSecond is perSecond for a counter of bytes, as INFO prints it.
+func (m *rateMeter) kilobytesPerSecond() string {
+	return fmt.Sprintf("%.2f", float64(m.perSecond())/1024)
+}
+
+func (e *Engine) totalNetBytes() (in, out int64) {
+	for i := range e.stats.traffic {
+		in += e.stats.traffic[i].In.Load()
+		out += e.stats.traffic[i].Out.Load()
+	}
+	return in, out
+}
+
 func (e *Engine) totalCalls() int64 {
 	var totals callTotals
 	for cmd := range e.table.Load().all() {
@@ -83,13 +103,11 @@ func writeStatsInfo(e *Engine, r *report) {
 	r.field("total_connections_received", e.lastSessionID.Load()-e.stats.sessionsBefore.Load())
 	r.field("total_commands_processed", e.totalCalls())
 	r.field("instantaneous_ops_per_sec", e.stats.rate.perSecond())
-	var in, out int64
-	for i := range e.stats.traffic {
-		in += e.stats.traffic[i].In.Load()
-		out += e.stats.traffic[i].Out.Load()
-	}
+	in, out := e.totalNetBytes()
 	r.field("total_net_input_bytes", in)
 	r.field("total_net_output_bytes", out)
+	r.field("instantaneous_input_kbps", e.stats.inputRate.kilobytesPerSecond())
+	r.field("instantaneous_output_kbps", e.stats.outputRate.kilobytesPerSecond())
 	r.field("expired_keys", stats.Expired)
 	r.field("keyspace_hits", stats.Hits)
 	r.field("keyspace_misses", stats.Misses)

@@ -2,6 +2,7 @@ package command_test
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -62,4 +63,32 @@ func TestLolwutGivesTheVersion(t *testing.T) {
 	assert.Contains(t, c.Do("LOLWUT"), "Redis ver. "+c.Info("redis_version")+"\n")
 	assert.Equal(t, c.Do("LOLWUT"), c.Do("LOLWUT", "VERSION", "5", "10"))
 	assert.Contains(t, c.Do("LOLWUT", "VERSION", "x"), "not an integer")
+}
+
+func TestInfoMeasuresClientsAndTraffic(t *testing.T) {
+	s := servertest.Start(t)
+	admin, queuing, deaf := s.Dial(), s.Dial(), s.Dial()
+	above := func(field string, least float64) func() bool {
+		return func() bool {
+			value, err := strconv.ParseFloat(admin.Info(field), 64)
+			require.NoError(t, err, field)
+			return value > least
+		}
+	}
+	megabyte := strings.Repeat("x", 1<<20)
+	admin.Do("SET", "big", megabyte)
+	queuing.Do("MULTI")
+	queuing.Do("SET", "k", megabyte)
+	for range 40 {
+		deaf.Send("GET", "big")
+	}
+	for field, least := range map[string]float64{
+		"client_recent_max_input_buffer": 1e6, "client_recent_max_output_buffer": 1e7, "mem_clients_normal": 1e7,
+		"total_system_memory": 1e8, "mem_clients_slaves": -1, "evicted_clients": -1,
+	} {
+		servertest.Await(t, field, above(field, least))
+	}
+	for _, field := range []string{"instantaneous_input_kbps", "instantaneous_output_kbps"} {
+		servertest.Await(t, field, above(field, 0))
+	}
 }
