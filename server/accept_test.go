@@ -138,6 +138,25 @@ func TestUnixSocket(t *testing.T) {
 	assert.FileExists(t, path)
 }
 
+func TestRelativeUnixSocketUnderALongDir(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), strings.Repeat("long", 30))
+	require.NoError(t, os.Mkdir(dir, 0o700))
+	before, err := os.Getwd()
+	require.NoError(t, err)
+	s := servertest.Start(t, "--dir", dir, "--unixsocket", "s")
+	after, err := os.Getwd()
+	require.NoError(t, err)
+	assert.Equal(t, before, after)
+
+	t.Chdir(dir)
+	socket, err := net.Dial("unix", "s")
+	require.NoError(t, err)
+	assert.Equal(t, "+PONG\r\n", servertest.Wrap(t, socket).Do("PING"))
+	t.Chdir(before)
+	s.Stop()
+	assert.NoFileExists(t, filepath.Join(dir, "s"))
+}
+
 func TestRenamedCommands(t *testing.T) {
 	renames := []string{"--rename-command", "SET", "Put", "--rename-command", "flushall", "", "--rename-command", "config", "cfg"}
 	s := servertest.Start(t, renames...)

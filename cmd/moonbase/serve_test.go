@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"log/syslog"
 	"net"
 	"net/http"
 	"os"
@@ -132,4 +133,81 @@ func TestPackagedConfigLoads(t *testing.T) {
 	require.NoError(t, cfg.Load("../../packaging/moonbase.conf"))
 	assert.Empty(t, cfg.Ignored())
 	assert.Contains(t, cfg.Durability(), "loses no acknowledged write")
+}
+
+func TestArchiveConfigStartsFromItsFolder(t *testing.T) {
+	text, err := exec.Command("sed", "-f", "../../packaging/archive.sed", "../../packaging/moonbase.conf").Output()
+	require.NoError(t, err)
+	inFolder(t, map[string]string{"moonbase.conf": string(text), "data/.keep": "", "modules/.keep": ""})
+	t.Setenv(runAsServer, "1")
+	p := servertest.StartConfigured(t, os.Args[0], "moonbase.conf", servertest.FreePort(t), "--dir", "data")
+	assert.Equal(t, "+PONG\r\n", p.Dial().Do("PING"))
+	assert.NotContains(t, string(text), " /var/")
+}
+
+// startDaemon runs the program with this standard input, and stops its daemon when the test ends.
+func startDaemon(t *testing.T, stdin string, args ...string) {
+	t.Setenv(runAsServer, "1")
+	cmd := exec.Command(os.Args[0], append(args, "--daemonize", "yes", "--pidfile", "pid")...)
+	cmd.Stdin = strings.NewReader(stdin)
+	out, err := cmd.CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	pid, err := strconv.Atoi(strings.TrimSpace(content(t, "pid")))
+	require.NoError(t, err)
+	t.Cleanup(func() {
+		require.NoError(t, syscall.Kill(pid, syscall.SIGTERM))
+		servertest.Await(t, "the pidfile to go", func() bool { return syscall.Access("pid", 0) != nil })
+	})
+}
+
+func TestConfigFromStandardInput(t *testing.T) {
+	port := servertest.FreePort(t)
+	t.Chdir(t.TempDir())
+	startDaemon(t, "\ufeffbind 127.0.0.1\r\nport "+port+"\r\ntimeout 5\r\nhz 5\r\n", "-", "--hz", "6")
+	assert.Equal(t, `*4 "hz" "6" "timeout" "5"`, servertest.OneLine(servertest.Dial(t, "127.0.0.1:"+port).Do("CONFIG", "GET", "hz", "timeout")))
+}
+
+func TestContainerCommandAndHealthCheck(t *testing.T) {
+	port := servertest.FreePort(t)
+	inFolder(t, map[string]string{"redis.conf": "requirepass secret\n"})
+	t.Setenv(defaultsVariable, "--bind 127.0.0.1 --port "+port)
+	t.Setenv("REDISCLI_AUTH", "")
+	out, err := runMoonbase(t, "ping")
+	assert.Error(t, err, out)
+
+	startDaemon(t, "", "redis-server", "redis.conf", "--appendonly", "yes")
+	c := servertest.Dial(t, "127.0.0.1:"+port)
+	c.Do("AUTH", "secret")
+	assert.Equal(t, "+OK\r\n", c.Do("CONFIG", "REWRITE"))
+	for args, want := range map[string]string{"ping": "NOAUTH", "ping redis.conf": "PONG", "moonbase ping --requirepass wrong": "WRONGPASS"} {
+		out, err = runMoonbase(t, strings.Fields(args)...)
+		assert.Contains(t, out, want)
+		assert.Equal(t, want == "WRONGPASS", err != nil, args)
+	}
+}
+
+func TestSyslogGetsLinesWithTheirSeverity(t *testing.T) {
+	t.Chdir(t.TempDir())
+	logger, err := net.ListenPacket("unixgram", "syslog")
+	require.NoError(t, err)
+	defer logger.Close()
+	dialSyslog = func(facility syslog.Priority, tag string) (*syslog.Writer, error) {
+		return syslog.Dial("unixgram", "syslog", facility, tag)
+	}
+	defer func() { dialSyslog = syslog.New }()
+	cfg, err := readConfig(strings.Fields("--syslog-enabled yes --syslog-ident mine --syslog-facility local1 --logfile log"))
+	require.NoError(t, err)
+	log, err := openLog(cfg)
+	require.NoError(t, err)
+	log.Warn("loud")
+	require.NoError(t, logger.SetDeadline(time.Now().Add(servertest.Patience)))
+	message := make([]byte, 256)
+	n, _, err := logger.ReadFrom(message)
+	require.NoError(t, err)
+	assert.Regexp(t, `^<140>.* mine\[\d+\]: level=WARN msg=loud\n$`, string(message[:n]))
+
+	require.NoError(t, os.Remove("syslog"))
+	_, err = openLog(cfg)
+	require.NoError(t, err)
+	assert.Regexp(t, `(?s)loud.*cannot reach syslog`, content(t, "log"))
 }

@@ -1,6 +1,8 @@
 package config
 
 import (
+	"crypto/tls"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -79,6 +81,64 @@ func TestOptionsFollowTheFile(t *testing.T) {
 	assert.Equal(t, "--dashes", MasterAuth.In(c))
 	assert.Empty(t, Save.In(loaded(t, "f", "--save", "")))
 	assert.Empty(t, Save.In(loaded(t, "f", "--save", "--port", "1")))
+}
+
+func TestEveryWayToTurnSnapshotsOff(t *testing.T) {
+	inFolder(t, "bare", "save 1 1\nsave\n", "quoted", `save '""'`)
+	for _, args := range [][]string{{"--save", `""`}, {"--save", "''"}, {`--save ""`}, {"--save="}, {"bare"}, {"quoted"}} {
+		assert.Empty(t, Save.In(loaded(t, args...)), args)
+	}
+	assert.Equal(t, []string{"::1", "127.0.0.1"}, Bind.In(loaded(t, "--bind", `"::1" 127.0.0.1`)))
+	assert.Equal(t, `""`, RequirePass.In(loaded(t, "--requirepass", `""`)))
+}
+
+func TestUnusedSettingsTakeWhatRedisTakes(t *testing.T) {
+	inFolder(t, "f", "gopher-enabled no\nwatchdog-period 0\nkey-load-delay 0\nuse-exit-on-panic no\naof-disable-auto-gc no\n"+
+		"tls-ciphers DEFAULT:!MEDIUM\ntls-protocols \"TLSv1.1 TLSv1.2\"\nsupervised upstart\nactivedefrag YES\n"+
+		"list-max-ziplist-size -2\nhash-max-ziplist-value 1kb\noom-score-adj-values -5 0 5\n")
+	c := loaded(t, "f")
+	var log strings.Builder
+	c.Warn(slog.New(slog.NewTextHandler(&log, nil)), Rows()...)
+	assert.Regexp(t, `^.*not applied" setting=tls-ciphers .*\n.*not offered.*\n$`, log.String())
+	settings, err := c.commonTLS(TLSCertFile, TLSKeyFile)
+	require.NoError(t, err)
+	assert.EqualValues(t, tls.VersionTLS12, settings.MinVersion)
+
+	for name, bad := range map[string]string{
+		"activedefrag": "maybe", "hz": "-1", "tcp-backlog": "1k", "active-expire-effort": "11", "repl-diskless-load": "often",
+		"oom-score-adj-values": "1 2", "hash-max-listpack-value": "big", "syslog-facility": "local9", "tls-protocols": "TLSv1.1",
+		"aof-timestamp-enabled": "2",
+	} {
+		assert.Error(t, New().Set(name, bad), name)
+	}
+	for entry := range strings.FieldsSeq(allowedValues) {
+		name, _, _ := strings.Cut(entry, "=")
+		assert.NotNil(t, Lookup(name), name)
+	}
+}
+
+func TestDefaultsYieldToTheFileAndAreNotWritten(t *testing.T) {
+	inFolder(t, "f", "bind 127.0.0.2\n")
+	c := New()
+	require.NoError(t, c.SetDefaults("--bind * -::* --timeout 7"))
+	require.NoError(t, c.SetArgs([]string{"f"}))
+	assert.Equal(t, []string{"127.0.0.2"}, Bind.In(c))
+	assert.EqualValues(t, 7, Timeout.In(c))
+	require.NoError(t, c.Rewrite())
+	text, err := readText("f")
+	require.NoError(t, err)
+	assert.Equal(t, "bind 127.0.0.2\n", text)
+}
+
+func TestOverwriteKeepsTheFile(t *testing.T) {
+	inFolder(t, "f", "port 1\n")
+	require.NoError(t, os.Link("f", "mounted"))
+	for _, want := range []string{"port 1\ntimeout 2\n", "hz 1\n"} {
+		require.NoError(t, overwriteFile("mounted", want, false))
+		text, err := readText("f")
+		require.NoError(t, err)
+		assert.Equal(t, want, text)
+	}
 }
 
 func TestIncludesAndPathsStartFromDir(t *testing.T) {
