@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 	"time"
+
+	"moonbase/persistence/rdb"
 )
 
 // Errors of starting a job, in Redis's words.
@@ -25,8 +27,10 @@ type job struct {
 	ctx        context.Context
 	cancel     context.CancelFunc
 	done       chan struct{}
-	// valkey and facts are for a replica's snapshot: its format, and further auxiliary fields.
-	valkey bool
+	// version is that of the snapshot that the job has written.
+	version rdb.Version
+	// target and facts are for a replica's snapshot: its format, and further auxiliary fields.
+	target rdb.Target
 	facts  [][2]string
 }
 

@@ -26,7 +26,7 @@ func (s *Store) writeSnapshot(j *job, dst io.Writer, atCut func()) error {
 	if err := j.lockAll(tx); err != nil {
 		return err
 	}
-	encoder := keyEncoder{s.options.Keyspace, rdb.Encoder{Compress: s.settings.Load().Compress, Valkey: j.valkey}}
+	encoder := keyEncoder{s.options.Keyspace, rdb.Encoder{Compress: s.settings.Load().Compress, Target: j.target}}
 	overtaken := &overtaken{fresh: encoder, encoder: encoder, small: new(records), spare: new(records)}
 	snapshot, libraries := tx.Snapshot(overtaken.add), s.options.Libraries()
 	atCut()
@@ -62,7 +62,7 @@ func (s *Store) writeSnapshot(j *job, dst io.Writer, atCut func()) error {
 		}
 		clients.yield()
 	}
-	_, err = w.Finish()
+	j.version, err = w.Finish()
 	return err
 }
 

@@ -11,6 +11,7 @@ import (
 	"strconv"
 
 	"moonbase/datatypes/keyspace"
+	"moonbase/persistence/rdb"
 	"moonbase/persistence/vfs"
 )
 
@@ -20,34 +21,35 @@ const (
 	factLastID   = "moonbase-last-id"
 )
 
-// Export takes a snapshot for a replica, in Valkey's format or in Redis's. cut runs
+// Export takes a snapshot for a replica, in target's format. cut runs
 // at its moment, under every lock, and returns the stream's selected database.
 //
 // The snapshot goes to a file that has no name. So a slow replica holds up no other
 // job, and the header can name the lowest version that the data allows.
-func (s *Store) Export(ctx context.Context, valkey bool, cut func() (db int)) (snapshot io.ReadCloser, size int64, err error) {
+func (s *Store) Export(ctx context.Context, target rdb.Target, cut func() (db int)) (snapshot io.ReadCloser, size int64, version rdb.Version, err error) {
 	path := vfs.TempPath(filepath.Join(s.options.Dir, rand.Text()+".rdb"))
 	file, err := vfs.Create(s.options.FS, path)
 	if err != nil {
-		return nil, 0, err
+		return nil, 0, 0, err
 	}
 	out := io.NewOffsetWriter(file, 0)
 	if err = s.options.FS.Remove(path); err == nil {
 		err = s.transfer(ctx, &s.exports, func(j *job) error {
-			j.valkey = valkey
+			j.target = target
+			defer func() { version = j.version }()
 			return s.writeSnapshot(j, out, func() {
 				j.facts = [][2]string{{factStreamDB, strconv.Itoa(cut())}, {factLastID, strconv.FormatInt(s.LastID(), 10)}}
 			})
 		})
 	}
 	if err != nil {
-		return nil, 0, errors.Join(err, file.Close())
+		return nil, 0, 0, errors.Join(err, file.Close())
 	}
 	size, _ = out.Seek(0, io.SeekCurrent)
 	return struct {
 		io.Reader
 		io.Closer
-	}{io.NewSectionReader(file, 0, size), file}, size, nil
+	}{io.NewSectionReader(file, 0, size), file}, size, version, nil
 }
 
 // Import replaces every key and library, and the log, with a primary's snapshot.

@@ -101,8 +101,9 @@ type Trim struct {
 
 // Trace is what a trim did beyond removing a number of the oldest entries.
 type Trace struct {
-	// Last is the greatest ID removed.
-	Last ID
+	// Removed lists in order the entries that went one by one. It is empty for KeepRef,
+	// which leaves no gaps.
+	Removed []ID
 	// Dropped lists the pending entries that went too.
 	Dropped []Ref
 }
@@ -154,8 +155,8 @@ func (s *Stream) trimWithin(n *node, t Trim) {
 		}
 		if n.isLive(at) && s.release(id, t.Refs, t.Trace) {
 			s.removeEntry(n, at)
-			if t.Trace != nil {
-				t.Trace.Last = id
+			if t.Trace != nil && t.Refs != KeepRef {
+				t.Trace.Removed = append(t.Trace.Removed, id)
 			}
 		}
 	}

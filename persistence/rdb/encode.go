@@ -23,8 +23,10 @@ import (
 type Encoder struct {
 	// Compress is the rdbcompression setting.
 	Compress bool
-	// Valkey writes hash fields with a deadline as Valkey 9 reads them, and Redis does not.
-	Valkey bool
+	Target   Target
+	// EmptyStreams writes a stream as it would be before its entries were added. Its
+	// groups are whole, but for their counts of entries read.
+	EmptyStreams bool
 
 	value      value.Value // here, a handle on it needs no allocation
 	table      *lzfTable
@@ -52,6 +54,13 @@ func (e *Encoder) AppendKey(dst []byte, key *Record) ([]byte, Version) {
 // load takes the value for appendValue, and chooses its encoding.
 func (e *Encoder) load(t value.Type, v value.Value) (encoding byte, needs Version) {
 	e.value = v
+	if encoding, needs = e.chooseEncoding(t); !e.Target.Reads(needs) {
+		needs = versionTooNew
+	}
+	return encoding, needs
+}
+
+func (e *Encoder) chooseEncoding(t value.Type) (encoding byte, needs Version) {
 	switch t {
 	case value.String:
 		return typeString, VersionBase
@@ -65,12 +74,12 @@ func (e *Encoder) load(t value.Type, v value.Value) (encoding byte, needs Versio
 		switch {
 		case (*hash.Hash)(&e.value).NextExpiry() == 0:
 			return typeHash, VersionBase
-		case e.Valkey:
+		case e.Target >= Valkey90:
 			return typeValkeyHashExpiry, versionValkey
 		}
 		return typeHashExpiry, VersionFieldExpiry
 	case value.Stream:
-		return streamEncoding((*stream.Stream)(&e.value))
+		return e.streamEncoding((*stream.Stream)(&e.value))
 	}
 	panic("rdb: cannot encode a value of type " + t.String())
 }

@@ -15,16 +15,49 @@ func appendID(dst []byte, id stream.ID) []byte {
 	return appendLength(appendLength(dst, id.Ms), id.Seq)
 }
 
-func streamEncoding(s *stream.Stream) (byte, Version) {
+// HasEdgeSize reports whether s has a name or value whose listpack element is of
+// an edge size (see listpackBuilder), so that no one payload suits every server.
+func HasEdgeSize(s *stream.Stream) bool {
+	const header = 5
+	for entries := range s.ByNode() {
+		for entry := range entries {
+			for name, value := range entry.Fields() {
+				if isEdgeSize(header+len(name)) || isEdgeSize(header+len(value)) {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
+
+// streamEncoding chooses the oldest encoding from which the target loads all that it keeps of s.
+func (e *Encoder) streamEncoding(s *stream.Stream) (byte, Version) {
+	history := s.History()
+	// The oldest encodings leave these to be derived.
+	counters, activeTimes := history.EntriesAdded != int64(s.Len()) || history.MaxDeletedID != stream.ID{}, false
 	for g := range s.Groups() {
 		if g.ReleasedCount() > 0 {
 			return typeStream5, VersionReleased
 		}
+		counters = counters || g.Position().EntriesRead != s.EntriesUpTo(g.Position().LastID)
+		for c := range g.Consumers() {
+			activeTimes = activeTimes || c.Activity().Active != c.Activity().Seen
+		}
 	}
-	return typeStream3, VersionBase
+	switch {
+	case e.Target == Redis88 && !e.EmptyStreams && HasEdgeSize(s): // An older Redis would crash.
+		return typeStream3, VersionReleased
+	case activeTimes && e.Target.Reads(VersionActiveTime):
+		return typeStream3, VersionActiveTime
+	case counters && e.Target.Reads(VersionFunctions):
+		return typeStream2, VersionFunctions
+	}
+	return typeStream1, VersionBase
 }
 
-func (e *Encoder) appendStream(dst []byte, s *stream.Stream, encoding byte) []byte {
+func (e *Encoder) appendEntries(dst []byte, s *stream.Stream) []byte {
+	e.node.head.wide, e.node.body.wide = e.Target.wideBackLengths(), e.Target.wideBackLengths()
 	dst = appendLength(dst, s.Nodes())
 	for entries := range s.ByNode() {
 		e.node.reset()
@@ -34,12 +67,26 @@ func (e *Encoder) appendStream(dst []byte, s *stream.Stream, encoding byte) []by
 		dst = appendRawID(append(dst, rawIDSize), e.node.base)
 		dst = e.appendString(dst, e.node.finish())
 	}
-	history := s.History()
-	dst = appendID(appendLength(dst, s.Len()), history.LastID)
-	dst = appendID(appendID(dst, s.FirstID()), history.MaxDeletedID)
-	dst = appendLength(appendLength(dst, history.EntriesAdded), s.GroupCount())
+	return appendLength(dst, s.Len())
+}
+
+func (e *Encoder) appendStream(dst []byte, s *stream.Stream, encoding byte) []byte {
+	history, first := s.History(), s.FirstID()
+	if e.EmptyStreams {
+		dst = append(dst, 0, 0) // no nodes and no entries
+		history.LastID, first = stream.ID{}, stream.ID{}
+		history.EntriesAdded = max(history.EntriesAdded-int64(s.Len()), 0)
+	} else {
+		dst = e.appendEntries(dst, s)
+	}
+	dst = appendID(dst, history.LastID)
+	if encoding >= typeStream2 {
+		dst = appendID(appendID(dst, first), history.MaxDeletedID)
+		dst = appendLength(dst, history.EntriesAdded)
+	}
+	dst = appendLength(dst, s.GroupCount())
 	for g := range s.Groups() {
-		if dst = e.appendGroup(dst, g); encoding == typeStream5 {
+		if dst = e.appendGroup(dst, g, encoding); encoding == typeStream5 {
 			dst = appendReleased(dst, g)
 		}
 	}
@@ -50,16 +97,26 @@ func (e *Encoder) appendStream(dst []byte, s *stream.Stream, encoding byte) []by
 	return dst
 }
 
-func (e *Encoder) appendGroup(dst []byte, g *stream.Group) []byte {
+func (e *Encoder) appendGroup(dst []byte, g *stream.Group, encoding byte) []byte {
 	dst = appendID(e.appendString(dst, []byte(g.Name())), g.Position().LastID)
-	dst = appendLength(appendLength(dst, g.Position().EntriesRead), g.PendingCount())
+	if encoding >= typeStream2 {
+		read := g.Position().EntriesRead
+		if e.EmptyStreams { // Redis refuses a count above that of the entries added.
+			read = stream.Unknown
+		}
+		dst = appendLength(dst, read)
+	}
+	dst = appendLength(dst, g.PendingCount())
 	for p := range g.PendingRange(stream.ID{}, stream.MaxID, nil) {
 		dst = appendLength(appendInt64(appendRawID(dst, p.ID), p.DeliveredAt), p.Deliveries)
 	}
 	dst = appendLength(dst, g.ConsumerCount())
 	for c := range g.Consumers() {
 		dst = appendInt64(e.appendString(dst, []byte(c.Name())), c.Activity().Seen)
-		dst = appendLength(appendInt64(dst, c.Activity().Active), c.PendingCount())
+		if encoding >= typeStream3 {
+			dst = appendInt64(dst, c.Activity().Active)
+		}
+		dst = appendLength(dst, c.PendingCount())
 		for p := range g.PendingRange(stream.ID{}, stream.MaxID, c) {
 			dst = appendRawID(dst, p.ID)
 		}

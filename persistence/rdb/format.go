@@ -18,8 +18,14 @@ type Version int
 
 // The versions that are written.
 const (
-	// VersionBase is read by Redis from 7.2 and by Valkey.
-	VersionBase Version = 11
+	// VersionBase is read by Redis 6.2 and later, and by Valkey.
+	VersionBase Version = 9
+	// VersionFunctions adds function libraries, and the counters behind a consumer
+	// group's lag. Redis reads it from 7.0.
+	VersionFunctions Version = 10
+	// VersionActiveTime adds when a stream's consumer was last active. Redis reads
+	// it from 7.2.
+	VersionActiveTime Version = 11
 	// VersionFieldExpiry adds hash fields with a deadline. Redis reads it from
 	// 7.4, and Valkey does not.
 	VersionFieldExpiry Version = 12

@@ -31,7 +31,7 @@ func repeat(n int, format string) string {
 	return strings.Join(words, " ")
 }
 
-// fillBase stores every type in every encoding that VersionBase can hold.
+// fillBase stores every type in every encoding that VersionActiveTime can hold.
 func (p *peer) fillBase() {
 	long := strings.Repeat("long", 20)
 	// With its header, edge is the longest listpack element of a two-byte size.
@@ -63,7 +63,7 @@ func (p *peer) fillLarge() {
 
 // fillNewer stores what needs a later version, and returns that version.
 func (p *peer) fillNewer() Version {
-	version := VersionBase
+	version := VersionActiveTime
 	if p.has("HPEXPIREAT") {
 		for key, val := range map[string]string{"hash:expiry": "3", "hash:expiry:table": strings.Repeat("v", 70)} {
 			p.run("HSET "+key+" a 1 b x c "+val, "HPEXPIREAT "+key+" 4000000000000 FIELDS 1 c", "HPEXPIREAT "+key+" 4100000000005 FIELDS 1 b")
@@ -130,8 +130,8 @@ func TestInteropPeers(t *testing.T) {
 			p.fillBase()
 			p.fillLarge()
 			records, want := p.requireReads()
-			requireAccepts(t, redis, records, want, VersionBase)
-			requireAccepts(t, valkey, records, want, VersionBase)
+			requireAccepts(t, redis, records, want, VersionActiveTime)
+			requireAccepts(t, valkey, records, want, VersionActiveTime)
 
 			version := p.fillNewer()
 			records, want = p.requireReads()

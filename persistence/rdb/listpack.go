@@ -56,10 +56,17 @@ func (c *cursor) listpackElement() (e element) {
 }
 
 // listpackBuilder collects the elements of a listpack.
+//
+// At the edge sizes 2^14-1, 2^21-1 and 2^28-1, Redis before 8.8 and Valkey before 9.1
+// give the back length one more byte than later servers do. Neither reads the
+// other's form, and a string of that size has no other encoding.
 type listpackBuilder struct {
 	data  []byte
 	count int
+	wide  bool // The older form.
 }
+
+func isEdgeSize(size int) bool { return size == 1<<14-1 || size == 1<<21-1 || size == 1<<28-1 }
 
 func (b *listpackBuilder) reset() { b.data, b.count = b.data[:0], 0 }
 
@@ -95,6 +102,9 @@ func (b *listpackBuilder) string(s []byte) {
 func (b *listpackBuilder) endElement(start int) {
 	size, shift := len(b.data)-start, 0
 	for size >= 1<<(shift+7) {
+		shift += 7
+	}
+	if b.wide && isEdgeSize(size) {
 		shift += 7
 	}
 	b.data = append(b.data, byte(size>>shift))

@@ -23,6 +23,11 @@ func (e *Encoder) AppendDump(dst []byte, t value.Type, v value.Value) []byte {
 	return appendFooter(e.appendValue(append(dst, encoding), encoding), len(dst), version)
 }
 
+// PayloadVersion returns the version that a whole payload names.
+func PayloadVersion(payload []byte) Version {
+	return Version(binary.LittleEndian.Uint16(payload[len(payload)-payloadFooter:]))
+}
+
 // AppendFunctionDump appends the payload that FUNCTION DUMP returns for the
 // libraries with these sources.
 func (e *Encoder) AppendFunctionDump(dst []byte, sources [][]byte) []byte {
@@ -30,7 +35,7 @@ func (e *Encoder) AppendFunctionDump(dst []byte, sources [][]byte) []byte {
 	for _, source := range sources {
 		dst = e.appendFunction(dst, source)
 	}
-	return appendFooter(dst, start, VersionBase)
+	return appendFooter(dst, start, VersionFunctions)
 }
 
 func appendFooter(dst []byte, start int, v Version) []byte {
@@ -44,7 +49,7 @@ func openPayload(payload []byte, options Options) (*decoder, error) {
 	if end < 0 {
 		return nil, ErrPayload
 	}
-	version := Version(binary.LittleEndian.Uint16(payload[end:]))
+	version := PayloadVersion(payload)
 	// As in a file, zero stands for a checksum that was not computed.
 	stored := binary.LittleEndian.Uint64(payload[end+2:])
 	if !version.readable() || stored != 0 && stored != checksum(0, payload[:end+2]) {

@@ -46,7 +46,9 @@ func (w *Writer) Aux(name, text string) {
 }
 
 // Function writes the source of a function library.
-func (w *Writer) Function(source []byte) { w.buffer = w.encoder.appendFunction(w.buffer, source) }
+func (w *Writer) Function(source []byte) {
+	w.buffer, w.needed = w.encoder.appendFunction(w.buffer, source), max(w.needed, VersionFunctions)
+}
 
 // Size announces how many keys db has and how many of them expire, so that a
 // reader can size its tables. It belongs before the first of them.
@@ -64,6 +66,9 @@ func (w *Writer) selectDB(db int) {
 // Keys writes whole records of keys in db, as made by Encoder.AppendKey. needs
 // is the highest version that it returned for them. Databases may alternate.
 func (w *Writer) Keys(db int, records []byte, needs Version) error {
+	if needs == versionTooNew {
+		w.err = ErrTooNew
+	}
 	w.selectDB(db)
 	w.needed = max(w.needed, needs)
 	if len(records) >= writeSize {

@@ -42,7 +42,7 @@ func TestRecordsKeepTheirDetails(t *testing.T) {
 func TestHeaderIsMendedWhenAKeyNeedsMore(t *testing.T) {
 	records := smallKeys(value.Hash, 5000)
 	file, version := writeAll(t, records, false)
-	require.Equal(t, "REDIS0011", string(file[:9]))
+	require.Equal(t, "REDIS0009", string(file[:9]))
 	require.Equal(t, VersionBase, version)
 
 	(*hash.Hash)(&records[4999].Value).SetDeadline([]byte("item:0"), 5)

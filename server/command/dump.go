@@ -6,7 +6,9 @@ import (
 	"math"
 	"sync"
 
+	"moonbase/datatypes/hash"
 	"moonbase/datatypes/keyspace"
+	"moonbase/datatypes/stream"
 	"moonbase/datatypes/value"
 	"moonbase/persistence/rdb"
 	"moonbase/server/config"
@@ -32,8 +34,12 @@ var dumpers = sync.Pool{New: func() any { return new(dumper) }}
 
 // withDump lends use the payload that RESTORE takes.
 func (c *Call) withDump(t value.Type, v value.Value, use func(payload []byte)) {
+	c.withDumpFor(0, false, t, v, use)
+}
+
+func (c *Call) withDumpFor(target rdb.Target, emptyStreams bool, t value.Type, v value.Value, use func(payload []byte)) {
 	d := dumpers.Get().(*dumper)
-	d.Compress = config.RDBCompression.In(c.engine.config)
+	d.Compress, d.Target, d.EmptyStreams = config.RDBCompression.In(c.engine.config), target, emptyStreams
 	d.payload = d.AppendDump(d.payload[:0], t, v)
 	use(d.payload)
 	// Small dumps would keep a large buffer in use for ever.
@@ -141,9 +147,40 @@ func restoreCommand(c *Call) error {
 // recordValue journals that key now holds v. It also serves a command whose
 // result another server might compute differently, or not at all.
 func (c *Call) recordValue(key []byte, t value.Type, v value.Value, deadline int64) {
-	if c.db.Journaling() {
-		c.withDump(t, v, func(payload []byte) {
-			c.record([]byte("RESTORE"), key, decimal(deadline), payload, []byte("REPLACE"), []byte("ABSTTL"))
+	restore := func(target rdb.Target, emptyStreams bool) {
+		c.withDumpFor(target, emptyStreams, t, v, func(payload []byte) {
+			if rdb.PayloadVersion(payload) == rdb.Version(target) { // Otherwise it adds nothing, or is beyond the target.
+				c.record([]byte("RESTORE"), key, decimal(deadline), payload, []byte("REPLACE"), []byte("ABSTTL"))
+			}
 		})
+	}
+	switch {
+	case !c.db.Journaling():
+	case t == value.Hash && new(hash.Hash(v)).NextExpiry() != 0:
+		c.recordExpiringHash(key, new(hash.Hash(v)), deadline)
+	case t == value.Stream:
+		s := new(stream.Stream(v))
+		byEntry := rdb.HasEdgeSize(s)
+		for _, target := range []rdb.Target{rdb.Redis62, rdb.Redis70, rdb.Redis88} { // A replica keeps the last that it reads.
+			restore(target, byEntry)
+		}
+		if byEntry {
+			c.recordStreamEntries(key, s)
+		}
+	default:
+		restore(rdb.Redis62, false)
+	}
+}
+
+// recordExpiringHash uses commands, since Redis and Valkey do not read each other's
+// payloads of fields with a deadline.
+func (c *Call) recordExpiringHash(key []byte, h *hash.Hash, deadline int64) {
+	c.record([]byte("DEL"), key)
+	for f := range h.Fields {
+		c.record([]byte("HSET"), key, f.Name, f.Value)
+		c.recordFieldDeadline(key, f.Deadline, f.Name)
+	}
+	if deadline != keyspace.NoDeadline {
+		c.record([]byte("PEXPIREAT"), key, decimal(deadline))
 	}
 }

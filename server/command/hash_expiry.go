@@ -88,7 +88,7 @@ func (r *fieldRetiming) record(c *Call) {
 	case r.deadline == keyspace.NoDeadline:
 		c.recordWith(r.changed, []byte("HPERSIST"), key, []byte("FIELDS"), decimal(n))
 	default:
-		c.recordWith(r.changed, []byte("HPEXPIREAT"), key, decimal(r.deadline), []byte("FIELDS"), decimal(n))
+		c.recordFieldDeadline(key, r.deadline, r.changed...)
 	}
 }
 
@@ -244,22 +244,28 @@ func hsetexCommand(c *Call) error {
 }
 
 // recordFieldValues journals pairs that were just set, and that get a deadline
-// or keep the ones that they have. It needs HSETEX only where one expires.
+// or keep the ones that they have. It avoids HSETEX, which Redis 7.4 lacks.
 func (c *Call) recordFieldValues(h *hash.Hash, pairs [][]byte, deadline int64) {
 	if !c.db.Journaling() {
 		return
 	}
-	expiring := false
-	for i := 0; i < len(pairs) && !expiring; i += 2 {
-		expiring = h.Deadline(pairs[i]) != keyspace.NoDeadline
+	key := c.args[1]
+	c.recordWith(pairs, []byte("HSET"), key)
+	fields := make([][]byte, 0, 8)
+	for i := 0; i < len(pairs); i += 2 {
+		if deadline != keyspace.NoDeadline {
+			fields = append(fields, pairs[i])
+		} else {
+			c.recordFieldDeadline(key, h.Deadline(pairs[i]), pairs[i])
+		}
 	}
-	switch key, n := c.args[1], int64(len(pairs)/2); {
-	case deadline != keyspace.NoDeadline:
-		c.recordWith(pairs, []byte("HSETEX"), key, []byte("PXAT"), decimal(deadline), []byte("FIELDS"), decimal(n))
-	case expiring:
-		c.recordWith(pairs, []byte("HSETEX"), key, []byte("KEEPTTL"), []byte("FIELDS"), decimal(n))
-	default:
-		c.recordWith(pairs, []byte("HSET"), key)
+	c.recordFieldDeadline(key, deadline, fields...)
+}
+
+// recordFieldDeadline journals nothing for NoDeadline.
+func (c *Call) recordFieldDeadline(key []byte, deadline int64, fields ...[]byte) {
+	if deadline != keyspace.NoDeadline {
+		c.recordWith(fields, []byte("HPEXPIREAT"), key, decimal(deadline), []byte("FIELDS"), decimal(int64(len(fields))))
 	}
 }
 

@@ -11,15 +11,18 @@ import (
 	"time"
 
 	"moonbase/datatypes/keyspace"
+	"moonbase/persistence/rdb"
 	"moonbase/server/acl"
 	"moonbase/server/config"
+	"moonbase/server/replication"
 )
 
 // replicationHost implements replication.Host.
 type replicationHost struct{ *Engine }
 
-func (h replicationHost) Export(ctx context.Context, valkey bool, cut func() int) (io.ReadCloser, int64, error) {
-	return h.storage.store.Export(ctx, valkey, cut)
+func (h replicationHost) Export(ctx context.Context, target rdb.Target, cut func() int) (s replication.Snapshot, err error) {
+	s.ReadCloser, s.Size, s.Version, err = h.storage.store.Export(ctx, target, cut)
+	return s, err
 }
 
 func (h replicationHost) Import(ctx context.Context, snapshot io.ReadCloser, size int64, installed func(int)) error {
@@ -56,15 +59,15 @@ func (h replicationHost) Dial(ctx context.Context, address string) (net.Conn, er
 		}
 		dial = (&tls.Dialer{Config: settings}).DialContext
 	}
-	socket, err := dial(ctx, "tcp", address)
-	if err != nil {
-		return nil, err
-	}
+	return dial(ctx, "tcp", address)
+}
+
+func (h replicationHost) ListPrimary(socket net.Conn) net.Conn {
 	conn := &primaryConn{Conn: socket}
 	conn.session = h.NewSession(conn)
 	conn.session.logIn(acl.Server)
 	conn.session.peer.isPrimary.Store(true)
-	return conn, nil
+	return conn
 }
 
 // primaryConn shows the link to the primary as a client, to be listed and killed.

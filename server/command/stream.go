@@ -79,6 +79,13 @@ func xaddCommand(c *Call) error {
 		if is(rest[0], "nomkstream") {
 			create, taken = false, 1
 		}
+		if c.tx.Replaying { // Redis 8.6 passes on the producer of an entry, which Moonbase does not keep.
+			if is(rest[0], "idmpauto") {
+				taken = min(2, len(rest))
+			} else if is(rest[0], "idmp") {
+				taken = min(3, len(rest))
+			}
+		}
 		if taken == 0 {
 			break
 		}
@@ -190,7 +197,7 @@ func xsetidCommand(c *Call) error {
 	if err != nil {
 		return err
 	}
-	return c.db.EditStream(c.args[1], "xsetid", func(s *stream.Stream) error {
+	err = c.db.EditStream(c.args[1], "xsetid", func(s *stream.Stream) error {
 		old := s.History()
 		switch {
 		case !streamExists(s):
@@ -210,6 +217,11 @@ func xsetidCommand(c *Call) error {
 		s.SetHistory(want)
 		return c.replyOK()
 	})
+	if err == nil && len(c.args) > 3 { // The options would make Redis 6.2 discard the whole transaction.
+		it := c.db.Peek(c.args[1])
+		c.recordValue(c.args[1], it.Type(), it.Value(), it.Deadline())
+	}
+	return err
 }
 
 // parseStreamHistory reads XSETID's arguments. What they omit is Unknown or zero.

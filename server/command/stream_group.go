@@ -101,11 +101,12 @@ func xgroupCreateCommand(c *Call) error {
 		if err != nil {
 			return err
 		}
-		if s.CreateGroup(name, p) == nil {
+		group := s.CreateGroup(name, p)
+		if group == nil {
 			return errors.New("BUSYGROUP Consumer Group name already exists")
 		}
-		c.record([]byte("XGROUP"), []byte("CREATE"), key, name, streamIDText(p.LastID),
-			[]byte("MKSTREAM"), []byte("ENTRIESREAD"), decimal(p.EntriesRead))
+		c.record([]byte("XGROUP"), []byte("CREATE"), key, name, streamIDText(p.LastID), []byte("MKSTREAM"))
+		c.recordEntriesRead(key, group)
 		return c.replyOK()
 	})
 }

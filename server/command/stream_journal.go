@@ -1,6 +1,7 @@
 package command
 
 import (
+	"slices"
 	"sync"
 
 	"moonbase/datatypes/stream"
@@ -11,10 +12,58 @@ import (
 // each entry that leaves a pending list. As in Redis, it does not get the times
 // at which consumers were seen or active.
 
+// A replica passes over a command with an option that it lacks. So where a record
+// needs such an option, another one gives older servers the part that they keep.
+
 func (c *Call) recordGroupPosition(key []byte, group *stream.Group) {
-	p := group.Position()
-	c.record([]byte("XGROUP"), []byte("SETID"), key, []byte(group.Name()), streamIDText(p.LastID),
-		[]byte("ENTRIESREAD"), decimal(p.EntriesRead))
+	c.record([]byte("XGROUP"), []byte("SETID"), key, []byte(group.Name()), streamIDText(group.Position().LastID))
+	c.recordEntriesRead(key, group)
+}
+
+// recordEntriesRead follows a record that has left the count unknown. Redis 6.2 has no such count.
+func (c *Call) recordEntriesRead(key []byte, group *stream.Group) {
+	if p := group.Position(); p.EntriesRead != stream.Unknown {
+		c.record([]byte("XGROUP"), []byte("SETID"), key, []byte(group.Name()), streamIDText(p.LastID),
+			[]byte("ENTRIESREAD"), decimal(p.EntriesRead))
+	}
+}
+
+// recordStreamEntries fills a stream that was restored as rdb.Encoder's EmptyStreams writes it.
+func (c *Call) recordStreamEntries(key []byte, s *stream.Stream) {
+	for entries := range s.ByNode() {
+		for entry := range entries {
+			r := newStreamRecord()
+			r.add([]byte("XADD"), key, streamIDText(entry.ID))
+			for name, value := range entry.Fields() {
+				r.add(name, value)
+			}
+			r.finish(c, nil)
+		}
+	}
+	if h := s.History(); !h.LastID.Less(h.MaxDeletedID) { // XSETID would fail otherwise.
+		c.record([]byte("XSETID"), key, streamIDText(h.LastID))
+	}
+	for group := range s.Groups() {
+		c.recordGroupPosition(key, group)
+	}
+}
+
+// recordAckedTrim journals a trim with ACKED that has left gaps. XDEL alone would
+// move the greatest deleted ID, so it finds work only on servers that lack ACKED.
+func (c *Call) recordAckedTrim(key []byte, removed []stream.ID) {
+	if bound, ok := removed[len(removed)-1].Next(); ok {
+		c.record([]byte("XTRIM"), key, []byte("MINID"), streamIDText(bound), []byte("ACKED"))
+	} else {
+		c.record([]byte("XTRIM"), key, []byte("MAXLEN"), []byte("0"), []byte("ACKED"))
+	}
+	for ids := range slices.Chunk(removed, 1000) {
+		r := newStreamRecord()
+		r.add([]byte("XDEL"), key)
+		for _, id := range ids {
+			r.add(streamIDText(id))
+		}
+		r.finish(c, nil)
+	}
 }
 
 func (c *Call) recordStreamAck(key []byte, group *stream.Group, id stream.ID) {

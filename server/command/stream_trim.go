@@ -136,16 +136,10 @@ func (c *Call) trimStream(s *stream.Stream, options *streamTrim) (trimmed int) {
 	for _, ref := range trace.Dropped {
 		c.recordStreamAck(key, ref.Group, ref.ID)
 	}
-	if s.Len() == 0 || trace.Last.Less(s.FirstID()) {
+	if gaps := trace.Removed; s.Len() > 0 && len(gaps) > 0 && s.FirstID().Less(gaps[len(gaps)-1]) {
+		c.recordAckedTrim(key, gaps)
+	} else {
 		c.record([]byte("XTRIM"), key, []byte("MAXLEN"), decimal(int64(s.Len())))
-		return trimmed
 	}
-	// ACKED has left gaps. XDEL would make them too, but would move the greatest deleted ID.
-	bound, ok := trace.Last.Next()
-	if !ok {
-		c.record([]byte("XTRIM"), key, []byte("MAXLEN"), []byte("0"), []byte("ACKED"))
-		return trimmed
-	}
-	c.record([]byte("XTRIM"), key, []byte("MINID"), streamIDText(bound), []byte("ACKED"))
 	return trimmed
 }

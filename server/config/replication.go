@@ -47,6 +47,8 @@ var (
 		Doc: "How much of the latest writes is kept, so that a replica can resume after a cut link."}, 1, math.MaxInt64)
 	ReplBacklogTTL = integer(Row{Name: "repl-backlog-ttl", Default: "3600",
 		Doc: "The seconds without replicas after which a primary stops keeping a backlog. 0 is never."}, 0, math.MaxInt32)
+	ReplAssumeRDBVersion = integer(Row{Name: "repl-assume-rdb-version", Default: "0",
+		Doc: "The RDB version that a Redis replica is taken to read if it [cannot be asked](replication.md#which-servers-can-follow-moonbase). With 0, it is refused data that needs more than 9."}, 0, 14)
 	ReplPingReplicaPeriod = integer(Row{Name: "repl-ping-replica-period", Alias: "repl-ping-slave-period", Default: "10",
 		Doc: "The seconds between a primary's pings to its replicas."}, 1, math.MaxInt32)
 	ReplTimeout = integer(Row{Name: "repl-timeout", Default: "60",

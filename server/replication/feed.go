@@ -54,33 +54,6 @@ func (r *replica) next() []byte {
 	return nil
 }
 
-func (r *replica) sendSnapshot(dst io.Writer) error {
-	var status string
-	stop := keepAlive(dst)
-	snapshot, size, err := r.node.host.Export(r.ctx, r.valkey && !r.moonbase, func() (db int) {
-		status, db = r.cut()
-		return db
-	})
-	stop()
-	if err != nil {
-		return fmt.Errorf("cannot take a snapshot for it: %w", err)
-	}
-	defer snapshot.Close()
-
-	r.enter(gettingSnapshot)
-	if _, err := fmt.Fprintf(dst, "%s$%d\r\n", status, size); err != nil {
-		return err
-	}
-	if _, err := io.CopyBuffer(dst, snapshot, make([]byte, transferBuffer)); err != nil {
-		return err
-	}
-	if r.SnapshotOnly {
-		return errServed
-	}
-	r.enter(online)
-	return nil
-}
-
 // cut puts the replica at the end of the stream, under every lock. It returns the
 // line that tells it so, and the selected database.
 func (r *replica) cut() (status string, db int) {

@@ -135,7 +135,7 @@ func (a *applier) fill(reader *resp.Reader) error {
 	return nil
 }
 
-// take handles the commands that are part of the protocol, and gathers the others.
+// take handles the commands that are part of the protocol or mean nothing here, and gathers the others.
 func (a *applier) take(args [][]byte) error {
 	wantsAck := false
 	switch name := args[0]; {
@@ -149,6 +149,8 @@ func (a *applier) take(args [][]byte) error {
 		}
 	case is(name, "replconf"):
 		wantsAck = len(args) > 1 && is(args[1], "getack")
+	case is(name, "xcfgset"), is(name, "xidmprecord"), is(name, "pfdebug"):
+		// These change only what Moonbase does not keep: a stream's producers, or an encoding.
 	case a.inMulti:
 		a.commands = append(a.commands, a.keep(args))
 	default:

@@ -136,11 +136,12 @@ func (l *link) connect() error {
 	if err != nil {
 		return err
 	}
+	raw = n.host.ListPrimary(raw)
 	defer raw.Close()
 	defer context.AfterFunc(l.ctx, func() { raw.Close() })()
 
 	conn := &timedConn{raw, n.timeout}
-	c := &connection{link: l, conn: conn, in: bufio.NewReaderSize(conn, transferBuffer)}
+	c := &connection{l, client{conn, bufio.NewReaderSize(conn, transferBuffer)}}
 	if err := c.introduce(); err != nil {
 		return err
 	}
@@ -170,16 +171,7 @@ func (l *link) place() (id string, offset int64) {
 // connection is one try of a link.
 type connection struct {
 	*link
-	conn net.Conn
-	in   *bufio.Reader
-}
-
-// ask sends a command, and returns its reply of one line.
-func (c *connection) ask(words ...string) (string, error) {
-	if _, err := c.conn.Write(encode(words...)); err != nil {
-		return "", err
-	}
-	return readLine(c.in)
+	client
 }
 
 // ownCapability is how a Moonbase replica tells itself from a Valkey one.

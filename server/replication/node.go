@@ -25,14 +25,15 @@ import (
 
 	"moonbase/datatypes/keyspace"
 	"moonbase/datatypes/resp"
+	"moonbase/persistence/rdb"
 	"moonbase/server/config"
 )
 
 // Host is the server that a Node works for. Its methods may wait.
 type Host interface {
-	// Export takes a snapshot, in Valkey's format or in Redis's. It calls cut under
+	// Export takes a snapshot, in target's format. It calls cut under
 	// every lock, at the snapshot's moment, for the database that the stream has selected.
-	Export(ctx context.Context, valkey bool, cut func() (db int)) (snapshot io.ReadCloser, size int64, err error)
+	Export(ctx context.Context, target rdb.Target, cut func() (db int)) (Snapshot, error)
 	// Import replaces the data, unless the snapshot is not whole or ctx has ended.
 	// size is 0 if it is not known. It calls installed under every lock.
 	Import(ctx context.Context, snapshot io.ReadCloser, size int64, installed func(db int)) error
@@ -48,8 +49,10 @@ type Host interface {
 	// RaiseIDs says that the primary may have handed out IDs up to ceiling.
 	RaiseIDs(ceiling int64)
 
-	// Dial connects to a primary. Until the connection is closed, it is a client.
+	// Dial connects to another server.
 	Dial(ctx context.Context, address string) (net.Conn, error)
+	// ListPrimary makes a client of the connection to a primary, until the result is closed.
+	ListPrimary(conn net.Conn) net.Conn
 	// ListeningPort is where clients reach this server.
 	ListeningPort() int64
 	// CountOverflow counts a replica that was dropped for falling behind.

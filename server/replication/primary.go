@@ -1,16 +1,16 @@
 package replication
 
 import (
-	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"slices"
 	"strconv"
 	"sync"
 	"time"
 
-	"moonbase/datatypes/number"
+	"moonbase/persistence/rdb"
 	"moonbase/server/config"
 )
 
@@ -37,21 +37,33 @@ type Request struct {
 
 	// learnsID says that it can take a new ID from +CONTINUE.
 	learnsID bool
-	// valkey says that it reads Valkey 9's snapshots, and moonbase that it reads Redis's too.
-	valkey, moonbase bool
+	// moonbase says that it reads every format. valkey is the format of a Valkey that
+	// has given its version, and atLeast one that a Redis has shown that it reads.
+	moonbase        bool
+	valkey, atLeast rdb.Target
 }
 
 // AddCapability takes in REPLCONF capa.
 func (r *Request) AddCapability(name []byte) {
 	r.learnsID = r.learnsID || is(name, "psync2")
 	r.moonbase = r.moonbase || is(name, ownCapability)
+	if is(name, "rdb-channel-repl") { // From Redis 8.0.
+		r.atLeast = rdb.Redis74
+	}
 }
 
 // SetVersion takes in REPLCONF version, which Redis does not send.
 func (r *Request) SetVersion(version []byte) {
-	digits, _, _ := bytes.Cut(version, []byte("."))
-	major, _ := number.ParseInt(digits)
-	r.valkey = major >= 9
+	var major, minor int
+	_, _ = fmt.Sscanf(string(version), "%d.%d", &major, &minor) // What cannot be read counts as old.
+	switch {
+	case major < 9:
+		r.valkey = rdb.Redis72
+	case major == 9 && minor == 0:
+		r.valkey = rdb.Valkey90
+	default:
+		r.valkey = rdb.Valkey91
+	}
 }
 
 // The states of a replica, as INFO names them.

@@ -35,6 +35,20 @@ func (c *timedConn) Write(b []byte) (int, error) {
 	return c.Conn.Write(b)
 }
 
+// client is a connection that this server has made to another.
+type client struct {
+	conn net.Conn
+	in   *bufio.Reader
+}
+
+// ask sends a command, and returns its reply of one line.
+func (c client) ask(words ...string) (string, error) {
+	if _, err := c.conn.Write(encode(words...)); err != nil {
+		return "", err
+	}
+	return readLine(c.in)
+}
+
 // readLine returns the next line that is not empty.
 func readLine(src *bufio.Reader) (string, error) {
 	for {

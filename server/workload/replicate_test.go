@@ -49,17 +49,22 @@ func (f *fixture) load(primary *servertest.Conn, writes int, keep func(workload.
 	return shown
 }
 
+// dropZeroSigns allows for the peers' small sorted sets, which lose the sign of a zero.
+func dropZeroSigns(descriptions ...map[string]string) {
+	for _, keys := range descriptions {
+		for key, text := range keys {
+			keys[key] = strings.ReplaceAll(text, "$-0 ", "$0 ")
+		}
+	}
+}
+
 func requireSameData(t *testing.T, primary, replica *servertest.Conn, shown requests, without ...string) {
 	t.Helper()
 	without = append(without, unjournaled...)
 	want := describe(t, primary, without...)
 	replica.AwaitStream(primary)
 	got := describe(t, replica, without...)
-	for _, keys := range []map[string]string{want, got} {
-		for key, text := range keys { // The peers' small sorted sets lose the sign of a zero.
-			keys[key] = strings.ReplaceAll(text, "$-0 ", "$0 ")
-		}
-	}
+	dropZeroSigns(want, got)
 	requireSameKeys(t, want, got, shown)
 	require.Equal(t, primary.Do("FUNCTION", "LIST", "WITHCODE"), replica.Do("FUNCTION", "LIST", "WITHCODE"))
 }
