@@ -61,7 +61,8 @@ type Reader struct {
 
 	// Progress through a request that has not arrived whole:
 	scanned int   // bytes checked, from start;
-	missing int64 // arguments still to come.
+	missing int64 // arguments still to come;
+	awaited int64 // the declared length of the next, or 0.
 }
 
 // Buffered returns the bytes read but not yet returned by Next.
@@ -84,7 +85,7 @@ func (r *Reader) Fill(src io.Reader) error {
 	case size == 0:
 		r.moveTo(make([]byte, 0, minBuffer))
 	case len(pending) > size/2 && len(r.buf) == size, r.full && size < busyBuffer:
-		r.moveTo(newBuffer(2*size, mostGrowth*size))
+		r.moveTo(newBuffer(r.grownSize(), mostGrowth*size))
 	case r.start > 0:
 		r.buf = append(r.buf[:0], r.Buffered()...)
 	}
@@ -98,6 +99,17 @@ func (r *Reader) Fill(src io.Reader) error {
 		return nil
 	}
 	return err
+}
+
+// grownSize doubles the buffer, or less if that holds an argument which is most of its request.
+func (r *Reader) grownSize() int {
+	size := 2 * cap(r.buf)
+	if int64(r.scanned) < r.awaited && r.awaited < int64(size) {
+		if need := r.scanned + int(r.awaited) + busyBuffer; need > cap(r.buf) {
+			return min(need, size)
+		}
+	}
+	return size
 }
 
 // Trim lets go of the memory that a large request took. Like Fill, it invalidates
@@ -161,7 +173,7 @@ func (r *Reader) multibulk(data []byte) (int, error) {
 	}
 
 	args := r.args[:0]
-	for ; missing > 0 && pos < len(data); missing-- {
+	for r.awaited = 0; missing > 0 && pos < len(data); missing-- {
 		if data[pos] != '$' {
 			return 0, ProtocolError("expected '$', got '" + string(data[pos:pos+1]) + "'")
 		}
@@ -176,6 +188,7 @@ func (r *Reader) multibulk(data []byte) (int, error) {
 			return 0, r.Limits.refuse("bulk length", ok && size >= 0)
 		}
 		if size > int64(len(data)-body-2) {
+			r.awaited = size
 			break
 		}
 		end := body + int(size)
