@@ -94,6 +94,7 @@ func (s *service) run() error {
 		}
 		return 0
 	})
+	go process.LimitMemory(ctx, func() int64 { return config.MaxMemory.In(s.config) })
 	defer s.removePIDFile()
 
 	s.notify("STATUS=Loading")
