@@ -7,6 +7,7 @@ import (
 	"moonbase/datatypes/keyspace"
 	"moonbase/datatypes/resp"
 	"moonbase/scripting"
+	"moonbase/server/config"
 )
 
 // slowCallsPerPoll is how many commands that are not Fast a script may call
@@ -21,6 +22,9 @@ func (r *run) Call(args [][]byte, reply resp.Reply) error {
 		s.countRejection(cmd, err)
 		reply.Error(err.Error())
 		return nil
+	}
+	if cmd.is(DenyOOM) && int64(argsSize(args)) > config.ScriptWriteLimit.In(s.engine.config) && !s.tx.Replaying {
+		return errWriteLimit // After the call, the memory would be taken already.
 	}
 	if err := s.extend(cmd, args); err != nil {
 		return err

@@ -142,3 +142,10 @@ func TestSortRefusesToStoreMoreThanALimitAllows(t *testing.T) {
 	assert.Equal(t, ":0", say(c, "EXISTS d"))
 	assert.Equal(t, ":3\r\n", c.Do(sort(3)...))
 }
+
+func TestTheWriteLimitAppliesBeforeAScriptsCall(t *testing.T) {
+	client := servertest.Start(t, "--script-write-limit", "2mb").Client()
+	const script = "local s = string.rep('v', 2^20) redis.pcall('RPUSH', KEYS[1], s, s, s)"
+	require.ErrorContains(t, client.Eval(t.Context(), script, []string{"l"}).Err(), "script-write-limit")
+	assert.NotContains(t, infoFields(t, client), "cmdstat_rpush")
+}
