@@ -107,7 +107,7 @@ func TestUnusedSettingsTakeWhatRedisTakes(t *testing.T) {
 	for name, bad := range map[string]string{
 		"activedefrag": "maybe", "hz": "-1", "tcp-backlog": "1k", "active-expire-effort": "11", "repl-diskless-load": "often",
 		"oom-score-adj-values": "1 2", "hash-max-listpack-value": "big", "syslog-facility": "local9", "tls-protocols": "TLSv1.1",
-		"aof-timestamp-enabled": "2",
+		"aof-timestamp-enabled": "2", "cluster-announce-client-ipv4": "junk",
 	} {
 		assert.Error(t, New().Set(name, bad), name)
 	}

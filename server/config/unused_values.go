@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net/netip"
 	"strconv"
 	"strings"
 )
@@ -40,6 +41,8 @@ func declareUnused(row Row) {
 	case row.Name == "oom-score-adj-values":
 		row.Words = true
 		declare(row, parseOOMScores, joinWords)
+	case strings.HasPrefix(row.Name, "cluster-announce-client-ipv"):
+		declare(row, parseOptionalIP, func(s string) string { return s })
 	case strings.Contains(allowed, "|"):
 		choice(row, strings.Split(allowed, "|")...)
 	case strings.HasPrefix(allowed, "size:"):
@@ -80,6 +83,13 @@ func parseSignedSize(s string) (int64, error) {
 		return n, nil
 	}
 	return parseSize(s)
+}
+
+func parseOptionalIP(s string) (string, error) {
+	if _, err := netip.ParseAddr(s); err != nil && s != "" {
+		return "", errors.New("argument must be an IP address")
+	}
+	return s, nil
 }
 
 func parseOOMScores(s string) ([]string, error) {
