@@ -132,7 +132,7 @@ func (tx *Tx) lockToSweep(i int) bool {
 		return tx.tryLock(i)
 	}
 	s.sweepBehind = false
-	if tx.take(i, false) && !tx.ks.exclusive.Load() {
+	if tx.take(i, lockTimeout) && !tx.ks.exclusive.Load() {
 		return true
 	}
 	tx.release()

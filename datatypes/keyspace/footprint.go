@@ -15,12 +15,13 @@ func (tx *Tx) Footprint() int {
 // Restarts counts how often this transaction has started again.
 func (tx *Tx) Restarts() int { return tx.restarts }
 
-// Abandon gives up a transaction that holds every lock and can neither finish nor
+// Abandon gives up a transaction that can neither finish nor
 // be undone, in a server that is about to exit. Its locks stay busy for good, so
-// nothing can read or save the half-changed data. It returns ErrRestart: the
-// restart drops the effects, and then fails with ErrBusy.
+// nothing can read or save the half-changed data. It returns ErrRestart, and
+// the restart fails with ErrBusy.
 func (tx *Tx) Abandon() error {
 	tx.MarkBusy()
+	tx.RollbackTo(Savepoint{}) // Undo is off, so this only drops the effects and events.
 	tx.held.clear()
 	tx.holdsGate, tx.holdsAll = false, false
 	return ErrRestart

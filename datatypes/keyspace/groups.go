@@ -36,20 +36,3 @@ func (db DB) Signal(key []byte) {
 	at, e := db.find(key)
 	db.note(at, e, "")
 }
-
-// NudgeAll is Nudge for a waiter that those ahead of it do not hold up: it gives
-// a turn to each line that w stands in.
-func (w *Waiter) NudgeAll() {
-	ks := w.tx.ks
-	var work []uint16
-	w.mu.Lock()
-	for _, t := range w.tickets {
-		s := &ks.stripes[t.followers.stripe]
-		s.mu.Lock()
-		ks.markReady(t.followers)
-		s.mu.Unlock()
-		work = append(work, uint16(t.followers.stripe))
-	}
-	w.mu.Unlock()
-	ks.serve(work)
-}

@@ -46,8 +46,9 @@ type Keyspace struct {
 
 	// gate is held to lock everything. Its holder sets exclusive, which turns
 	// new transactions away, and then waits for each stripe to be free.
-	gate      latch
-	exclusive atomic.Bool
+	gate         latch
+	exclusive    atomic.Bool
+	reservations reservations
 
 	// databases and offset change only while everything is locked.
 	databases []*database
@@ -84,21 +85,22 @@ type stripeState struct {
 	offset int64
 	// nextDue is no later than any deadline here, or 0 if there is none.
 	nextDue atomic.Int64
-	// followedKeys is len(followers), for a check that takes no lock.
-	followedKeys atomic.Int32
+	// listenedKeys is len(listeners), for a check that takes no lock.
+	listenedKeys atomic.Int32
 	latch        latch
 
 	// sweepBehind says that the last sweep left work here. Only Sweep uses it.
 	sweepBehind bool
 	// hasReady says that waiters must be served before anyone else runs here.
 	hasReady atomic.Bool
-	// turnDue is no later than the time of any turn that is owed here, or 0.
-	turnDue atomic.Int64
+	// retryAt is no later than that of any key's listeners here, or 0.
+	retryAt atomic.Int64
+	// serving is held to retry this stripe's waiters.
 	serving sync.Mutex
 
 	mu        sync.Mutex // Guards what follows. Nothing is locked under it.
-	followers map[dbKey]*followers
-	ready     []*followers
+	listeners map[dbKey]*keyListeners
+	ready     []*keyListeners
 }
 
 // database is one numbered set of keys. Its counters hold committed totals.

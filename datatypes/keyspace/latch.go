@@ -10,14 +10,18 @@ import (
 const (
 	latchHeld = 1 << iota
 	latchQueued
-	latchBusy
+	latchBusy // The holder has turned all waiters away.
+	latchSlow // A retry of a blocked command has given up on this holder.
 )
 
 const (
-	// patience is how long a transaction waits for a lock while it holds others,
+	// lockTimeout is how long a transaction waits for a lock while it holds others,
 	// and how long a waiter can be overtaken before the lock is handed to it.
-	patience = time.Millisecond
-	forever  = time.Duration(0)
+	lockTimeout = time.Millisecond
+	// retryLockTimeout is how long the retry of a blocked command waits for the locks of
+	// its other keys, during which the stripe that is being served stands still.
+	retryLockTimeout = 10 * time.Millisecond
+	forever          = time.Duration(0)
 	// spins covers a short command that is running on another core.
 	spins = 400
 )
@@ -38,6 +42,14 @@ type latchWaiter struct {
 
 func (l *latch) isHeld() bool { return l.state.Load()&latchHeld != 0 }
 func (l *latch) isBusy() bool { return l.state.Load()&latchBusy != 0 }
+
+func (l *latch) isSlow() bool { return l.state.Load()&latchSlow != 0 }
+
+func (l *latch) markSlow() {
+	if state := l.state.Load(); state&latchHeld != 0 {
+		l.state.CompareAndSwap(state, state|latchSlow)
+	}
+}
 
 func (l *latch) tryLock() bool {
 	state := l.state.Load()
@@ -64,7 +76,7 @@ func (l *latch) lockSlowly(limit time.Duration, stalled func()) bool {
 	if l.spin() {
 		return true
 	}
-	timeout := time.After(max(limit, patience))
+	timeout := time.After(max(limit, lockTimeout))
 	w := &latchWaiter{since: time.Now(), wake: make(chan bool, 1)}
 	for first := true; ; first = false {
 		if queued, locked := l.enqueue(w, first); !queued {
@@ -137,7 +149,7 @@ func (l *latch) unlockSlowly() {
 	if len(l.queue) > 0 {
 		state = latchQueued
 	}
-	starving := time.Since(w.since) > patience
+	starving := time.Since(w.since) > lockTimeout
 	if starving {
 		state |= latchHeld
 	}

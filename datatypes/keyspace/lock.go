@@ -3,6 +3,7 @@ package keyspace
 import (
 	"errors"
 	"math/bits"
+	"time"
 )
 
 var (
@@ -13,8 +14,8 @@ var (
 	ErrRestart = errors.New("ERR transaction must restart")
 )
 
-// restartsBeforeLockingAll bounds how often a transaction runs in vain.
-const restartsBeforeLockingAll = 2
+// conflictsBeforeLockingAll bounds how often a transaction runs in vain.
+const conflictsBeforeLockingAll = 2
 
 // Besides a stripe's index, the lock that a transaction queues on can be:
 const (
@@ -76,7 +77,7 @@ func (tx *Tx) HoldsAll() bool { return tx.holdsAll }
 // waits long while it holds any: it lets them go and queues on the contended
 // one. After ErrBusy, the only error, the transaction is over.
 func (tx *Tx) Lock() error {
-	if wanted := tx.wanted.list; len(wanted) == 1 && !tx.wantsAll && tx.tryLock(int(wanted[0])) && !tx.owesTurns(int(wanted[0])) {
+	if wanted := tx.wanted.list; len(wanted) == 1 && !tx.wantsAll && tx.tryLock(int(wanted[0])) && !tx.hasReadyWaiters(int(wanted[0])) {
 		return nil
 	}
 	return tx.lockInOrder()
@@ -87,14 +88,10 @@ func (tx *Tx) lockInOrder() error {
 		tx.wanted.sort()
 	}
 	tx.delayed = tx.delayed || tx.wantsAll || len(tx.wanted.list) > 0
-	for contended := noLatch; ; {
-		if contended != noLatch && !tx.take(contended, true) {
+	for {
+		if contended := tx.takeWanted(lockTimeout); contended != noLatch && !tx.takeContended(contended) {
 			tx.finish()
 			return ErrBusy
-		}
-		if contended = tx.takeWanted(); contended != noLatch {
-			tx.release()
-			continue
 		}
 		ready := tx.firstReady()
 		if ready == noLatch {
@@ -107,13 +104,46 @@ func (tx *Tx) lockInOrder() error {
 	}
 }
 
-// takeWanted returns the latch that stood in its way, or noLatch.
-func (tx *Tx) takeWanted() int {
+// takeContended lets go of every lock, queues on the contended one and tries the rest
+// again. If that fails too it reserves them all, and goes on until it has them.
+func (tx *Tx) takeContended(contended int) bool {
+	var claim *reservation
+	for timeout := lockTimeout; ; timeout = claim.noteContended(contended) {
+		if tx.release(); !tx.queueOn(contended) {
+			return false
+		}
+		if contended = tx.takeWanted(timeout); contended == noLatch {
+			return true
+		}
+		if claim == nil {
+			claim = tx.reserve()
+			defer tx.ks.reservations.end(claim)
+		}
+		if tx.serving != nil && claim.timeout > retryLockTimeout {
+			return false
+		}
+	}
+}
+
+// queueOn waits for one latch while it holds no other.
+func (tx *Tx) queueOn(which int) bool {
+	if tx.serving == nil || which == gateLatch || tx.serving == &tx.ks.stripes[which] {
+		return tx.take(which, forever)
+	}
+	if tx.take(which, retryLockTimeout) {
+		return true
+	}
+	tx.ks.stripes[which].latch.markSlow()
+	return false
+}
+
+// takeWanted returns the latch that stood in its way for longer than timeout, or noLatch.
+func (tx *Tx) takeWanted(timeout time.Duration) int {
 	if tx.wantsAll {
-		return tx.takeAll()
+		return tx.takeAll(timeout)
 	}
 	for _, i := range tx.wanted.list {
-		if !tx.held.has(int(i)) && !tx.take(int(i), false) {
+		if !tx.held.has(int(i)) && !tx.take(int(i), timeout) {
 			return int(i)
 		}
 	}
@@ -128,40 +158,37 @@ func (tx *Tx) takeWanted() int {
 
 // takeAll closes the gate and waits for the stripes to drain. That costs a read
 // of each, where locking each would cost two writes.
-func (tx *Tx) takeAll() int {
+func (tx *Tx) takeAll(timeout time.Duration) int {
 	ks := tx.ks
-	if !tx.holdsGate && !tx.take(gateLatch, false) {
+	if !tx.holdsGate && !tx.take(gateLatch, timeout) {
 		return gateLatch
 	}
 	ks.exclusive.Store(true)
-	tx.mayOweTurns = false
+	tx.mayHaveWaiters = false
 	for i := range ks.stripes {
 		s := &ks.stripes[i]
 		if s.latch.isHeld() && !tx.held.has(i) {
-			if !s.latch.lock(patience, tx.Stalled) {
+			if !s.latch.lock(timeout, tx.Stalled) {
 				return i
 			}
 			s.latch.unlock()
 		}
-		if s.followedKeys.Load() > 0 {
-			tx.mayOweTurns = true
+		if s.listenedKeys.Load() > 0 {
+			tx.mayHaveWaiters = true
 		}
 	}
 	tx.holdsAll = true
 	return noLatch
 }
 
-// take locks one latch. Unless told to queue, it waits only briefly.
-func (tx *Tx) take(which int, queue bool) bool {
-	limit := patience
-	if queue {
-		limit = forever
-	}
+// take locks one latch, and reports false if limit passes first or the holder is busy.
+func (tx *Tx) take(which int, limit time.Duration) bool {
 	if which == gateLatch {
 		tx.holdsGate = tx.ks.gate.lock(limit, tx.Stalled)
 		return tx.holdsGate
 	}
-	if !tx.ks.stripes[which].latch.lock(limit, tx.Stalled) {
+	l := &tx.ks.stripes[which].latch
+	if tx.serving != nil && limit != forever && l.isSlow() || !l.lock(limit, tx.Stalled) {
 		return false
 	}
 	tx.held.add(which)
@@ -170,15 +197,15 @@ func (tx *Tx) take(which int, queue bool) bool {
 
 // firstReady returns a locked stripe whose waiters have yet to be served.
 func (tx *Tx) firstReady() int {
-	if tx.holdsAll && tx.mayOweTurns {
+	if tx.holdsAll && tx.mayHaveWaiters {
 		for i := range tx.ks.stripes {
-			if tx.ks.stripes[i].followedKeys.Load() > 0 && tx.owesTurns(i) { // Spares most calls.
+			if tx.ks.stripes[i].listenedKeys.Load() > 0 && tx.hasReadyWaiters(i) { // Spares most calls.
 				return i
 			}
 		}
 	}
 	for _, i := range tx.held.list {
-		if tx.owesTurns(int(i)) {
+		if tx.hasReadyWaiters(int(i)) {
 			return int(i)
 		}
 	}
@@ -195,11 +222,11 @@ func (tx *Tx) Extend(key []byte) error {
 	// Out of order, even a short wait could be for someone who waits for us.
 	s := &tx.ks.stripes[i]
 	if !s.latch.spin() {
-		return ErrRestart
+		return tx.conflict()
 	}
-	if tx.ks.exclusive.Load() || tx.owesTurns(i) {
+	if tx.ks.exclusive.Load() || tx.hasReadyWaiters(i) {
 		s.latch.unlock()
-		return ErrRestart
+		return tx.conflict()
 	}
 	tx.held.add(i)
 	return nil
@@ -211,20 +238,26 @@ func (tx *Tx) ExtendAll() error {
 		return nil
 	}
 	tx.wantsAll = true
-	if tx.takeAll() != noLatch || tx.firstReady() != noLatch {
+	if tx.takeAll(lockTimeout) != noLatch || tx.firstReady() != noLatch {
 		return ErrRestart
 	}
 	return nil
 }
 
-// Restart undoes the transaction and releases its locks, but still wants them.
-func (tx *Tx) Restart() {
-	tx.RollbackTo(Savepoint{})
-	tx.settle()
-	tx.release()
-	if tx.restarts++; tx.restarts >= restartsBeforeLockingAll {
+func (tx *Tx) conflict() error {
+	if tx.conflicts++; tx.conflicts >= conflictsBeforeLockingAll {
 		tx.wantsAll = true
 	}
+	return ErrRestart
+}
+
+// Restart calls Rollback and releases the locks, but still wants them. What came before
+// the first Savepoint, such as the removal of an expired key, is committed.
+func (tx *Tx) Restart() {
+	tx.Rollback()
+	tx.publishChanges()
+	tx.release()
+	tx.restarts++
 }
 
 // MarkBusy makes all who need this transaction's locks fail with ErrBusy.

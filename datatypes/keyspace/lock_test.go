@@ -2,9 +2,12 @@ package keyspace
 
 import (
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -94,6 +97,32 @@ func TestWaiterHoldsUpNobodyAndEndsWithBusy(t *testing.T) {
 	assert.True(t, f.Stalled())
 	_, err = f.lock("a")
 	assert.Equal(t, ErrBusy, err)
+}
+
+func TestSeveralLocksAreHadBesideHoldersThatNeverRest(t *testing.T) {
+	f := newFixture()
+	keys := []string{"a", "b", "c", "d"}
+	var done atomic.Bool
+	var holders sync.WaitGroup
+	defer holders.Wait()
+	defer done.Store(true)
+	for i, key := range slices.Concat(keys, keys) {
+		holders.Go(func() {
+			for !done.Load() {
+				tx, err := f.lock(key)
+				assert.NoError(t, err)
+				time.Sleep(time.Duration(10+i) * time.Millisecond)
+				tx.Commit()
+			}
+		})
+	}
+	for range 3 {
+		time.Sleep(20 * time.Millisecond)
+		tx, err := f.lock(keys...)
+		require.NoError(t, err)
+		tx.Commit()
+		f.lockAll(t).Commit()
+	}
 }
 
 func TestUnlockedKeyPanics(t *testing.T) {

@@ -213,7 +213,7 @@ func (db DB) written(at place, e *entry, event string) {
 // note keeps a change for the commit, if anyone would hear of it.
 func (db DB) note(at place, e *entry, event string) {
 	tx := db.tx
-	if tx.ks.observed.Load() || tx.ks.stripes[at.stripe].followedKeys.Load() > 0 {
+	if tx.ks.observed.Load() || tx.ks.stripes[at.stripe].listenedKeys.Load() > 0 {
 		change := Change{db.index, e.Key(), e.typ(), event}
 		tx.pending = append(tx.pending, pending{Change: change, stripe: at.stripe, modified: true})
 	}

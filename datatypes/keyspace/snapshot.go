@@ -116,7 +116,7 @@ func (s *Snapshot) Step(visit func(db int, it Item)) (more bool) {
 	if !s.lock(next.stripe) {
 		s.left = append(s.left[1:], next)
 		if s.blocked++; s.blocked >= len(s.left) || s.tx.ks.exclusive.Load() {
-			time.Sleep(patience)
+			time.Sleep(lockTimeout)
 		}
 		return true
 	}
@@ -146,7 +146,7 @@ func (s *Snapshot) borrow(e *entry) {
 
 // lock waits long enough to be handed a stripe that is never idle.
 func (s *Snapshot) lock(stripe int) bool {
-	if !s.tx.ks.stripes[stripe].latch.lock(4*patience, s.tx.Stalled) {
+	if !s.tx.ks.stripes[stripe].latch.lock(4*lockTimeout, s.tx.Stalled) {
 		return false
 	}
 	s.tx.held.add(stripe)

@@ -25,9 +25,12 @@ type Tx struct {
 	wanted, held        stripeSet
 	wantsAll            bool
 	holdsGate, holdsAll bool
-	mayOweTurns         bool // With holdsAll: some stripe has followers.
-	restarts            int
-	serving             bool // This is a waiter's turn, so it need not wait for other waiters.
+	mayHaveWaiters      bool // With holdsAll: some stripe has listeners.
+	// conflicts counts the restarts that were for a lock.
+	restarts, conflicts int
+	// serving is set while this Tx retries a blocked command for whoever serves that
+	// stripe's waiters. It then neither yields to other waiters nor waits long for other stripes.
+	serving *stripe
 
 	now     int64 // Unix microseconds, or 0 until first asked for.
 	seen    int64
@@ -131,6 +134,11 @@ func (tx *Tx) OnCommit(action func()) {
 // Commit journals the effects, announces the changes and releases the locks.
 // The caller then calls ServeWaiters.
 func (tx *Tx) Commit() {
+	tx.publishChanges()
+	tx.finish()
+}
+
+func (tx *Tx) publishChanges() {
 	tx.journal()
 	if tx.expired > 0 {
 		tx.ks.expired.Add(int64(tx.expired))
@@ -140,7 +148,6 @@ func (tx *Tx) Commit() {
 		tx.delayed = true
 	}
 	tx.settle()
-	tx.finish()
 }
 
 // journal appends while the locks are held, so that the journal's order is the
@@ -208,7 +215,7 @@ func (tx *Tx) settle() {
 func (tx *Tx) finish() {
 	tx.release()
 	tx.wanted.clear()
-	tx.wantsAll, tx.restarts = false, 0
+	tx.wantsAll, tx.restarts, tx.conflicts = false, 0, 0
 }
 
 func (tx *Tx) deltaOf(d *database) *delta {

@@ -8,6 +8,7 @@ import "unsafe"
 // inverse of each operation, so its size never matters.
 type undoLog struct {
 	enabled bool
+	first   Savepoint // The one that enabled it.
 	steps   []undoStep
 	images  []byte // The old bytes of inline entries, in the order of their steps.
 	// unflagged is the number of steps whose entries have had flagSaved cleared.
@@ -24,8 +25,7 @@ type undoStep struct {
 	imageSize    int
 }
 
-// Savepoint is a moment that a transaction can return to. The zero value is
-// its start.
+// Savepoint is a moment that a transaction can return to.
 type Savepoint struct {
 	steps, size, pending, writes, expired int
 	effectBytes, commands, lastDB         int
@@ -56,9 +56,19 @@ func (u *undoLog) unflag() {
 // that may have to Restart calls it before its first write.
 func (tx *Tx) Savepoint() Savepoint {
 	u := &tx.undo
-	u.enabled = true
 	u.unflag()
-	return Savepoint{len(u.steps), u.size, len(tx.pending), tx.writes, tx.expired, len(tx.effects.Data), tx.effects.Commands, tx.effects.LastDB}
+	sp := Savepoint{len(u.steps), u.size, len(tx.pending), tx.writes, tx.expired, len(tx.effects.Data), tx.effects.Commands, tx.effects.LastDB}
+	if !u.enabled {
+		u.enabled, u.first = true, sp
+	}
+	return sp
+}
+
+// Rollback takes back all that can be: whatever has happened since undo was turned on.
+func (tx *Tx) Rollback() {
+	if tx.undo.enabled {
+		tx.RollbackTo(tx.undo.first)
+	}
 }
 
 // UndoEnabled reports whether writes can be taken back.

@@ -3,269 +3,206 @@ package keyspace
 import (
 	"cmp"
 	"sync"
-
-	"moonbase/datatypes/value"
+	"time"
 )
 
-// Verdict is how a waiter's turn went.
-type Verdict int
+// WaitClass says which waiters on a key hold each other up. Once one blocks again,
+// those of its class behind it are not retried, so a long queue costs one retry a change.
+type WaitClass string
+
+// Unordered is the class of waiters that hold up nobody: each is retried at every change.
+const Unordered WaitClass = ""
+
+// RetryResult is what became of a blocked command that was run again.
+type RetryResult int
 
 const (
 	// Served ends the wait.
-	Served Verdict = iota
-	// Blocked keeps the waiter in its place, and those behind it that wait for
-	// the same type.
+	Served RetryResult = iota
+	// Blocked keeps the waiter in its place, with the rest of its class behind it.
 	Blocked
-	// Passed keeps the waiter in its place, but gives the next one a turn.
-	Passed
+	// Skipped keeps the waiter in its place, and lets the next one be retried.
+	Skipped
+	// LocksBusy is Skipped for a command whose Lock gave ErrBusy. It is retried again
+	// on a goroutine of its own, where it can wait for its locks and hold up nobody.
+	LocksBusy
 )
+
+// busyRetryInterval is how often a waiter asks for a lock that a slow script holds.
+const busyRetryInterval = 10 * time.Millisecond
 
 // Waiter is a client that is parked until one of some keys changes.
 //
-// Whoever changes such a key runs the waiters' commands, in arrival order. Until
+// Whoever changes such a key retries the waiters' commands, in arrival order. Until
 // that is done, any transaction that takes the key's stripe stops to help, so no
-// newcomer gets ahead of the line.
+// newcomer gets ahead of the queue.
 type Waiter struct {
-	tx   *Tx
-	typ  value.Type
-	turn func() Verdict
+	tx    *Tx
+	retry func() RetryResult
 
-	mu      sync.Mutex // Held by whoever may use tx: first its owner, then each who gives it a turn.
-	tickets map[dbKey]*ticket
+	// retryingAlone is held during each retry on the waiter's own goroutine.
+	retryingAlone sync.Mutex
+
+	// mu guards what follows. Unless alone is set, its holder may also use tx: first
+	// the owner, and after Sleep each who retries the command.
+	mu      sync.Mutex
+	entries map[dbKey]*waitEntry // nil once the wait is over.
+	// alone says that the waiter has a goroutine of its own, and missed that this
+	// goroutine must retry once more, since somebody else wanted to.
+	alone, missed bool
 }
 
-// NewWaiter returns a waiter that is in no line. Its turn runs the command again
-// on tx, from any goroutine, but not before Sleep. It waits for a key to have
-// type t or, if that is None, for any change. Only waiters for the same type hold
-// each other up, and the first of each heads the line.
-func (tx *Tx) NewWaiter(t value.Type, turn func() Verdict) *Waiter {
-	w := &Waiter{tx: tx, typ: t, turn: turn}
+// NewWaiter returns a waiter that is in no queue. retry runs the command again on
+// tx. It is called from any goroutine, but not before Sleep.
+func (tx *Tx) NewWaiter(retry func() RetryResult) *Waiter {
+	w := &Waiter{tx: tx, retry: retry}
 	w.mu.Lock()
 	return w
 }
 
-// Park puts w in the lines of just these keys when the transaction commits.
+// Park puts w in the queues of just these keys when the transaction commits.
 // Where it stands in one already, it keeps its place. The keys must be locked.
 //
-// A line that w heads is owed a turn once its key expires, or once retryAfter has
-// passed, unless that is NoDeadline. Park returns the first such time: the caller
-// should Nudge after it.
-func (db DB) Park(w *Waiter, keys [][]byte, retryAfter int64) (turnDue int64) {
-	turnDue = retryAfter
+// Time alone calls for a retry once a key expires, or once retryAt has passed unless
+// that is NoDeadline. Park returns the first such time, to be given to Wake after it.
+func (db DB) Park(w *Waiter, keys [][]byte, class WaitClass, retryAt int64) int64 {
 	for _, key := range keys {
 		_, e := db.find(key)
-		turnDue = earlier(turnDue, deadlineOf(e))
+		retryAt = earlier(retryAt, deadlineOf(e))
 	}
 	ks := db.tx.ks
 	db.tx.OnCommit(func() {
-		tickets := make(map[dbKey]*ticket, len(keys))
+		entries := make(map[dbKey]*waitEntry, len(keys))
 		for _, key := range keys {
 			id := dbKey{db.index, string(key)}
-			ks.follow(id, func(f *followers) {
-				t := cmp.Or(tickets[id], w.tickets[id])
-				if t == nil {
-					t = f.join(w)
+			ks.listen(id, func(l *keyListeners) {
+				e := cmp.Or(entries[id], w.entries[id])
+				if e == nil {
+					e = l.enqueue(w)
 				}
-				tickets[id] = t
-				delete(w.tickets, id)
-				if s := &ks.stripes[f.stripe]; t.isHead() {
-					if !f.isMixed(w.typ) { // Otherwise another head may be owed a turn sooner.
-						f.turnDue = NoDeadline
-					}
-					f.turnDue = earlier(f.turnDue, turnDue)
-					s.turnDue.Store(earlier(s.turnDue.Load(), turnDue))
+				entries[id] = e
+				delete(w.entries, id)
+				if e.setClass(class); !e.isHeldUp() {
+					s := &ks.stripes[l.stripe]
+					l.retryAt = earlier(l.retryAt, retryAt)
+					s.retryAt.Store(earlier(s.retryAt.Load(), retryAt))
 				}
 			})
 		}
 		w.leave()
-		w.tickets = tickets
+		w.entries = entries
 	})
-	return turnDue
+	return retryAt
 }
 
-// Sleep hands the waiter's Tx over. Its owner may use the Tx again once a turn
-// has returned Served and Cancel has been called, or once Cancel returns true.
+// Sleep hands the waiter's Tx over. Its owner may use the Tx again after Cancel.
 func (w *Waiter) Sleep() { w.unlockAndServe() }
 
-// Cancel takes w out of its lines, and reports false if it was served first.
+// Cancel takes w out of its queues, and reports false if it was served first.
 func (w *Waiter) Cancel() bool {
+	w.retryingAlone.Lock()
 	w.mu.Lock()
-	waiting := w.tickets != nil
+	waiting := w.entries != nil
 	w.leave()
+	w.retryingAlone.Unlock()
 	w.unlockAndServe()
 	return waiting
 }
 
-// Nudge gives a turn to each line that w heads, as if its key had changed.
-func (w *Waiter) Nudge() {
+// Wake retries the waiters on each of w's keys that was due for that by the time
+// given. With NoDeadline, it retries those on all of them.
+func (w *Waiter) Wake(due int64) {
 	w.mu.Lock()
-	for _, t := range w.tickets {
-		s := &w.tx.ks.stripes[t.followers.stripe]
-		s.mu.Lock()
-		w.signalIfHead(t)
-		s.mu.Unlock()
-	}
-	if w.tickets == nil { // The Tx is back with its owner.
-		w.mu.Unlock()
+	switch {
+	case w.alone:
+		w.missed = true
+	case w.entries == nil: // The Tx is back with its owner.
+	case len(w.entries) == 0: // It waits for time alone.
+		w.goAlone()
+	default:
+		for _, e := range w.entries {
+			l := e.listeners
+			s := &w.tx.ks.stripes[l.stripe]
+			s.mu.Lock()
+			if !e.isHeldUp() && (due == NoDeadline || l.retryAt != NoDeadline && l.retryAt <= due) {
+				w.tx.signalWaiters(l)
+			}
+			s.mu.Unlock()
+		}
+		w.unlockAndServe()
 		return
 	}
-	w.unlockAndServe()
+	w.mu.Unlock()
 }
 
 func (w *Waiter) unlockAndServe() {
-	work := w.tx.signalled
-	w.tx.signalled = nil
+	work := w.tx.takeSignalled()
 	w.mu.Unlock()
 	w.tx.ks.serve(work)
 }
 
-// leave gives up every ticket. A line that loses its head is served again, since
-// those behind may have been held up by that one alone.
+// leave gives up every place in a queue. Those whom w alone has held up are retried.
 func (w *Waiter) leave() {
-	for _, t := range w.tickets {
-		f := t.followers
-		w.tx.ks.unfollow(f, func() {
-			if f.line.Len() > 1 && f.signals == 0 {
-				w.signalIfHead(t)
+	for _, e := range w.entries {
+		l := e.listeners
+		w.tx.ks.stopListening(l, func() {
+			if e.class != Unordered && l.classSizes[e.class] > 1 && l.signals == 0 && !e.isHeldUp() {
+				w.tx.signalWaiters(l)
 			}
-			f.remove(t)
+			e.dequeue()
 		})
 	}
-	w.tickets = nil
+	w.entries = nil
 }
 
-func (w *Waiter) signalIfHead(t *ticket) {
-	if f := t.followers; t.isHead() {
-		w.tx.ks.markReady(f)
-		w.tx.signalled = append(w.tx.signalled, uint16(f.stripe))
-	}
+// goAlone starts the waiter's own goroutine. The caller holds w.mu.
+func (w *Waiter) goAlone() {
+	w.alone = true
+	go func() {
+		for w.retryAlone() {
+			time.Sleep(busyRetryInterval)
+		}
+	}()
 }
 
-// markReady queues a line to be served. The stripe's mutex must be held.
-func (ks *Keyspace) markReady(f *followers) {
-	if f.signals++; f.signals > 1 {
-		return
-	}
-	s := &ks.stripes[f.stripe]
-	s.ready = append(s.ready, f)
-	s.hasReady.Store(true)
-}
-
-// owesTurns reports whether a stripe's waiters must be served before this
-// transaction runs. Time alone can make that so, as when a lease lapses, and a
-// newcomer must not profit from arriving before the timer has fired.
-func (tx *Tx) owesTurns(stripe int) bool {
-	s := &tx.ks.stripes[stripe]
-	if s.followedKeys.Load() == 0 || tx.serving {
+// retryAlone runs the command as a newcomer would, and reports whether it must do so again.
+func (w *Waiter) retryAlone() (again bool) {
+	w.retryingAlone.Lock()
+	w.mu.Lock()
+	if w.missed = false; w.entries == nil {
+		w.mu.Unlock()
+		w.retryingAlone.Unlock()
 		return false
 	}
-	if tx.hasPassed(s.turnDue.Load()) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		next := NoDeadline
-		for _, f := range s.followers {
-			if tx.hasPassed(f.turnDue) {
-				f.turnDue = NoDeadline
-				tx.ks.markReady(f)
-			}
-			next = earlier(next, f.turnDue)
-		}
-		s.turnDue.Store(next)
+	w.mu.Unlock()
+	result := w.retry()
+	w.mu.Lock()
+	if result == Served {
+		w.leave()
 	}
-	return s.hasReady.Load()
+	again = result == LocksBusy || w.missed
+	w.alone = again
+	w.retryingAlone.Unlock()
+	w.unlockAndServe()
+	return again
 }
 
 // AwaitedKeys counts the keys that have waiters, and those among them with one
-// that waits for any change, such as the key's removal.
-func (ks *Keyspace) AwaitedKeys() (keys, untyped int) {
+// that is not in any of the given classes.
+func (ks *Keyspace) AwaitedKeys(classes ...WaitClass) (keys, byOthers int) {
 	for i := range ks.stripes {
-		if s := &ks.stripes[i]; s.followedKeys.Load() > 0 {
+		if s := &ks.stripes[i]; s.listenedKeys.Load() > 0 {
 			s.mu.Lock()
-			for _, f := range s.followers {
-				keys += min(f.line.Len(), 1)
-				untyped += min(f.waiting[value.None], 1)
+			for _, l := range s.listeners {
+				others := l.waitQueue.Len()
+				keys += min(others, 1)
+				for _, class := range classes {
+					others -= l.classSizes[class]
+				}
+				byOthers += min(others, 1)
 			}
 			s.mu.Unlock()
 		}
 	}
-	return keys, untyped
-}
-
-// ServeWaiters runs the waiters that this Tx's commits have made ready.
-func (tx *Tx) ServeWaiters() {
-	if work := tx.signalled; len(work) > 0 {
-		tx.signalled = nil
-		tx.ks.serve(work)
-	}
-}
-
-// serve works through stripes, and those that their waiters make ready in turn.
-// The caller holds no lock.
-func (ks *Keyspace) serve(work []uint16) {
-	for len(work) > 0 {
-		s := &ks.stripes[work[0]]
-		work = work[1:]
-		s.serving.Lock()
-		s.mu.Lock()
-		for len(s.ready) > 0 {
-			f := s.ready[0]
-			signals := f.signals
-			work = s.serveLine(f, work)
-			if f.signals == signals {
-				f.signals = 0
-				s.ready[0], s.ready = nil, s.ready[1:]
-			}
-		}
-		s.hasReady.Store(false)
-		s.mu.Unlock()
-		s.serving.Unlock()
-	}
-}
-
-// serveLine gives turns until a waiter for each type blocks again. It is called
-// with s.mu held, and lets go of it during each turn, when others may leave the line.
-func (s *stripe) serveLine(f *followers, work []uint16) []uint16 {
-	var blocked [len(f.waiting)]bool
-	last := 0
-	for element := f.line.Front(); element != nil; {
-		t := element.Value.(*ticket)
-		element = element.Next()
-		if t.number <= last || blocked[t.waiter.typ] {
-			continue
-		}
-		last = t.number
-
-		s.mu.Unlock()
-		var verdict Verdict
-		verdict, work = t.takeTurn(work)
-		s.mu.Lock()
-
-		if verdict == Blocked && t.element != nil {
-			if blocked[t.waiter.typ] = true; !f.isMixed(t.waiter.typ) {
-				break
-			}
-		}
-		if element == nil || element.Value.(*ticket).element == nil {
-			element = f.line.Front()
-		}
-	}
-	return work
-}
-
-func (t *ticket) takeTurn(work []uint16) (Verdict, []uint16) {
-	w := t.waiter
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if t.element == nil {
-		return Passed, work
-	}
-	w.tx.serving = true
-	verdict := w.turn()
-	w.tx.serving = false
-	if verdict == Served {
-		w.leave()
-	}
-	work = append(work, w.tx.signalled...)
-	w.tx.signalled = nil
-	return verdict, work
+	return keys, byOthers
 }

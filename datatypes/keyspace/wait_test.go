@@ -5,8 +5,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"moonbase/datatypes/value"
 )
 
 // testLine is the line of waiters on one key, and a log of their turns.
@@ -18,14 +16,14 @@ type testLine struct {
 
 var lineKey = []byte("k")
 
-// park adds a waiter whose every turn has the same verdict.
-func (l *testLine) park(name string, typ value.Type, verdict Verdict, retryAfter int64) *Waiter {
+// park adds a waiter whose every retry has the same result.
+func (l *testLine) park(name string, class WaitClass, result RetryResult, retryAfter int64) *Waiter {
 	tx := l.lockAll(l.t)
-	w := tx.NewWaiter(typ, func() Verdict {
+	w := tx.NewWaiter(func() RetryResult {
 		l.turns += name
-		return verdict
+		return result
 	})
-	tx.DB(0).Park(w, [][]byte{lineKey}, retryAfter)
+	tx.DB(0).Park(w, [][]byte{lineKey}, class, retryAfter)
 	tx.Commit()
 	w.Sleep()
 	return w
@@ -49,13 +47,13 @@ func (l *testLine) expect(turns string) {
 
 func TestAWaiterHoldsUpOnlyItsOwnType(t *testing.T) {
 	l := &testLine{fixture: newFixture(), t: t}
-	served := l.park("a", value.List, Served, NoDeadline)
-	l.park("b", value.List, Passed, NoDeadline)
-	l.park("c", value.List, Blocked, NoDeadline)
-	l.park("d", value.List, Served, NoDeadline)
-	head := l.park("e", value.None, Blocked, NoDeadline)
-	l.park("f", value.None, Served, NoDeadline)
-	l.park("g", value.ZSet, Served, NoDeadline)
+	served := l.park("a", "list", Served, NoDeadline)
+	l.park("b", "list", Skipped, NoDeadline)
+	l.park("c", "list", Blocked, NoDeadline)
+	l.park("d", "list", Served, NoDeadline)
+	head := l.park("e", "any", Blocked, NoDeadline)
+	l.park("f", "any", Served, NoDeadline)
+	l.park("g", "zset", Served, NoDeadline)
 	l.write(NoDeadline).ServeWaiters()
 	l.expect("abceg")
 	assert.False(t, served.Cancel())
@@ -66,7 +64,7 @@ func TestAWaiterHoldsUpOnlyItsOwnType(t *testing.T) {
 
 func TestANewcomerServesTheLineFirst(t *testing.T) {
 	l := &testLine{fixture: newFixture(), t: t}
-	l.park("a", value.None, Served, NoDeadline)
+	l.park("a", "any", Served, NoDeadline)
 	writer := l.write(NoDeadline)
 	l.expect("")
 	l.arrive()
@@ -81,7 +79,7 @@ func TestTimeAloneOwesATurn(t *testing.T) {
 	l := &testLine{fixture: newFixture(), t: t}
 	now := l.now.Load()
 	l.write(now + 10)
-	l.park("a", value.None, Served, NoDeadline)
+	l.park("a", "any", Served, NoDeadline)
 	l.now.Store(now + 10)
 	l.arrive()
 	l.expect("")
@@ -90,17 +88,17 @@ func TestTimeAloneOwesATurn(t *testing.T) {
 	l.expect("a")
 
 	l.write(NoDeadline)
-	l.park("b", value.List, Blocked, NoDeadline)
-	retrying := l.park("c", value.None, Blocked, now+20)
-	behind := l.park("d", value.None, Blocked, now+15)
-	l.park("e", value.Set, Blocked, NoDeadline)
+	l.park("b", "list", Blocked, NoDeadline)
+	retrying := l.park("c", "any", Blocked, now+20)
+	behind := l.park("d", "any", Blocked, now+15)
+	l.park("e", "set", Blocked, NoDeadline)
 	l.now.Store(now + 16)
 	l.arrive()
-	behind.Nudge()
+	behind.Wake(NoDeadline)
 	l.expect("")
 	l.now.Store(now + 21)
 	l.arrive()
 	l.expect("bce")
-	retrying.Nudge()
+	retrying.Wake(NoDeadline)
 	l.expect("bce")
 }

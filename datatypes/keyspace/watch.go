@@ -5,7 +5,7 @@ import "sync/atomic"
 // Watcher is the set of keys that one client has given to WATCH.
 type Watcher struct {
 	touched atomic.Bool
-	keys    []*followers
+	keys    []*keyListeners
 }
 
 // Watch adds key to w when the transaction commits.
@@ -13,15 +13,15 @@ func (db DB) Watch(w *Watcher, key []byte) {
 	db.find(key) // A key that has expired already must not count as changing later.
 	id := dbKey{db.index, string(key)}
 	db.tx.OnCommit(func() {
-		db.tx.ks.follow(id, func(f *followers) {
-			if _, already := f.watchers[w]; already {
+		db.tx.ks.listen(id, func(l *keyListeners) {
+			if _, already := l.watchers[w]; already {
 				return
 			}
-			if f.watchers == nil {
-				f.watchers = map[*Watcher]struct{}{}
+			if l.watchers == nil {
+				l.watchers = map[*Watcher]struct{}{}
 			}
-			f.watchers[w] = struct{}{}
-			w.keys = append(w.keys, f)
+			l.watchers[w] = struct{}{}
+			w.keys = append(w.keys, l)
 		})
 	})
 }
@@ -34,8 +34,8 @@ func (w *Watcher) Touched() bool { return w.touched.Load() }
 
 // WantWatched adds w's keys to those that Lock takes.
 func (tx *Tx) WantWatched(w *Watcher) {
-	for _, f := range w.keys {
-		tx.wanted.add(f.stripe)
+	for _, l := range w.keys {
+		tx.wanted.add(l.stripe)
 	}
 }
 
@@ -43,16 +43,16 @@ func (tx *Tx) WantWatched(w *Watcher) {
 // The transaction must hold their locks.
 func (tx *Tx) Unchanged(w *Watcher) bool {
 	before := len(tx.pending)
-	for _, f := range w.keys {
-		tx.DB(f.db).find([]byte(f.key))
+	for _, l := range w.keys {
+		tx.DB(l.db).find([]byte(l.key))
 	}
 	return len(tx.pending) == before && !w.Touched()
 }
 
 // Unwatch empties w. It needs no lock.
 func (ks *Keyspace) Unwatch(w *Watcher) {
-	for _, f := range w.keys {
-		ks.unfollow(f, func() { delete(f.watchers, w) })
+	for _, l := range w.keys {
+		ks.stopListening(l, func() { delete(l.watchers, w) })
 	}
 	w.keys = nil
 	w.touched.Store(false)

@@ -14,7 +14,7 @@ import (
 
 func init() {
 	registerInfo("Clients", func(e *Engine, r *report) {
-		keys, untyped := e.keyspace.AwaitedKeys()
+		keys, untyped := e.keyspace.AwaitedKeys(typeClass(value.List), typeClass(value.ZSet), typeClass(value.Stream))
 		r.field("total_blocking_keys", keys)
 		r.field("total_blocking_keys_on_nokey", untyped)
 	})
@@ -27,6 +27,8 @@ type blockOn struct {
 	keys [][]byte
 	// typ, unless it is None, is the type that one of keys must have by then.
 	typ value.Type
+	// ready, unless nil, is a quick test of whether another run could get anywhere.
+	ready func(db keyspace.DB, key []byte) bool
 	// shared says that what this client waits for does not keep those behind it
 	// from what they wait for, as with readers of a stream.
 	shared bool
@@ -40,6 +42,15 @@ type blockOn struct {
 	args [][]byte
 }
 
+func typeClass(t value.Type) keyspace.WaitClass { return keyspace.WaitClass(t.String()) }
+
+func (on *blockOn) class() keyspace.WaitClass {
+	if on.shared && on.typ == value.None {
+		return keyspace.Unordered
+	}
+	return typeClass(on.typ)
+}
+
 // Wait is a blocked command. The connection calls Start, waits until it is woken
 // or its client hangs up, and calls End. It must not use the session in between.
 type Wait struct {
@@ -50,6 +61,7 @@ type Wait struct {
 	// These belong to whoever runs the command.
 	on        blockOn
 	parked    bool // The latest run has blocked.
+	busy      bool // It was refused its locks.
 	stopRetry func()
 	spent     time.Duration // On all runs so far.
 
@@ -75,7 +87,7 @@ func (c *Call) block(on blockOn) error {
 	if w == nil {
 		w = &Wait{session: c.Session, cmd: c.cmd, stopRetry: func() {}, stopTimeout: func() {}, done: make(chan struct{})}
 		c.engine.stats.blockedClients.Add(1)
-		w.waiter = c.tx.NewWaiter(on.typ, w.turn)
+		w.waiter = c.tx.NewWaiter(w.retry)
 		if on.timeout > 0 {
 			w.stopTimeout = c.engine.clock.AfterFunc(on.timeout, func() { w.finish(nil) })
 		}
@@ -87,24 +99,10 @@ func (c *Call) block(on blockOn) error {
 	if on.retry > 0 {
 		retryAfter = c.tx.Now() + on.retry.Milliseconds() - 1
 	}
-	if due := c.db.Park(w.waiter, on.keys, retryAfter); due != keyspace.NoDeadline {
-		w.stopRetry = c.engine.clock.AfterFunc(milliseconds(due-c.tx.Now()+1), w.waiter.Nudge)
+	if due := c.db.Park(w.waiter, on.keys, on.class(), retryAfter); due != keyspace.NoDeadline {
+		w.stopRetry = c.engine.clock.AfterFunc(milliseconds(due-c.tx.Now()+1), func() { w.waiter.Wake(due) })
 	}
 	return nil
-}
-
-// blockSharedFor is block with another run after retry at the latest. blockOn's
-// own retry would serve only the first in line.
-func (c *Call) blockSharedFor(on blockOn, retry time.Duration) error {
-	err := c.block(on)
-	if w := c.Blocked(); w != nil {
-		stopOthers, stop := w.stopRetry, c.engine.clock.AfterFunc(retry, w.waiter.NudgeAll)
-		w.stopRetry = func() {
-			stopOthers()
-			stop()
-		}
-	}
-	return err
 }
 
 // Blocked returns the wait that the last request began, or nil.
@@ -145,27 +143,29 @@ func (w *Wait) finish(refusal error) (first bool) {
 	return first
 }
 
-// turn runs the command again, on the goroutine of whoever changed its key.
-func (w *Wait) turn() keyspace.Verdict {
+// retry runs the command again, mostly on the goroutine of whoever changed its key.
+func (w *Wait) retry() keyspace.RetryResult {
 	select {
 	case <-w.done:
-		return keyspace.Passed
+		return keyspace.Skipped
 	default:
 	}
-	if w.ready() {
+	if w.busy = false; w.ready() {
 		// Its connection ends the wait. Ending it here would pass for a timeout,
 		// and so run the requests behind this one.
 		if w.session.conn.Gone() {
-			return keyspace.Passed
+			return keyspace.Skipped
 		}
 		w.run()
 	}
 	switch {
+	case w.busy:
+		return keyspace.LocksBusy
 	case !w.parked:
 		w.finish(nil)
 		return keyspace.Served
 	case w.on.shared:
-		return keyspace.Passed
+		return keyspace.Skipped
 	}
 	return keyspace.Blocked
 }
@@ -189,7 +189,7 @@ func (w *Wait) run() {
 // ready reports whether a key has the type that the command waits for. A key of
 // another type is no error while the command waits.
 func (w *Wait) ready() bool {
-	if w.on.typ == value.None {
+	if w.on.typ == value.None && w.on.ready == nil {
 		return true
 	}
 	tx := w.session.tx
@@ -197,9 +197,15 @@ func (w *Wait) ready() bool {
 		tx.Want(key)
 	}
 	if tx.Lock() != nil {
-		return true // The run will be refused in the same way.
+		w.busy = true
+		return false
 	}
 	defer tx.Commit()
 	db := tx.DB(w.session.selected)
-	return slices.ContainsFunc(w.on.keys, func(key []byte) bool { return db.Peek(key).Type() == w.on.typ })
+	return slices.ContainsFunc(w.on.keys, func(key []byte) bool {
+		if w.on.ready != nil {
+			return w.on.ready(db, key)
+		}
+		return db.Peek(key).Type() == w.on.typ
+	})
 }

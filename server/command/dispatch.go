@@ -2,7 +2,6 @@ package command
 
 import (
 	"errors"
-	"runtime/debug"
 
 	"moonbase/datatypes/keyspace"
 	"moonbase/datatypes/resp"
@@ -33,7 +32,7 @@ func (s *Session) Execute(args [][]byte) {
 			s.insertPushes(s.replyStart)
 		}
 		s.transact(cmd, args)
-		if s.Blocked() != nil || s.Postponed() != nil {
+		if s.releaseSlot(); s.Blocked() != nil || s.Postponed() != nil {
 			return
 		}
 		s.tx.ServeWaiters()
@@ -113,7 +112,11 @@ func (s *Session) transact(cmd *Command, args [][]byte) {
 	s.want(cmd, args)
 	for {
 		if err := s.tx.Lock(); err != nil {
-			s.reject(cmd, err)
+			if w := s.Blocked(); w != nil { // It keeps its place.
+				w.parked, w.busy = true, true
+			} else {
+				s.reject(cmd, err)
+			}
 			return
 		}
 		if s.heldBack(cmd, args) { // The pause began while this waited for its locks.
@@ -137,10 +140,14 @@ func (s *Session) transact(cmd *Command, args [][]byte) {
 			s.tx.Commit()
 			return
 		}
-		s.engine.stats.restarts.Add(1)
 		s.tx.Restart()
 		s.Out.Truncate(start)
 		s.selected, s.trace = selected, nil
+		if s.longRun.refused {
+			s.awaitSlot()
+		} else {
+			s.engine.stats.restarts.Add(1)
+		}
 	}
 }
 
@@ -186,19 +193,17 @@ func (s *Session) lockMore(cmd *Command, args [][]byte) error {
 }
 
 // attempt runs a command under its locks, and reports whether it must restart.
-// A fault in a handler costs its client the connection, and nobody else anything.
 func (s *Session) attempt(cmd *Command, args [][]byte, start int) (restart bool) {
 	defer func() {
 		if fault := recover(); fault != nil {
-			s.engine.log.Error("command failed", "command", cmd.Name, "fault", fault, "stack", string(debug.Stack()))
-			if s.tx.UndoEnabled() {
-				s.tx.RollbackTo(keyspace.Savepoint{})
-			}
+			s.recoverFrom(fault)
 			s.Out.Truncate(start)
 			s.Out.Error("ERR internal error: see the server's log")
-			s.depth, s.script, s.closing = 0, nil, true
 		}
 	}()
+	if cmd.Flags&(LocksAll|Write) == LocksAll|Write { // Its keys could not be journaled one by one after a panic.
+		s.tx.Savepoint()
+	}
 	return s.invoke(cmd, args, &s.Out) != nil
 }
 

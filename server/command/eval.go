@@ -85,7 +85,7 @@ func (c *Call) runScript(script *scripting.Script, keys, args [][]byte) error {
 	} else if c.cmd.is(ReadOnly) {
 		flags |= scripting.NoWrites
 	}
-	_, err := c.runLua(flags, func(host scripting.Host) (scripting.Outcome, error) {
+	_, err := c.runLua(script, flags, func(host scripting.Host) (scripting.Outcome, error) {
 		return script.Run(host, keys, args, c.reply)
 	})
 	return err
@@ -105,7 +105,7 @@ func fcallCommand(c *Call) error {
 	if err := c.admitDeclared(function.Flags); err != nil {
 		return err
 	}
-	_, err = c.runLua(function.Flags, func(host scripting.Host) (scripting.Outcome, error) {
+	_, err = c.runLua(function, function.Flags, func(host scripting.Host) (scripting.Outcome, error) {
 		c.run.function, c.run.lockless = function, len(keys) == 0 && !c.tx.HoldsAll()
 		return function.Run(host, keys, args, c.reply)
 	})

@@ -116,7 +116,7 @@ func moduleRow(command *modules.Command) *Command {
 
 func callModule(c *Call) error {
 	command := c.cmd.module
-	block, err := c.runLua(command.Flags, func(host scripting.Host) (scripting.Outcome, error) {
+	block, err := c.runLua(command, command.Flags, func(host scripting.Host) (scripting.Outcome, error) {
 		return command.Run(host, c.args, c.reply)
 	})
 	if block == nil {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"moonbase/datatypes/keyspace"
 )
 
 // What CLIENT PAUSE holds back.
@@ -97,7 +99,7 @@ func (e *Engine) endPause(until int64) {
 	go func() {
 		for _, s := range e.allSessions() {
 			if w := s.Blocked(); w != nil {
-				w.waiter.Nudge()
+				w.waiter.Wake(keyspace.NoDeadline)
 			}
 		}
 	}()

@@ -145,8 +145,8 @@ func (f *follower) apply(ctx context.Context, commands [][][]byte, db int, commi
 			if f.trace != nil {
 				f.commitTrace()
 			}
-		} else if f.tx.UndoEnabled() {
-			f.tx.RollbackTo(keyspace.Savepoint{})
+		} else {
+			f.tx.Rollback()
 		}
 		f.tx.Commit()
 		f.tx.ServeWaiters()

@@ -55,15 +55,24 @@ type run struct {
 
 	// started is the time of the first poll, so a short run never reads the clock.
 	started, yielded time.Time
-	slowCalls        int
-	slow             bool
+	// yieldedBefore is the session's time spent yielding, as of started.
+	yieldedBefore    time.Duration
+	polls, slowCalls int
+	// long says that the run needs a slot, and slow that it is past busy-reply-threshold.
+	long, slow bool
 }
 
 // runLua runs a script or module command in the call's transaction. It undoes a
 // run that was cut short or that blocks, and one that fails if flags ask for it.
-func (c *Call) runLua(flags scripting.Flags, lua func(scripting.Host) (scripting.Outcome, error)) (*scripting.Block, error) {
+// code identifies what lua runs.
+func (c *Call) runLua(code any, flags scripting.Flags, lua func(scripting.Host) (scripting.Outcome, error)) (*scripting.Block, error) {
 	if c.depth > maxNesting {
 		return nil, fmt.Errorf("ERR Module commands are nested more than %d deep", maxNesting)
+	}
+	if c.longRun.lastCode == code {
+		if err := c.admitLongRun(); err != nil {
+			return nil, err
+		}
 	}
 	c.recordNothing()
 	r, tx, hadUndo := &c.run, c.tx, c.tx.UndoEnabled()
@@ -80,6 +89,11 @@ func (c *Call) runLua(flags scripting.Flags, lua func(scripting.Host) (scripting
 	reads := c.tracker.scriptedReads()
 	outcome, err := lua(r)
 	c.script, c.selected = r.parent, selected
+	if r.long {
+		c.longRun.lastCode = code
+	} else if c.longRun.lastCode == code {
+		c.longRun.lastCode = nil
+	}
 	if r.slow {
 		err = r.endSlow(err)
 	}
@@ -154,7 +168,7 @@ func (r *run) Poll() error {
 	}
 	e := r.call.engine
 	now := e.clock.Now()
-	r.shareCore(now)
+	r.polls++
 	switch fate := r.fate.Load(); {
 	case fate == runKilled:
 		return errKilled
@@ -165,17 +179,22 @@ func (r *run) Poll() error {
 	case r.pastWriteLimit(): // Reads, too, can leave events that wait for the commit.
 		return errWriteLimit
 	case r.started.IsZero():
-		r.started, r.yielded = now, now
+		r.started, r.yielded, r.yieldedBefore = now, now, r.call.longRun.yielded
 	case r.slow:
 		r.call.tx.MarkBusy() // It may have taken more locks.
-	case !r.overdue(now):
-	case r.call.cmd.module != nil:
+	case r.call.cmd.module != nil && e.pastBusyThreshold(r.ownTime(now)):
 		return errTooSlow
-	default:
+	case r.call.cmd.module == nil && e.pastBusyThreshold(now.Sub(r.started)):
 		r.slow = true
 		e.scripts.addSlow(r)
 		r.call.tx.MarkBusy()
 		e.log.Warn("slow script: it can be killed, and commands that need its keys are refused", "command", r.call.cmd.Name, "client", r.call.id)
+	case r.parent == nil && !r.long && r.polls >= longRunPolls && r.ownTime(now) >= longRunTime:
+		r.long = true
+		return r.call.admitLongRun()
+	}
+	if r.parent == nil && (r.long || r.slow) {
+		r.shareCore(now)
 	}
 	return nil
 }
@@ -183,11 +202,17 @@ func (r *run) Poll() error {
 // shareCore yields twice a millisecond. The run may be on the thread that was
 // watching the network, and until it yields no other starts to, for up to 10 ms.
 func (r *run) shareCore(now time.Time) {
-	if !r.yielded.IsZero() && now.Sub(r.yielded) >= time.Millisecond/2 {
-		r.yielded = now
+	if now.Sub(r.yielded) >= time.Millisecond/2 {
 		r.call.tx.Stalled()
 		runtime.Gosched()
+		r.yielded = r.call.engine.clock.Now()
+		r.call.longRun.yielded += r.yielded.Sub(now)
 	}
+}
+
+// ownTime is how long the run has lasted, less the time in which it let others have its core.
+func (r *run) ownTime(now time.Time) time.Duration {
+	return now.Sub(r.started) - (r.call.longRun.yielded - r.yieldedBefore)
 }
 
 // skipsFinalSave reports whether SHUTDOWN has chosen to write no snapshot.
@@ -196,9 +221,12 @@ func (e *Engine) skipsFinalSave() bool {
 	return save != nil && !*save
 }
 
-func (r *run) overdue(now time.Time) bool {
-	threshold := milliseconds(config.BusyReplyThreshold.In(r.call.engine.config))
-	return threshold > 0 && !r.started.IsZero() && now.Sub(r.started) >= threshold
+func (e *Engine) pastBusyThreshold(d time.Duration) bool {
+	threshold := milliseconds(config.BusyReplyThreshold.In(e.config))
+	return threshold > 0 && d >= threshold
 }
 
-func (r *run) tooSlow() bool { return r.call.cmd.module != nil && r.overdue(r.call.engine.clock.Now()) }
+func (r *run) tooSlow() bool {
+	e := r.call.engine
+	return r.call.cmd.module != nil && !r.started.IsZero() && e.pastBusyThreshold(r.ownTime(e.clock.Now()))
+}

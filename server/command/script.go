@@ -24,6 +24,7 @@ func init() {
 	}})
 	registerInfo("Memory", writeScriptMemory)
 	registerInfo("Stats", func(e *Engine, r *report) {
+		r.field("scripts_waiting", e.scripts.slots.waiting())
 		r.field("evicted_scripts", e.scripts.runtime.Scripts.Stats().Evicted-e.scripts.evictedBefore.Load())
 	})
 	registerStatReset(func(e *Engine) { e.scripts.evictedBefore.Store(e.scripts.runtime.Scripts.Stats().Evicted) })
@@ -34,6 +35,8 @@ type scripts struct {
 	runtime *scripting.Runtime
 	// evictedBefore is the cache's count at the last CONFIG RESETSTAT.
 	evictedBefore atomic.Int64
+
+	slots longRunSlots
 
 	mu   sync.Mutex
 	slow map[*run]struct{}

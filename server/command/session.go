@@ -112,8 +112,9 @@ type Session struct {
 	watcher    keyspace.Watcher
 	wait       atomic.Pointer[Wait]
 	// script is the innermost script or module command that is running.
-	script *run
-	logged loggedLines
+	script  *run
+	logged  loggedLines
+	longRun longRun
 
 	// calls has a frame for each depth of nesting, so a call allocates nothing.
 	calls   []*Call

@@ -1,11 +1,14 @@
 package command
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 
+	"moonbase/datatypes/keyspace"
 	"moonbase/datatypes/resp"
 	"moonbase/datatypes/stream"
+	"moonbase/datatypes/value"
 )
 
 // unreadEntries stands for ">" among the IDs after which XREADGROUP reads.
@@ -52,13 +55,30 @@ func xreadgroupCommand(c *Call) error {
 			return err
 		}
 	}
-	switch {
-	case r.finish(c.reply):
+	if r.finish(c.reply) {
 		return nil
-	case claimableIn != nothingToClaim && !c.nested:
-		return c.blockSharedFor(r.wait(), milliseconds(claimableIn))
 	}
-	return c.block(r.wait())
+	on := r.wait()
+	if claimableIn != nothingToClaim {
+		on.retry = milliseconds(claimableIn)
+	} else if !r.claims {
+		on.ready = hasNewsFor(bytes.Clone(r.group))
+	}
+	return c.block(on)
+}
+
+// hasNewsFor tests whether a stream has entries that a group has not read, or has lost
+// the group. It spares all but the first of a group's waiters a run.
+func hasNewsFor(group []byte) func(keyspace.DB, []byte) bool {
+	return func(db keyspace.DB, key []byte) bool {
+		it := db.Peek(key)
+		if it.Type() != value.Stream {
+			return true
+		}
+		s := stream.Stream(it.Value())
+		g := s.Group(group)
+		return g == nil || g.Position().LastID.Less(s.TopID())
+	}
 }
 
 func parseXreadgroupID(arg []byte) (stream.ID, error) {
