@@ -17,14 +17,20 @@ func init() {
 // slowScript holds one key while it counts to ARGV[1].
 const slowScript = `local n = 0 for i = 1, tonumber(ARGV[1]) do n = n + i end return redis.call('SET', KEYS[1], n)`
 
-// tailLatency times one client's GETs while another runs 50 ms scripts on end.
-func tailLatency(s *server, _ row) (float64, error) {
+// countFor returns the argument with which slowScript takes about this long.
+func (s *server) countFor(d time.Duration) (int, error) {
 	const trial = 5_000_000
 	began := time.Now()
-	if err := s.Eval(ctx, slowScript, []string{"slow"}, trial).Err(); err != nil {
+	err := s.Eval(ctx, slowScript, []string{"slow"}, trial).Err()
+	return int(trial * d / time.Since(began)), err
+}
+
+// tailLatency times one client's GETs while another runs 50 ms scripts on end.
+func tailLatency(s *server, _ row) (float64, error) {
+	count, err := s.countFor(50 * time.Millisecond)
+	if err != nil {
 		return 0, err
 	}
-	count := int(trial * 50 * time.Millisecond / time.Since(began))
 
 	running, stop := context.WithTimeout(ctx, time.Duration(*seconds*float64(time.Second)))
 	defer stop()

@@ -73,6 +73,8 @@ func (tx *Tx) WantAll() { tx.wantsAll = true }
 // HoldsAll reports whether the transaction holds every lock.
 func (tx *Tx) HoldsAll() bool { return tx.holdsAll }
 
+func (tx *Tx) holds(stripe int) bool { return tx.held.has(stripe) || tx.holdsAll }
+
 // Lock starts the transaction by taking the wanted stripes in order. It never
 // waits long while it holds any: it lets them go and queues on the contended
 // one. After ErrBusy, the only error, the transaction is over.
@@ -215,7 +217,7 @@ func (tx *Tx) firstReady() int {
 // Extend locks one more key in a running transaction, or returns ErrRestart.
 func (tx *Tx) Extend(key []byte) error {
 	i, _ := tx.address(key)
-	if tx.holdsAll || tx.held.has(i) {
+	if tx.holds(i) {
 		return nil
 	}
 	tx.wanted.add(i)

@@ -67,6 +67,9 @@ const (
 	// stepKeys and stepBytes keep a step's hold on a stripe to some microseconds.
 	stepKeys  = 256
 	stepBytes = 64 << 10
+	// These bound a snapshot's time beside long scripts, and its hold to a few milliseconds.
+	blockedBeforeQueueing = 16
+	stepsAfterQueueing    = 64
 )
 
 // Snapshot begins a snapshot. The transaction must hold every lock and have
@@ -113,17 +116,17 @@ func (s *Snapshot) Step(visit func(db int, it Item)) (more bool) {
 		return false
 	}
 	next := s.left[0]
-	if !s.lock(next.stripe) {
+	steps := s.lock(next.stripe)
+	if steps == 0 {
 		s.left = append(s.left[1:], next)
-		if s.blocked++; s.blocked >= len(s.left) || s.tx.ks.exclusive.Load() {
-			time.Sleep(lockTimeout)
-		}
 		return true
 	}
-	if s.blocked = 0; next.capture.walk(next.stripe, visit) {
-		s.left = s.left[1:]
+	for ; steps > 0 && len(s.left) > 0 && s.left[0].capture == next.capture && s.tx.holds(s.left[0].stripe); steps-- {
+		if next.capture.walk(s.left[0].stripe, visit) {
+			s.left = s.left[1:]
+		}
 	}
-	s.tx.release()
+	s.tx.finish()
 	if l := s.loan.Load(); l != nil {
 		for i := range l.copies {
 			visit(next.capture.size.DB, Item{entry: &l.copies[i].entry})
@@ -144,17 +147,29 @@ func (s *Snapshot) borrow(e *entry) {
 	s.loan.Store(&l)
 }
 
-// lock waits long enough to be handed a stripe that is never idle.
-func (s *Snapshot) lock(stripe int) bool {
-	if !s.tx.ks.stripes[stripe].latch.lock(4*lockTimeout, s.tx.Stalled) {
-		return false
+// lock returns how many steps to take under the stripe's lock, or 0 if it was not had.
+// When shard after shard is in use, it queues like any transaction, and then makes the
+// most of its turn.
+func (s *Snapshot) lock(stripe int) (steps int) {
+	tx := s.tx
+	if s.blocked < blockedBeforeQueueing {
+		if tx.take(stripe, 4*lockTimeout) && !tx.ks.exclusive.Load() {
+			s.blocked = 0
+			return 1
+		}
+	} else {
+		tx.wanted.add(stripe)
+		tx.wantsAll = tx.ks.exclusive.Load()
+		if contended := tx.takeWanted(lockTimeout); contended == noLatch || tx.takeContended(contended) {
+			s.blocked = 0
+			return stepsAfterQueueing
+		}
 	}
-	s.tx.held.add(stripe)
-	if s.tx.ks.exclusive.Load() {
-		s.tx.release()
-		return false
+	tx.finish()
+	if s.blocked++; s.blocked >= len(s.left) || tx.ks.exclusive.Load() {
+		time.Sleep(lockTimeout)
 	}
-	return true
+	return 0
 }
 
 // Abandon ends the snapshot without visiting the rest.
