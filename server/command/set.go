@@ -115,6 +115,10 @@ func (c *Call) popSetMembers() error {
 		}
 		return nil
 	}
+	const perRecord = 1024 // Short records suit any reader's limits on a request.
+	if err := c.checkRepeatedNames(int(count)/perRecord, len(key)); err != nil {
+		return err
+	}
 	return c.db.EditSet(key, "spop", func(s *set.Set) error {
 		members := cloneArgs(slices.Collect(s.Sample(int(count))))
 		c.reply.Set(len(members))
@@ -122,8 +126,7 @@ func (c *Call) popSetMembers() error {
 			c.reply.Bulk(member)
 			s.Delete(member)
 		}
-		// Short records suit any reader's limits on a request.
-		for batch := range slices.Chunk(members, 1024) {
+		for batch := range slices.Chunk(members, perRecord) {
 			c.recordWith(batch, []byte("SREM"), key)
 		}
 		return nil

@@ -96,6 +96,9 @@ func xclaimCommand(c *Call) error {
 		}
 		var o xclaimOptions
 		ids, err := o.parse(c, make([]stream.ID, 0, usualStreamIDs))
+		if err == nil {
+			err = c.checkRepeatedNames(len(ids), argsSize(c.args[1:4]))
+		}
 		if err != nil {
 			return err
 		}
@@ -184,6 +187,9 @@ func xautoclaimCommand(c *Call) error {
 		group := s.Group(c.args[2])
 		if group == nil {
 			return errNoStreamGroup(key, c.args[2])
+		}
+		if err := c.checkRepeatedNames(min(int(count), group.PendingCount()), argsSize(c.args[1:4])); err != nil {
+			return err
 		}
 		w := c.consume(key, s, group, c.args[3])
 		idle, gone, next := w.scanPending(start, count, o.minIdle)

@@ -87,6 +87,9 @@ func (c *Call) deleteStreamEntries(options [][]byte, ack bool) error {
 			return nil
 		}
 		ids, err := appendStreamIDs(make([]stream.ID, 0, usualStreamIDs), idArgs)
+		if err == nil {
+			err = c.checkRepeatedNames(len(ids), deletionNames(s, key, group, policy))
+		}
 		if err != nil {
 			return err
 		}
@@ -109,6 +112,19 @@ func (c *Call) deleteStreamEntries(options [][]byte, ack bool) error {
 		c.notifyStream(key, "xdel")
 	}
 	return err
+}
+
+// deletionNames is the most bytes of names in the records for one deleted entry. acked may be nil.
+func deletionNames(s *stream.Stream, key []byte, acked *stream.Group, policy stream.RefPolicy) int {
+	size := len(key)
+	if policy == stream.DelRef {
+		for group := range s.Groups() {
+			size += len(key) + len(group.Name())
+		}
+	} else if acked != nil {
+		size += len(key) + len(acked.Name())
+	}
+	return size
 }
 
 // deleteStreamEntry is Delete, journaled as XACK and XDEL.
