@@ -11,7 +11,7 @@ import (
 // and returns a "file:line: cause" error for each that fails. It uses the
 // Runtime, Embedded and IsBuiltin of options.
 func Check(options Options, paths []string) []error {
-	options.Publish = func([]*Command) {}
+	options.Publish = func(Declared) {}
 	var failures []error
 	for _, path := range paths {
 		failures = append(failures, checkPath(options, path)...)

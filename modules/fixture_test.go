@@ -57,7 +57,8 @@ func (f *fixture) options() Options {
 		},
 		Logger:    slog.New(slog.NewTextHandler(f, nil)),
 		IsBuiltin: func(name string) bool { return name == "get" },
-		Publish: func(commands []*Command) {
+		Publish: func(declared Declared) {
+			commands := declared.Commands
 			f.mu.Lock()
 			defer f.mu.Unlock()
 			f.commands = map[string]*Command{}

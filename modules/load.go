@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"moonbase/datatypes/keyspace"
 	"moonbase/scripting"
 )
 
@@ -22,6 +23,7 @@ type version struct {
 	err     error                 // As "file:line: cause". If set, the fields below mean nothing.
 
 	commands []*Command
+	spares   []keyspace.SpareRule
 	library  *scripting.Library
 	// silent counts the required files that returned no value.
 	silent int
@@ -64,12 +66,19 @@ func (v *version) loadCommands(runtime *scripting.Runtime, files *folder, name s
 			v.commands = append(v.commands, command)
 			return nil
 		},
+		Spare: func(fields any) error {
+			rule, err := declareSpare(fields)
+			if err == nil {
+				v.spares = append(v.spares, rule)
+			}
+			return err
+		},
 	})
 	if err != nil {
 		return err
 	}
 	// A file that returns a value is there to be required.
-	if len(v.commands) == 0 && !loaded.Returned {
+	if len(v.commands) == 0 && len(v.spares) == 0 && !loaded.Returned {
 		return v.errorAt(1, "the file never calls redis.register_command")
 	}
 	v.silent = loaded.SilentRequires

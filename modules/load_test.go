@@ -51,7 +51,7 @@ func TestLoadErrors(t *testing.T) {
 		withArgs("{name = 'a', type = 'integer', default = 0.5}"):            "m.lua:2: command 'c': argument 'a': 'default' must be an integer",
 		withArgs("{name = 'a', optional = true}, {name = 'b'}"):              "m.lua:2: command 'c': required argument 'b' cannot follow the optional 'a'",
 		withArgs("{name = 'a', multiple = true}, {name = 'b'}"):              "m.lua:2: command 'c': argument 'b' needs a token, since it follows the list 'a'",
-		"local t = {} t.args = t redis.register_command(t)":                  "m.lua:1: redis.register_command: the declaration nests too deeply",
+		"local t = {} t.args = t redis.register_command(t)":                  "m.lua:1: the declaration nests too deeply",
 		"#!lua name=a-b\n":                                                   "m.lua:1: Library names can only contain letters, numbers, or underscores(_) and must be at least one character long",
 		"\n" + library:                                                       "m.lua:1: '#!lua' must be at the very start of the file",
 		library + "redis.register_function('g')":                             "m.lua:3: calling redis.register_function with a single argument is only applicable to Lua table (representing named arguments).",

@@ -18,6 +18,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"moonbase/datatypes/keyspace"
 	"moonbase/scripting"
 )
 
@@ -33,9 +34,16 @@ type Options struct {
 	Logger *slog.Logger
 	// IsBuiltin reports whether the server has a command of this lower-case name.
 	IsBuiltin func(name string) bool
-	// Publish receives every module command, once from Open and again after each
-	// change. Calls never overlap. An unchanged command keeps its pointer.
-	Publish func(commands []*Command)
+	// Publish is called once from Open and again after each change. Calls never overlap.
+	Publish func(Declared)
+}
+
+// Declared is all that the modules in use have declared.
+type Declared struct {
+	// Commands are in order of name. An unchanged command keeps its pointer.
+	Commands []*Command
+	// Spares are the keys that eviction must leave alone.
+	Spares []keyspace.SpareRule
 }
 
 // Manager keeps the published commands in step with the files.

@@ -170,7 +170,8 @@ func (m *Manager) delayLosses(wanted map[string]*version) (wait time.Duration) {
 			continue
 		}
 		// A required file that is cut short has lost its closing return.
-		loses := v != nil && (v.silent > mod.live.silent || v.main.embedded && !mod.live.main.embedded)
+		loses := v == nil && len(mod.live.spares) > 0 ||
+			v != nil && (v.silent > mod.live.silent || len(v.spares) < len(mod.live.spares) || v.main.embedded && !mod.live.main.embedded)
 		for c := range mod.live.claims() {
 			_, stays := offered[c]
 			loses = loses || !stays
@@ -209,12 +210,13 @@ func (m *Manager) logChange(name string, next *version, failure error) {
 }
 
 func (m *Manager) publish() {
-	var commands []*Command
+	var all Declared
 	for _, mod := range m.modules {
 		if mod.live != nil {
-			commands = append(commands, mod.live.commands...)
+			all.Commands = append(all.Commands, mod.live.commands...)
+			all.Spares = append(all.Spares, mod.live.spares...)
 		}
 	}
-	slices.SortFunc(commands, func(a, b *Command) int { return cmp.Compare(a.Name, b.Name) })
-	m.options.Publish(commands)
+	slices.SortFunc(all.Commands, func(a, b *Command) int { return cmp.Compare(a.Name, b.Name) })
+	m.options.Publish(all)
 }

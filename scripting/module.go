@@ -21,6 +21,8 @@ type ModuleSource struct {
 	Require func(name string) (file, code string, err error)
 	// Declare checks one call of redis.register_command. Its error is raised there.
 	Declare func(Declaration) error
+	// Spare does the same for redis.spare, whose argument it gets in the form of Declaration.Fields.
+	Spare func(fields any) error
 }
 
 // Declaration is one call of redis.register_command.
@@ -91,6 +93,16 @@ func (s *state) registerCommand(*vm.State) int {
 	return 0
 }
 
+func (s *state) spare(*vm.State) int {
+	l, table := s.topLevel("redis.spare"), s.CheckTable(1)
+	if l.first {
+		if err := l.module.Spare(s.export(table, 0)); err != nil {
+			s.Errorf("redis.spare: %v", err)
+		}
+	}
+	return 0
+}
+
 func (s *state) topLevel(function string) *loading {
 	if s.loading == nil {
 		s.Errorf("%s can only be used while the module loads, not in a callback", function)
@@ -104,6 +116,7 @@ func (s *state) export(v lua.LValue, depth int) any {
 	s.Charge(valueBytes)
 	switch v := v.(type) {
 	case lua.LString:
+		s.Charge(len(v)) // Whoever reads the declaration may copy each mention.
 		return string(v)
 	case lua.LNumber:
 		return float64(v)
@@ -113,7 +126,7 @@ func (s *state) export(v lua.LValue, depth int) any {
 		return LuaFunction{}
 	case *lua.LTable:
 		if depth == maxDepth {
-			s.Errorf("redis.register_command: the declaration nests too deeply")
+			s.Errorf("the declaration nests too deeply")
 		}
 		list, fields := []any{}, map[string]any{}
 		for key, item := range s.Pairs(v) {

@@ -22,6 +22,7 @@ const (
 func (s *state) openModuleAPI() {
 	s.define(s.runAPI, vm.Library{
 		"register_command": s.registerCommand,
+		"spare":            s.spare,
 		"now":              func(*vm.State) int { return s.Return(s.Int(int(s.server("now").Now() / 1000))) },
 		"now_micros":       func(*vm.State) int { return s.Return(s.Int(int(s.server("now_micros").Now()))) },
 		"next_id":          s.nextID,

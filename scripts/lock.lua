@@ -4,6 +4,8 @@
 
 local common = require("lib.common")
 
+redis.spare{type = "string", starts_with = "lock:"}
+
 -- Returns the owner and the token's digits in a stored value, or nothing if there is no value.
 local function holder(stored)
   if not stored then

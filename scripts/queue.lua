@@ -20,6 +20,8 @@ local READY, DELAYED, HELD, FINAL, JOB = "\0Q1", "\0Q2", "\0Q3", "\0Q4", "\0Q5"
 local STATE, PAYLOAD = "1", "2"
 local TIMED = {DELAYED, HELD}
 
+redis.spare{type = "zset", starts_with = "\0Q"}
+
 local MAX_PRIORITY = 2 ^ 52 -- A job's rank is this less its priority.
 local MAX_MOVES = 10000 -- From one section in one call, so that no backlog makes a call slow.
 local FOR_EVER = 2 ^ 60

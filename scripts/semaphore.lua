@@ -6,6 +6,8 @@ local common = require("lib.common")
 
 local PREFIX = "permit:"
 
+redis.spare{type = "zset", starts_with = PREFIX}
+
 -- Returns the end of the nth longest lease and its member, or 0 if there are fewer.
 local function longest_lease(key, n)
   local found = redis.call("ZRANGE", key, -n, -n, "WITHSCORES")

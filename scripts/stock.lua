@@ -6,6 +6,8 @@ local common = require("lib.common")
 
 local LEFT, BUYER = "stock:left", "buyer:"
 
+redis.spare{type = "hash", contains = LEFT}
+
 -- Returns the quantity left, and the quantity in a buyer's field.
 local function read(key, field)
   local values = redis.call("HMGET", key, LEFT, field or BUYER)

@@ -18,6 +18,8 @@ type census struct {
 	taken uint32
 	// Since then, the evictions and the weight of the stripes dropped.
 	evictions, dropped int64
+	// metLock says that some stripe was locked. exhausted says that none was, and that no key could go.
+	metLock, exhausted bool
 }
 
 // isStale reports whether an eighth of the keys may have come or gone. If as many
@@ -52,24 +54,38 @@ func (c *census) drop(stripe int) {
 	}
 }
 
-// takeCensus counts again, without the stripes that are locked.
-func (ev *Evictor) takeCensus(keys int64) {
+// resetCensus leaves a census of no stripe, over the databases that have keys to evict.
+func (ev *Evictor) resetCensus() {
 	ks, c := ev.tx.ks, &ev.census
-	*c = census{databases: c.databases[:0], keys: keys, taken: ks.access.clock.Load()}
+	*c = census{databases: c.databases[:0], taken: ks.access.clock.Load()}
 	for i, d := range *ks.committed.Load() {
 		if ev.evictableIn(d) > 0 {
 			c.databases = append(c.databases, i)
 		}
 	}
+}
+
+// takeCensus counts again, without the stripes that are locked.
+func (ev *Evictor) takeCensus(keys int64) {
+	ev.tx.ks.eviction.unwritten.Store(true)
+	ev.resetCensus()
+	c := &ev.census
 	var total int64
 	for i := range Stripes {
-		if (!ev.policy.VolatileOnly || ks.stripes[i].nextDue.Load() != NoDeadline) && ev.lock(i) {
+		if ev.mayHaveKeys(i) && ev.lock(i) {
 			total += int64(ev.weight(i))
 			ev.tx.release()
 		}
 		c.upTo[i] = total
 	}
-	c.dropped = max(keys-total, 0)
+	if c.keys = keys; c.metLock {
+		c.dropped = max(keys-total, 0)
+	}
+}
+
+// mayHaveKeys needs no lock.
+func (ev *Evictor) mayHaveKeys(stripe int) bool {
+	return !ev.policy.VolatileOnly || ev.tx.ks.stripes[stripe].nextDue.Load() != NoDeadline
 }
 
 // weight is the size of a locked stripe, over the databases of the census.
@@ -80,7 +96,11 @@ func (ev *Evictor) weight(stripe int) (total int) {
 	return total
 }
 
+// size is at least the number of keys in a shard that may go.
 func (ev *Evictor) size(s *shard) int {
+	if index := ev.indexOf(s); index != nil {
+		return index.entries.Len()
+	}
 	if ev.policy.VolatileOnly {
 		return s.alarms.count
 	}

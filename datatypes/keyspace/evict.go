@@ -17,6 +17,8 @@ const (
 	keysPerBatched = 16 * Stripes
 	maxBatch       = 24
 	mostAhead      = 4
+	// sparedBeforeIndex is how many samples must all be spared for a shard to get an evictionIndex.
+	sparedBeforeIndex = 32
 )
 
 // Eviction is how an attempt to evict went.
@@ -26,14 +28,14 @@ type Eviction int
 const (
 	Evicted   Eviction = iota
 	Contended          // The keys that could go are all locked.
-	Exhausted          // The policy lets no key go.
+	Exhausted          // The policy and the spare rules let no key go.
 )
 
-// Evictor removes the keys that the policy values least. It never waits for a
-// stripe. One goroutine at a time uses it, and must hold no stripe.
+// Evictor removes the keys that the policy values least. One goroutine at a
+// time uses it, and must hold no stripe.
 type Evictor struct {
-	tx     *Tx
-	policy *Policy
+	tx *Tx
+	evictionRules
 	census census
 	// pool is in order of rank, so the next to go is last.
 	pool []candidate
@@ -58,22 +60,84 @@ func (ks *Keyspace) Overhead() int64 {
 	return int64(unsafe.Sizeof(*ks)) + int64(ks.Databases()*databaseSize)
 }
 
-// Evict removes one key, as a transaction of its own.
+// Evict removes one key, as a transaction of its own. It never waits for a stripe.
 func (ev *Evictor) Evict() Eviction {
-	if policy := ev.tx.ks.access.policy.Load(); policy != ev.policy {
-		ev.policy, ev.pool, ev.census = policy, ev.pool[:0], census{}
-	}
-	keys := ev.evictable()
+	ev.loadRules()
+	ks, c, keys := ev.tx.ks, &ev.census, ev.evictable()
 	if keys == 0 {
 		return Exhausted
 	}
-	if !ev.census.isStale(keys, ev.tx.ks.access.clock.Load()) && ev.evictCounted() {
-		return Evicted
+	if !c.isStale(keys, ks.access.clock.Load()) {
+		if c.exhausted && keys == c.keys && ks.eviction.unwritten.Load() {
+			return Exhausted
+		}
+		if ev.evictCounted() {
+			return Evicted
+		}
 	}
-	if ev.takeCensus(keys); ev.evictCounted() {
+	switch ev.takeCensus(keys); {
+	case ev.evictCounted():
 		return Evicted
+	case c.metLock:
+		return Contended
 	}
-	return Contended
+	c.exhausted = true
+	return Exhausted
+}
+
+// EvictQueuing is for when Evict reports Contended. It queues for one stripe after
+// another, like any transaction, until it has one with keys that may go. There it
+// removes up to limit keys, or as many bytes as excess then asks for. It calls
+// stalled if a wait is long. It is exhausted if there is an excess, and no stripe had a key to give.
+func (ev *Evictor) EvictQueuing(limit int, excess func() int64, stalled func()) (evicted int, exhausted bool) {
+	ev.loadRules()
+	tx, first := ev.tx, rand.IntN(Stripes)
+	tx.Stalled = stalled
+	ev.resetCensus()
+	defer tx.ServeWaiters()
+	for i := range Stripes {
+		stripe := (first + i) % Stripes
+		if !ev.mayHaveKeys(stripe) {
+			continue
+		}
+		if tx.wanted.add(stripe); tx.Lock() != nil {
+			continue
+		}
+		want := excess()
+		for evicted < limit && tx.freed() < want && !tx.ks.frozen() && ev.evictHeld(stripe) {
+			evicted++
+		}
+		if tx.Commit(); evicted > 0 || want <= 0 {
+			return evicted, false
+		}
+	}
+	return 0, true
+}
+
+// evictHeld removes a key from a locked stripe, unless it has none that may go.
+func (ev *Evictor) evictHeld(stripe int) bool {
+	for ev.offerFrom(stripe, min(ev.policy.Samples, maxBatch)) {
+		for len(ev.pool) > 0 {
+			if best := ev.takeBest(); best.stripe == stripe && ev.removeHeld(best) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (ev *Evictor) takeBest() *candidate {
+	best := &ev.pool[len(ev.pool)-1]
+	ev.pool = ev.pool[:len(ev.pool)-1]
+	return best
+}
+
+// loadRules starts afresh if the policy or the spare rules have changed.
+func (ev *Evictor) loadRules() {
+	ks := ev.tx.ks
+	if rules := (evictionRules{ks.access.policy.Load(), ks.eviction.spareRules.Load()}); rules != ev.evictionRules {
+		ev.evictionRules, ev.pool, ev.census = rules, ev.pool[:0], census{}
+	}
 }
 
 // evictCounted removes a key from the stripes of the census. Those that turn out
@@ -91,8 +155,7 @@ func (ev *Evictor) evictCounted() bool {
 		}
 		ev.credit = max(ev.credit-samples, 0)
 		for len(ev.pool) > 0 {
-			best := &ev.pool[len(ev.pool)-1]
-			if ev.pool = ev.pool[:len(ev.pool)-1]; ev.remove(best) {
+			if ev.remove(ev.takeBest()) {
 				return true
 			}
 		}
@@ -111,7 +174,7 @@ func (ev *Evictor) Waiters() func() {
 	return func() { ev.tx.ks.serve(work) }
 }
 
-// evictable counts the keys that the policy lets go.
+// evictable counts the keys that the policy lets go, spared ones included.
 func (ev *Evictor) evictable() (keys int64) {
 	for _, d := range *ev.tx.ks.inUse.Load() {
 		keys += ev.evictableIn(d)
@@ -136,6 +199,7 @@ func (ev *Evictor) lock(stripe int) bool {
 		}
 		tx.release()
 	}
+	ev.census.metLock = true
 	return false
 }
 
@@ -148,11 +212,15 @@ func (ev *Evictor) sample(n int) {
 		return
 	}
 	defer ev.tx.release()
-	var room [maxBatch]*entry
-	db, found := ev.pick(stripe, room[:0], n)
-	if len(found) == 0 {
+	if !ev.offerFrom(stripe, n) {
 		ev.census.drop(stripe)
 	}
+}
+
+// offerFrom offers the pool up to n keys of a locked stripe, and reports false if it has none that may go.
+func (ev *Evictor) offerFrom(stripe, n int) bool {
+	var room [maxBatch]*entry
+	db, found := ev.pick(stripe, room[:0], n)
 	// In a loop of their own, the entries' cache misses overlap.
 	var keys [maxBatch][]byte
 	for i, e := range found {
@@ -161,6 +229,7 @@ func (ev *Evictor) sample(n int) {
 	for i, e := range found {
 		ev.offer(ev.rank(e), db, stripe, keys[i])
 	}
+	return len(found) > 0
 }
 
 // pick appends up to n keys of a locked stripe that may go, from one database.
@@ -171,7 +240,7 @@ func (ev *Evictor) pick(stripe int, found []*entry, n int) (db int, _ []*entry) 
 		return 0, nil
 	}
 	skip := rand.IntN(total)
-	// Hashes have alarms for their fields too, so it may take a second lap to find a key.
+	// A shard may turn out to have none, so it may take a second lap to find a key.
 	for range 2 {
 		for _, db := range ev.census.databases {
 			s := &ev.tx.ks.databases[db].shards[stripe]
@@ -179,15 +248,8 @@ func (ev *Evictor) pick(stripe int, found []*entry, n int) (db int, _ []*entry) 
 				skip -= size
 				continue
 			}
-			switch {
-			case ev.policy.VolatileOnly:
-				if found = s.alarms.appendVolatile(found, skip, n); len(found) > 0 {
-					return db, found
-				}
-			case n == 1:
-				return db, append(found, s.table.Random())
-			default:
-				return db, s.table.AppendNeighbours(found, n)
+			if found = ev.pickIn(s, found, n); len(found) > 0 {
+				return db, found
 			}
 			skip = 0
 		}
@@ -195,19 +257,48 @@ func (ev *Evictor) pick(stripe int, found []*entry, n int) (db int, _ []*entry) 
 	return 0, nil
 }
 
-// appendVolatile appends up to n entries that have a deadline: the first from
-// start on, and others at random, since neighbours in the list are alike.
-func (a *alarms) appendVolatile(found []*entry, start, n int) []*entry {
-	for range n - 1 {
-		found = append(found, a.at(rand.IntN(a.count)))
+// pickIn is pick for one shard, whose size is not zero.
+func (ev *Evictor) pickIn(s *shard, found []*entry, n int) []*entry {
+	if ev.indexOf(s) != nil {
+		return s.evictable.appendRandom(found, n)
 	}
-	found = slices.DeleteFunc(found, func(e *entry) bool { return e.deadline() == NoDeadline })
-	for i := start; i < a.count; i++ {
-		if e := a.at(i); e.deadline() != NoDeadline {
-			return append(found, e)
+	// The spared are replaced by further samples, lest the few that remain be poor choices.
+	for spared := 0; spared < sparedBeforeIndex && len(found) < n; {
+		kept := len(found)
+		sampled := ev.appendSamples(s, found, n-kept)
+		found = sampled[:kept+len(slices.DeleteFunc(sampled[kept:], func(e *entry) bool { return !ev.allow(e) }))]
+		if len(found) == len(sampled) && len(found) > 0 {
+			break
 		}
+		spared += max(len(sampled)-len(found), 1)
 	}
-	return found
+	if len(found) > 0 {
+		return found
+	}
+	s.evictable = newEvictionIndex(s, ev.evictionRules)
+	return s.evictable.appendRandom(found, n)
+}
+
+// appendSamples appends up to n of the entries that size counts.
+func (ev *Evictor) appendSamples(s *shard, found []*entry, n int) []*entry {
+	switch {
+	case ev.policy.VolatileOnly: // Each is picked by itself, since neighbours in the list are alike.
+		for range n {
+			found = append(found, s.alarms.at(rand.IntN(s.alarms.count)))
+		}
+		return found
+	case n == 1:
+		return append(found, s.table.Random())
+	}
+	return s.table.AppendNeighbours(found, n)
+}
+
+// indexOf returns the shard's index, unless it has none that was made for the present rules.
+func (ev *Evictor) indexOf(s *shard) *evictionIndex {
+	if s.evictable != nil && s.evictable.rules != ev.evictionRules {
+		s.evictable = nil
+	}
+	return s.evictable
 }
 
 // rank is higher for a key that should go sooner. It does not fall as time
@@ -245,16 +336,21 @@ func (ev *Evictor) offer(rank int64, db, stripe int, key []byte) {
 	ev.pool = slices.Insert(ev.pool, i, candidate{rank, db, stripe, append(buffer, key...)})
 }
 
-// remove evicts a candidate, unless it has since been used, removed or locked.
+// remove evicts a candidate, unless it has since been used, removed, spared or locked.
 func (ev *Evictor) remove(c *candidate) bool {
 	if !ev.lock(c.stripe) {
 		return false
 	}
+	defer ev.tx.Commit()
+	return ev.removeHeld(c)
+}
+
+// removeHeld is remove for a stripe that is locked.
+func (ev *Evictor) removeHeld(c *candidate) bool {
 	tx := ev.tx
-	defer tx.Commit()
 	at := place{tx.ks.databases[c.db], c.stripe, dict.Hash(c.key)}
 	e := at.shard().table.Get(at.hash, c.key)
-	if e == nil || ev.policy.VolatileOnly && e.deadline() == NoDeadline || ev.rank(e) < c.rank {
+	if e == nil || !ev.allow(e) || ev.rank(e) < c.rank {
 		return false
 	}
 	db := tx.DB(c.db)

@@ -12,6 +12,14 @@ func (tx *Tx) Footprint() int {
 	return size
 }
 
+// freed is by how many bytes the transaction has shrunk the data so far.
+func (tx *Tx) freed() (size int64) {
+	for _, d := range tx.deltas {
+		size -= int64(d.memory)
+	}
+	return size
+}
+
 // Restarts counts how often this transaction has started again.
 func (tx *Tx) Restarts() int { return tx.restarts }
 

@@ -64,6 +64,7 @@ type Keyspace struct {
 	expiryPaused           atomic.Bool
 	observed               atomic.Bool
 	access                 accessState
+	eviction               evictionState
 	_                      cpu.CacheLinePad
 	counters               counters
 	expired, expiredFields atomic.Int64

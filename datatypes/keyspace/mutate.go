@@ -170,6 +170,7 @@ func (db DB) store(at place, old *entry, key []byte, t value.Type, v value.Value
 		tx.save(at, old)
 		tx.overwrite(at, old, v, deadline)
 		tx.touch(old)
+		tx.noteForEviction(at, old, old)
 		return old
 	}
 
@@ -262,6 +263,7 @@ func (tx *Tx) replace(at place, old, next *entry) {
 		at.database.vacant.remove(at.stripe)
 	}
 	s.replace(at.hash, old, next)
+	tx.noteForEviction(at, old, next)
 	tx.deltaOf(at.database).memory += s.overhead() - before
 	if old != nil {
 		tx.count(at, old, -1)

@@ -10,6 +10,8 @@ import (
 type shard struct {
 	table  dict.Table[*entry]
 	alarms alarms
+	// evictable is nil unless eviction has found few keys here that it may take.
+	evictable *evictionIndex
 }
 
 const databaseSize = int(unsafe.Sizeof(database{}))

@@ -26,12 +26,22 @@
 ---@field retry? number The most milliseconds before another run.
 ---@field on_timeout? any The reply at the timeout.
 
+---@class moonbase.Spare
+---@field prefix? string The start of the key's name.
+---@field type? "string"|"list"|"set"|"zset"|"hash"|"stream"
+---@field starts_with? string The first bytes of a string, or of the first element of a list or sorted set.
+---@field contains? string A field of a hash, or a member of a set.
+
 redis = {LOG_DEBUG = 0, LOG_VERBOSE = 1, LOG_NOTICE = 2, LOG_WARNING = 3}
 server = redis
 
 ---Adds a command. Call it at the top level of a module.
 ---@param command moonbase.Command
 function redis.register_command(command) end
+
+---Keeps eviction away from the keys that match every field. Call it at the top level of a module.
+---@param rule moonbase.Spare
+function redis.spare(rule) end
 
 ---Runs a command, and raises its error.
 ---@param command string

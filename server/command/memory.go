@@ -5,7 +5,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"moonbase/datatypes/keyspace"
 	"moonbase/server/config"
@@ -18,9 +17,8 @@ const (
 	// to the background. They take about a millisecond.
 	evictionBatch = 1024
 	// While the keys that could go are locked, commands may pass maxmemory by one
-	// part in contendedSlack. Past that they try contendedTries times, a millisecond apart.
+	// part in contendedSlack. Past that, those that add data queue for the locks.
 	contendedSlack = 16
-	contendedTries = 20
 )
 
 // memory is the state of eviction.
@@ -93,35 +91,53 @@ func (e *Engine) overLimit() (limit int64, over bool) {
 	return limit, limit != 0 && e.UsedMemory() > limit
 }
 
-// makeRoom evicts keys while the server is over maxmemory, and reports false if
-// it cannot. It runs before a command takes its locks.
-func (e *Engine) makeRoom() bool {
+// makeRoom evicts keys while the server is over maxmemory, and waits for no lock.
+// It reports Evicted if commands may add data.
+func (e *Engine) makeRoom() keyspace.Eviction {
 	limit, over := e.overLimit()
 	if !over || e.paused() || e.Loading() || e.keyspace.Following() {
-		return true
+		return keyspace.Evicted
 	}
 	if !e.memory.evicts.Load() {
-		return false
+		return keyspace.Exhausted
 	}
-	for range contendedTries {
-		if outcome := e.evict(limit); outcome != keyspace.Contended {
-			return outcome == keyspace.Evicted
-		}
-		if e.UsedMemory()-limit <= limit/contendedSlack {
-			return true
-		}
-		time.Sleep(time.Millisecond)
+	outcome := e.evict(limit)
+	if outcome == keyspace.Contended && e.UsedMemory()-limit <= limit/contendedSlack {
+		return keyspace.Evicted
 	}
-	return false
+	return outcome
 }
 
-// hasRoom is makeRoom before a request.
+// hasRoom makes room for lastCommand, before it takes its locks.
 func (s *Session) hasRoom() bool {
-	if _, over := s.engine.overLimit(); !over || s.conn == nil {
+	e := s.engine
+	if _, over := e.overLimit(); !over || s.conn == nil {
 		return true
 	}
 	s.tally.clock = 0
-	return s.engine.makeRoom()
+	outcome := e.makeRoom()
+	for outcome == keyspace.Contended && s.mayAddData(s.lastCommand) {
+		// An evictor of its own lets others go on evicting while this one waits.
+		evicted, exhausted := e.keyspace.NewEvictor().EvictQueuing(evictionBatch, e.excessMemory, s.tx.Stalled)
+		e.memory.evicted.Add(int64(evicted))
+		if outcome = e.makeRoom(); exhausted {
+			break
+		}
+	}
+	return outcome == keyspace.Evicted
+}
+
+// mayAddData reports whether maxmemory could be a reason to refuse cmd, or a command that it calls.
+func (s *Session) mayAddData(cmd *Command) bool {
+	return cmd.is(DenyOOM) || cmd.is(Extends) && !cmd.is(ReadOnly) || s.multi != nil
+}
+
+// excessMemory is by how much the data is over maxmemory.
+func (e *Engine) excessMemory() int64 {
+	if limit, over := e.overLimit(); over {
+		return e.UsedMemory() - limit
+	}
+	return 0
 }
 
 // evict works towards limit for one batch, and returns how its last attempt went.

@@ -52,11 +52,65 @@ func fillStrings(t *testing.T, client *redis.Client, format string, n, size int,
 	return err
 }
 
+var evictionPolicies = []string{
+	"allkeys-lru", "allkeys-lfu", "allkeys-lrm", "allkeys-random",
+	"volatile-lru", "volatile-lfu", "volatile-lrm", "volatile-random", "volatile-ttl",
+}
+
+func TestEvictionSparesLocksPermitsStockAndJobs(t *testing.T) {
+	check := func(s *servertest.Server) {
+		client := s.Client()
+		for _, policy := range evictionPolicies {
+			require.NoError(t, fillStrings(t, client, "k%d", 50, 10, time.Hour))
+			require.NoError(t, client.Do(t.Context(), "RATELIMIT.FIXED", "limiter", 5, 60000).Err())
+			require.NoError(t, client.Do(t.Context(), "CONFIG", "SET", "maxmemory", 1, "maxmemory-policy", policy).Err())
+			require.ErrorContains(t, client.Set(t.Context(), "k", "v", 0).Err(), "OOM", policy)
+			require.ElementsMatch(t, []string{"a", "b", "c", "d", "e"}, client.Keys(t.Context(), "*").Val(), policy)
+			require.NoError(t, client.ConfigSet(t.Context(), "maxmemory", "0").Err())
+		}
+	}
+	s, replica := servertest.Start(t, "--appendonly", "yes", "--repl-diskless-sync-delay", "0"), servertest.Start(t)
+	c := s.Dial()
+	say(c, "LOCK.ACQUIRE a me 60000")
+	say(c, "SEMAPHORE.ACQUIRE b me 2 60000")
+	say(c, "STOCK.SET c 1000")
+	say(c, "QUEUE.PUSH d job DELAY 500")
+	for i := range 600 {
+		say(c, "QUEUE.PUSH e job")
+		say(c, fmt.Sprintf("STOCK.BUY c buyer%d", i))
+	}
+	say(c, "PEXPIRE c 60000")
+	say(c, "PEXPIRE d 60000")
+	check(s)
+
+	follower := replica.Dial()
+	follower.Follow(s.Addr)
+	follower.AwaitStream(c)
+	say(follower, "REPLICAOF NO ONE")
+	check(replica)
+
+	s.Restart()
+	check(s)
+}
+
+func TestWritersUnderOneTagAreNeverRefused(t *testing.T) {
+	client := servertest.Start(t).Client()
+	limit := limitMemory(t, client, "allkeys-lru", 200_000)
+	var writers sync.WaitGroup
+	for writer := range 16 {
+		writers.Go(func() {
+			for i := range 8 { // The loop keeps the stripe locked nearly all the time.
+				const script = "for i = 1, 50000 do end return redis.call('SETRANGE', KEYS[1], 50000, 'v')"
+				assert.NoError(t, client.Eval(t.Context(), script, []string{fmt.Sprintf("{tag}%d:%d", writer, i)}).Err())
+			}
+		})
+	}
+	writers.Wait()
+	assert.LessOrEqual(t, infoNumber(t, client, "used_memory"), limit)
+}
+
 func TestEveryPolicyHoldsTheLimitUnderParallelWriters(t *testing.T) {
-	for _, policy := range []string{
-		"allkeys-lru", "allkeys-lfu", "allkeys-lrm", "allkeys-random",
-		"volatile-lru", "volatile-lfu", "volatile-lrm", "volatile-random", "volatile-ttl",
-	} {
+	for _, policy := range evictionPolicies {
 		client := servertest.Start(t).Client()
 		require.NoError(t, fillStrings(t, client, "lasting%d", 20, 500, 0))
 		limit := limitMemory(t, client, policy, 200_000)
@@ -116,7 +170,8 @@ func TestLargeWritesCannotOutrunTheEvictionOfSmallKeys(t *testing.T) {
 	})
 	require.NoError(t, err)
 	var used int
-	_, err = fmt.Sscanf(replies[6].(*redis.StringCmd).Val(), "# Memory\r\nused_memory:%d", &used)
+	_, field, _ := strings.Cut(replies[6].(*redis.StringCmd).Val(), "\nused_memory:")
+	_, err = fmt.Sscan(field, &used)
 	require.NoError(t, err)
 	assert.Less(t, used, limit+size)
 }

@@ -69,9 +69,10 @@ func withStats(rows []*Command) []*Command {
 }
 
 // publishModules replaces the table in one step. Running calls keep their rows.
-func (e *Engine) publishModules(commands []*modules.Command) {
+func (e *Engine) publishModules(declared modules.Declared) {
+	e.keyspace.SetSpareRules(declared.Spares)
 	old, rows := e.table.Load(), slices.Clone(e.modules.builtins)
-	for _, command := range commands {
+	for _, command := range declared.Commands {
 		row := moduleRow(command)
 		if earlier := old.lookup([]byte(row.Name)); earlier != nil {
 			row.stats = earlier.stats
