@@ -38,7 +38,10 @@ type dataSet struct {
 }
 
 func (s *Store) readSnapshot(src *bufio.Reader, size int64) (*dataSet, error) {
-	defer s.options.ExpectGrowth()()
+	// Beside data that is in use, clients make garbage too, and the heap must not grow ninefold.
+	if s.options.Keyspace.Memory() < smallData {
+		defer s.options.ExpectGrowth()()
+	}
 	reader := rdb.NewReader(src, rdb.Options{Size: size, Warn: func(message string) {
 		s.options.Log.Warn("snapshot has data that Moonbase does not keep", "what", message)
 	}})
@@ -53,6 +56,9 @@ func (s *Store) readSnapshot(src *bufio.Reader, size int64) (*dataSet, error) {
 	data.size = reader.Offset()
 	return data, data.keys.Finish()
 }
+
+// smallData is as good as an empty keyspace.
+const smallData = 1 << 20
 
 // maxLoaders is about as many goroutines as one source can feed.
 const maxLoaders = 8

@@ -5,16 +5,21 @@ import (
 	"slices"
 )
 
-// Area is a circle or a box around a valid point.
+// Area is a circle or a box around a valid point, or a polygon.
 type Area struct {
 	Center Point
 	// Box chooses Width and Height over Radius. All are in metres.
 	Box                   bool
 	Radius, Width, Height float64
+
+	vertices []Point
 }
 
 // Holds reports whether p is in the area, and then how far from the center.
 func (a *Area) Holds(p Point) (metres float64, inside bool) {
+	if a.IsPolygon() {
+		return Distance(a.Center, p), a.polygonHolds(p)
+	}
 	if !a.Box {
 		metres = Distance(a.Center, p)
 		return metres, metres <= a.Radius
@@ -35,6 +40,9 @@ var searchOrder = [...][2]int{{0, 0}, {0, 1}, {0, -1}, {1, 0}, {-1, 0}, {1, 1}, 
 // AppendSpans appends up to nine distinct spans that cover the area.
 func (a *Area) AppendSpans(spans []Span) []Span {
 	low, high := a.bounds()
+	if !a.Center.Valid() { // That of a polygon around a pole.
+		return append(spans, Span{0, 1 << (2 * maxDepth)})
+	}
 	middle := cellAt(a.Center, maxLat, a.depth())
 	reachLow, _ := middle.moved(-1, -1).corners()
 	_, reachHigh := middle.moved(1, 1).corners()
@@ -61,6 +69,9 @@ func (a *Area) AppendSpans(spans []Span) []Span {
 
 // bounds returns the south-west and north-east corners of a rectangle around the area.
 func (a *Area) bounds() (low, high Point) {
+	if a.IsPolygon() {
+		return a.polygonBounds()
+	}
 	halfWidth, halfHeight := a.Radius, a.Radius
 	if a.Box {
 		halfWidth, halfHeight = a.Width/2, a.Height/2

@@ -64,3 +64,13 @@ func TestSpansCoverTheArea(t *testing.T) {
 	}
 	assert.Greater(t, held, 100_000)
 }
+
+func TestPolygonHoldsItsInsideOnly(t *testing.T) {
+	notched := NewPolygon([]Point{{0, 0}, {4, 0}, {4, 4}, {2, 1}, {0, 4}})
+	for p, want := range map[Point]bool{{2, 0.5}: true, {3.8, 3}: true, {2, 2}: false, {-1, 0.5}: false, {5, 0.5}: false} {
+		_, inside := notched.Holds(p)
+		assert.Equal(t, want, inside, p)
+		covered := slices.ContainsFunc(notched.AppendSpans(nil), func(s Span) bool { return s.Min <= p.Score() && p.Score() < s.Max })
+		assert.True(t, covered || !want, p)
+	}
+}

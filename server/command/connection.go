@@ -29,6 +29,11 @@ func init() {
 }
 
 func pingCommand(c *Call) error {
+	if !c.nested && c.conn != nil { // Sentinel fails over from a server that cannot store writes.
+		if err := c.engine.storage.store.Refusal(); err != nil {
+			return err
+		}
+	}
 	switch {
 	case len(c.args) > 2:
 		return errArity(c.cmd)

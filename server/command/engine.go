@@ -59,7 +59,9 @@ type Engine struct {
 	slowlog   slowlog
 	spikes    spikes
 
-	replication *replication.Node
+	replication      *replication.Node
+	replicationRates replicationRates
+	failover         atomic.Pointer[failover] // Nil unless FAILOVER is under way.
 
 	moduleLoads         atomic.Int64
 	rejectedConnections atomic.Int64

@@ -80,6 +80,25 @@ func (q *geoQuery) parseBox(args [][]byte) (err error) {
 	return err
 }
 
+// parsePolygon reads a count and so many points, and returns how many of args that is.
+func (q *geoQuery) parsePolygon(args [][]byte) (taken int, err error) {
+	count, ok := number.ParseInt(args[0])
+	switch {
+	case !ok:
+		return 0, errors.New("ERR invalid number of vertices")
+	case count < 3 || count > int64(len(args)-1)/2:
+		return 0, errors.New("ERR GEOSEARCH BYPOLYGON must have at least 3 vertices")
+	}
+	vertices := make([]geo.Point, count)
+	for i := range vertices {
+		if vertices[i], err = parsePoint(args[1+2*i:]); err != nil {
+			return 0, err
+		}
+	}
+	q.area, q.unit = geo.NewPolygon(vertices), 1
+	return 1 + 2*len(vertices), nil
+}
+
 func (q *geoQuery) parseOptions(c *Call, rest [][]byte) error {
 	for len(rest) > 0 {
 		taken, err := q.parseOption(rest[0], rest[1:])
@@ -88,6 +107,7 @@ func (q *geoQuery) parseOptions(c *Call, rest [][]byte) error {
 		}
 		rest = rest[1+taken:]
 	}
+	needsShape := q.options&geoShape != 0 && !q.area.IsPolygon()
 	switch {
 	case q.stores && (q.withDistance || q.withHash || q.withPoint):
 		culprit := "STORE option in GEORADIUS"
@@ -95,9 +115,9 @@ func (q *geoQuery) parseOptions(c *Call, rest [][]byte) error {
 			culprit = "GEOSEARCHSTORE"
 		}
 		return fmt.Errorf("ERR %s is not compatible with WITHDIST, WITHHASH and WITHCOORD options", culprit)
-	case q.options&geoShape != 0 && !q.fromMember && !q.fromPoint:
+	case needsShape && !q.fromMember && !q.fromPoint:
 		return fmt.Errorf("ERR exactly one of FROMMEMBER or FROMLONLAT can be specified for %s", c.args[0])
-	case q.options&geoShape != 0 && !q.byRadius && !q.area.Box:
+	case needsShape && !q.byRadius && !q.area.Box:
 		return fmt.Errorf("ERR exactly one of BYRADIUS and BYBOX can be specified for %s", c.args[0])
 	case q.any && q.count == 0:
 		return errors.New("ERR the ANY argument requires COUNT argument")
@@ -142,6 +162,9 @@ func (q *geoQuery) parseOption(word []byte, args [][]byte) (taken int, err error
 
 func (q *geoQuery) parseShapeOption(word []byte, args [][]byte) (taken int, err error) {
 	switch {
+	case is(word, "bypolygon") && len(args) >= 2 && !q.fromMember && !q.fromPoint && !q.byRadius && !q.area.Box:
+		return q.parsePolygon(args)
+	case q.area.IsPolygon():
 	case is(word, "frommember") && len(args) >= 1 && !q.fromPoint:
 		q.fromMember = true
 		return 1, q.centerOn(args[0])

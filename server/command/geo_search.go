@@ -16,15 +16,16 @@ func init() {
 		details = " [WITHCOORD] [WITHDIST] [WITHHASH]"
 		point   = "key longitude latitude radius" + unit + details + order
 		member  = "key member radius" + unit + details + order
+		polygon = " As in Valkey, BYPOLYGON with a count and so many longitudes and latitudes may replace the FROM and BY options."
 		store   = " [STORE key|STOREDIST key]"
 	)
 	source := keyAt(1, RO|Access)
 	register("geo",
 		&Command{Name: "geosearch", Arity: -7, Flags: ReadOnly, Keys: keys(source), Since: "6.2.0",
-			Syntax: "key" + shape + order + details, Summary: "Returns the places in a circle or a box.", Run: geosearchCommand},
+			Syntax: "key" + shape + order + details, Summary: "Returns the places in a circle or a box." + polygon, Run: geosearchCommand},
 		&Command{Name: "geosearchstore", Arity: -8, Flags: Write | DenyOOM, Keys: keys(keyAt(1, OW|Update), keyAt(2, RO|Access)),
 			Since: "6.2.0", Syntax: "destination source" + shape + order + " [STOREDIST]",
-			Summary: "Stores the places in a circle or a box.", Run: geosearchstoreCommand},
+			Summary: "Stores the places in a circle or a box." + polygon, Run: geosearchstoreCommand},
 		&Command{Name: "georadius", Arity: -6, Flags: Write | DenyOOM, Keys: keys(source, geoStoreSpec(6)), Since: "3.2.0",
 			Syntax: point + store, Summary: "Returns or stores the places near a point.", Run: geoStoreKey.nearPoint},
 		&Command{Name: "georadius_ro", Arity: -6, Flags: ReadOnly, Keys: keys(source), Since: "3.2.10",
@@ -107,8 +108,8 @@ func (q *geoQuery) run(c *Call, options [][]byte) error {
 	if q.options&geoShape != 0 {
 		event = "geosearchstore"
 	}
-	// The last digit of a distance depends on the machine, and COUNT may cut between equals.
-	return c.storeZSet(q.destination, result.Build(), event, !q.storesDistance && q.count == 0)
+	// The last digit of a distance depends on the machine, COUNT may cut between equals, and Redis has no polygons.
+	return c.storeZSet(q.destination, result.Build(), event, !q.storesDistance && q.count == 0 && !q.area.IsPolygon())
 }
 
 // search returns the matches, in their order and up to their count.

@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"time"
 
-	"moonbase/server/config"
 	"moonbase/server/process"
 )
 
@@ -39,7 +38,7 @@ func writeServerInfo(e *Engine, r *report) {
 	r.field("go_version", runtime.Version())
 	r.field("process_id", os.Getpid())
 	r.field("run_id", e.stats.runID)
-	r.field("tcp_port", config.Port.In(e.config))
+	r.field("tcp_port", e.tcpPort())
 	r.field("server_time_usec", now.UnixMicro())
 	r.field("uptime_in_seconds", int64(uptime/time.Second))
 	r.field("uptime_in_days", int64(uptime/(24*time.Hour)))

@@ -17,14 +17,16 @@ const (
 	pauseAll
 )
 
-// pause is the state of CLIENT PAUSE. A pause begins while every key is locked,
+// pause is the state of CLIENT PAUSE, and of FAILOVER's pause of writes. A pause begins while every key is locked,
 // and a command looks for one once it has its own locks. So no write that was
 // under way can land after the reply to CLIENT PAUSE.
 type pause struct {
 	mode atomic.Int32
 
-	mu sync.Mutex // Guards what follows, and changes of mode.
-	// until is in Unix milliseconds.
+	mu       sync.Mutex // Guards what follows, and changes of mode.
+	failover bool
+	// requested is the mode of CLIENT PAUSE, which lasts until a time in Unix milliseconds.
+	requested int32
 	until     int64
 	stopTimer func()
 	waiting   map[*Postponed]struct{}
@@ -67,8 +69,8 @@ func (e *Engine) beginPause(mode int32, now, ms int64) {
 	p := &e.pause
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.mode.Store(max(mode, p.mode.Load()))
-	e.keyspace.PauseExpiry(true)
+	p.requested = max(mode, p.requested)
+	e.applyPause()
 	if until := now + ms; until > p.until {
 		if p.stopTimer != nil {
 			p.stopTimer()
@@ -82,13 +84,34 @@ func (e *Engine) endPause(until int64) {
 	p := &e.pause
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !e.paused() || p.until > until {
+	if p.requested == pauseNothing || p.until > until {
 		return
 	}
 	p.stopTimer()
-	p.until = 0
-	p.mode.Store(pauseNothing)
-	e.keyspace.PauseExpiry(false)
+	p.until, p.requested = 0, pauseNothing
+	e.applyPause()
+}
+
+// pauseForFailover begins or ends a pause of writes that CLIENT UNPAUSE does not end.
+func (e *Engine) pauseForFailover(on bool) {
+	e.pause.mu.Lock()
+	defer e.pause.mu.Unlock()
+	e.pause.failover = on
+	e.applyPause()
+}
+
+// applyPause sets the mode, and has waiting requests tried again if it has eased.
+// The caller holds the pause's mu.
+func (e *Engine) applyPause() {
+	p := &e.pause
+	mode := p.requested
+	if p.failover {
+		mode = max(mode, pauseWrites)
+	}
+	eased := p.mode.Swap(mode) > mode
+	if e.keyspace.PauseExpiry(mode != pauseNothing); !eased {
+		return
+	}
 	for request := range p.waiting {
 		request.session.conn.Wake()
 	}

@@ -76,6 +76,7 @@ func (e *Engine) startReplication() {
 	e.keyspace.SetFollowing(config.ReplicaOf.In(e.config).Host != "")
 	e.replication.Start()
 	e.every(replicationInterval, e.replication.Tick)
+	e.every(rateInterval, e.observeReplicationRates)
 	e.background.Go(func() {
 		<-e.stop
 		isClient := func(s *Session) bool { return !s.peer.isReplica.Load() && !s.peer.isPrimary.Load() }
@@ -166,6 +167,9 @@ func replicaofCommand(c *Call) error {
 		return fmt.Errorf("ERR %w", err)
 	}
 	e := c.engine
+	if e.failover.Load() != nil {
+		return errors.New("ERR REPLICAOF not allowed while failing over.")
+	}
 	if primary == config.ReplicaOf.In(e.config) && e.replication.Follows(primary) {
 		c.reply.Status("OK Already connected to specified master")
 		return nil
@@ -179,9 +183,14 @@ func replicaofCommand(c *Call) error {
 
 // follow changes the role. The caller holds every lock.
 func (e *Engine) follow(primary config.Primary) {
-	e.keyspace.SetFollowing(primary.Host != "")
+	e.setReplica(primary.Host != "")
 	e.replication.Follow(primary)
-	if primary.Host != "" {
+}
+
+// setReplica is the keyspace's and the clients' part in a change of role.
+func (e *Engine) setReplica(replica bool) {
+	e.keyspace.SetFollowing(replica)
+	if replica {
 		for _, s := range e.allSessions() {
 			s.unblock(replication.ErrRoleChanged)
 		}
@@ -225,13 +234,13 @@ func replconfCommand(c *Call) error {
 
 // syncCommand ends the connection's requests. ServeReplica then answers it.
 func syncCommand(c *Call) (err error) {
-	request := &c.peer.request
+	request, failover := &c.peer.request, len(c.args) > 3 && is(c.args[3], "failover")
 	switch {
 	case c.conn == nil:
 		return errors.New("ERR Only a connection can be a replica")
-	case len(c.args) > 3:
-		return errors.New("ERR PSYNC FAILOVER is not supported: use CLIENT PAUSE, WAIT and REPLICAOF")
-	case c.engine.replication.Stale():
+	case c.engine.failover.Load() != nil:
+		return errFailingOver
+	case c.engine.replication.Stale() && !failover:
 		return errors.New("NOMASTERLINK Can't SYNC while not connected with my master")
 	}
 	if request.Legacy = len(c.args) == 1; !request.Legacy {
@@ -239,6 +248,11 @@ func syncCommand(c *Call) (err error) {
 			return err
 		}
 		request.ID = string(c.args[1])
+	}
+	if failover {
+		if err := c.acceptFailover(request.ID); err != nil {
+			return err
+		}
 	}
 	if request.Host == "" {
 		remote, _ := c.conn.Addresses()

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -44,10 +45,15 @@ func (h replicationHost) Storable() error { return h.storage.journal.Refusal() }
 func (h replicationHost) RaiseIDs(ceiling int64) { h.storage.store.RaiseIDs(ceiling) }
 
 func (h replicationHost) ListeningPort() int64 {
-	if config.TLSReplication.In(h.config) {
-		return config.TLSPort.In(h.config)
+	if port := config.TLSPort.In(h.config); port != 0 && config.TLSReplication.In(h.config) {
+		return port
 	}
-	return config.Port.In(h.config)
+	return h.tcpPort()
+}
+
+// tcpPort is the plain port or, if there is none, the one for TLS.
+func (e *Engine) tcpPort() int64 {
+	return cmp.Or(config.Port.In(e.config), config.TLSPort.In(e.config))
 }
 
 func (h replicationHost) Dial(ctx context.Context, address string) (net.Conn, error) {

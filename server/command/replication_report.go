@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -18,7 +19,29 @@ func init() {
 		r.field("sync_full", stats.FullSyncs)
 		r.field("sync_partial_ok", stats.PartialSyncs)
 		r.field("sync_partial_err", stats.RefusedPartialSyncs)
+		received, sent := e.replication.Traffic()
+		r.field("total_net_repl_input_bytes", received)
+		r.field("total_net_repl_output_bytes", sent)
+		r.field("instantaneous_input_repl_kbps", fmt.Sprintf("%.2f", float64(e.replicationRates.received.perSecond())/1024))
+		r.field("instantaneous_output_repl_kbps", fmt.Sprintf("%.2f", float64(e.replicationRates.sent.perSecond())/1024))
 	})
+}
+
+// replicationRates are the bytes a second from the primary, and to the replicas.
+type replicationRates struct{ received, sent rateMeter }
+
+func (e *Engine) observeReplicationRates() {
+	received, sent := e.replication.Traffic()
+	e.replicationRates.received.observe(received, time.Since(epoch))
+	e.replicationRates.sent.observe(sent, time.Since(epoch))
+}
+
+// Unready returns the reason why clients should not be sent here now, or "".
+func (e *Engine) Unready() string {
+	if reason := cmp.Or(e.Unhealthy(), e.replication.Unready()); reason != "" || !e.withholdsData() {
+		return reason
+	}
+	return "the link to the primary is down"
 }
 
 func roleCommand(c *Call) error {
@@ -68,7 +91,7 @@ func replicationInfo(e *Engine, r *report) {
 		r.field(fmt.Sprint("slave", i),
 			fmt.Sprintf("ip=%s,port=%d,state=%s,offset=%d,lag=%d", replica.Host, replica.Port, replica.State, replica.Offset, replica.LagSeconds))
 	}
-	r.field("master_failover_state", "no-failover")
+	r.field("master_failover_state", e.failoverState())
 	r.field("master_replid", status.ID)
 	r.field("master_replid2", status.FormerID)
 	r.field("master_repl_offset", status.Offset)

@@ -139,6 +139,7 @@ func TestAFullDiskRefusesWritesAndServesReads(t *testing.T) {
 	big := strings.Repeat("x", 1<<20)
 	require.Equal(t, "+OK\r\n", c.Do("SET", "big", big), "it fits in the reserved room")
 	require.Regexp(t, "^-MISCONF .*no space left", say(c, "SET refused 1"))
+	require.Regexp(t, "^-MISCONF .*no space left", say(c, "PING"))
 	require.Contains(t, c.Do("EVAL", "return redis.call('SET', 'refused', 1)", "0"), "MISCONF")
 
 	failing(fsys, syscall.ENOSPC, "reserve write")
@@ -149,6 +150,7 @@ func TestAFullDiskRefusesWritesAndServesReads(t *testing.T) {
 
 	mend()
 	awaitWrite(t, c, "SET later 1")
+	require.Equal(t, "+PONG", say(c, "PING"))
 	s.Restart()
 	require.Equal(t, ":2", say(s.Dial(), "EXISTS big later refused lease"))
 }

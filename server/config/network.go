@@ -21,7 +21,7 @@ var (
 	UnixSocketGroup = text(Row{Name: "unixsocketgroup", Fixed: true,
 		Doc: "The name of the group that owns the socket."})
 	MetricsPort = integer(Row{Name: "metrics-port", Default: "0", Fixed: true,
-		Doc: "The HTTP port for `/metrics` and `/healthz`, on the `bind` addresses. 0 is off."}, 0, math.MaxUint16)
+		Doc: "The HTTP port for `/metrics`, `/healthz` and `/readyz`, on the `bind` addresses. 0 is off."}, 0, math.MaxUint16)
 	ProtectedMode = boolean(Row{Name: "protected-mode", Default: "yes",
 		Doc: "Whether clients from other machines are turned away while the default user has no password."})
 	MaxClients = integer(Row{Name: "maxclients", Default: "10000",

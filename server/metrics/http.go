@@ -26,7 +26,7 @@ const (
 // Limit bounds the connections that l hands out at once.
 func Limit(l net.Listener) net.Listener { return netutil.LimitListener(l, maxConnections) }
 
-// NewServer returns the server of /metrics and /healthz.
+// NewServer returns the server of /metrics, /healthz and /readyz.
 func NewServer(engine *command.Engine, log *slog.Logger) *http.Server {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collector{engine}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
@@ -34,14 +34,20 @@ func NewServer(engine *command.Engine, log *slog.Logger) *http.Server {
 
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorLog: errorLog, ErrorHandling: promhttp.ContinueOnError}))
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
-		if fault := engine.Unhealthy(); fault != "" {
+	mux.Handle("GET /healthz", probe(engine.Unhealthy))
+	mux.Handle("GET /readyz", probe(engine.Unready))
+	server := &http.Server{Handler: mux, ErrorLog: errorLog, ReadTimeout: patience, WriteTimeout: patience, MaxHeaderBytes: 16 << 10}
+	server.SetKeepAlivesEnabled(false) // An idle scraper would hold one of the few connections.
+	return server
+}
+
+// probe answers 503 with what check returns, or 200 if that is "".
+func probe(check func() (fault string)) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		if fault := check(); fault != "" {
 			http.Error(w, fault, http.StatusServiceUnavailable)
 			return
 		}
 		fmt.Fprintln(w, "ok")
-	})
-	server := &http.Server{Handler: mux, ErrorLog: errorLog, ReadTimeout: patience, WriteTimeout: patience, MaxHeaderBytes: 16 << 10}
-	server.SetKeepAlivesEnabled(false) // An idle scraper would hold one of the few connections.
-	return server
+	}
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"moonbase/persistence/rdb"
 	"moonbase/server/config"
 )
 
@@ -27,13 +28,34 @@ const (
 	Halted LinkState = "none"
 )
 
-// A link that fails is tried again after a delay that doubles. A snapshot costs
-// the primary much, so the delay grows further while it is snapshots that fail.
+// A link that fails is tried again after a delay that doubles. A snapshot costs the
+// primary much, so a failed one has a delay of its own, which grows faster and further.
+// It starts higher if the snapshot has what Moonbase does not support.
 const (
 	firstDelay       = 50 * time.Millisecond
 	maxDelay         = time.Second
+	unsupportedDelay = 5 * time.Second
 	maxSnapshotDelay = time.Minute
 )
+
+// backoff is the last delay of each kind.
+type backoff struct{ connect, snapshot time.Duration }
+
+// next returns the delay after a connection that reached a state, and failed with err.
+func (b *backoff) next(reached LinkState, err error) time.Duration {
+	switch reached {
+	case Syncing:
+		b.snapshot = min(max(4*b.snapshot, firstDelay), maxSnapshotDelay)
+		if errors.Is(err, rdb.ErrUnsupported) {
+			b.snapshot = max(b.snapshot, unsupportedDelay)
+		}
+		return b.snapshot
+	case Connected:
+		*b = backoff{}
+	}
+	b.connect = min(max(2*b.connect, firstDelay), maxDelay)
+	return b.connect
+}
 
 // link is a replica's attempts to follow one primary. A change of role cancels it
 // under mu and every key lock, so whoever holds either can trust ctx.
@@ -44,6 +66,8 @@ type link struct {
 	cancel  context.CancelFunc
 	// afresh asks for a snapshot even if the history could be continued.
 	afresh bool
+	// handOver, until it has been told the outcome, asks the primary to promote itself first.
+	handOver chan<- error
 
 	// The node's mu guards the rest.
 	state                LinkState
@@ -68,20 +92,14 @@ func (l *link) start() {
 }
 
 func (l *link) run() {
-	for delay := firstDelay; ; delay *= 2 {
-		reached, halted := l.fail(l.connect())
-		switch {
-		case halted:
+	for delays := new(backoff); ; {
+		err := l.connect()
+		reached, halted := l.fail(err)
+		if halted {
 			return
-		case reached == Connected:
-			delay = firstDelay
-		case reached == Syncing:
-			delay = min(delay, maxSnapshotDelay)
-		default:
-			delay = min(delay, maxDelay)
 		}
 		select {
-		case <-time.After(delay):
+		case <-time.After(delays.next(reached, err)):
 		case <-l.ctx.Done():
 			return
 		}
@@ -126,7 +144,7 @@ func (l *link) enter(state LinkState) {
 // connect follows the primary over one connection, until that fails.
 func (l *link) connect() error {
 	n := l.node
-	if err := n.host.Storable(); err != nil && !l.needsSnapshot() {
+	if err := n.host.Storable(); err != nil && !l.needsSnapshot() && l.handOver == nil {
 		return err
 	}
 	l.enter(Connecting)
@@ -140,7 +158,7 @@ func (l *link) connect() error {
 	defer raw.Close()
 	defer context.AfterFunc(l.ctx, func() { raw.Close() })()
 
-	conn := &timedConn{raw, n.timeout}
+	conn := &timedConn{Conn: raw, timeout: n.timeout, read: &n.received}
 	c := &connection{l, client{conn, bufio.NewReaderSize(conn, transferBuffer)}}
 	if err := c.introduce(); err != nil {
 		return err
@@ -193,7 +211,7 @@ func (c *connection) introduce() error {
 			return err
 		}
 		if reply != "+OK" { // An unknown command is quoted with its arguments.
-			return fmt.Errorf("the primary refused masterauth: %.200q", strings.ReplaceAll(reply, password, "..."))
+			return c.settle(fmt.Errorf("the primary refused masterauth: %.200q", strings.ReplaceAll(reply, password, "...")))
 		}
 	}
 
@@ -219,9 +237,16 @@ func (c *connection) introduce() error {
 
 func (c *connection) synchronise() error {
 	id, offset := c.place()
-	reply, err := c.ask("PSYNC", id, strconv.FormatInt(offset, 10))
+	request := []string{"PSYNC", id, strconv.FormatInt(offset, 10)}
+	if c.handOver != nil {
+		request = append(request, "FAILOVER")
+	}
+	reply, err := c.ask(request...)
 	if err != nil {
 		return err
+	}
+	if strings.HasPrefix(reply, "+") {
+		_ = c.settle(nil)
 	}
 	switch words := strings.Fields(reply); {
 	case words[0] == "+CONTINUE" && id != "?" && len(words) == 1:
@@ -233,7 +258,7 @@ func (c *connection) synchronise() error {
 			return c.load(words[1], int64(offset))
 		}
 	}
-	return fmt.Errorf("the primary answered PSYNC with %.200q", reply)
+	return c.settle(fmt.Errorf("the primary answered PSYNC with %.200q", reply))
 }
 
 func isID(s string) bool { return len(s) == idLength && strings.Trim(s, "0123456789abcdef") == "" }

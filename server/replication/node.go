@@ -76,6 +76,8 @@ type Node struct {
 	config *config.Config
 	log    *slog.Logger
 	links  sync.WaitGroup
+	// received counts the bytes from primaries, and sent those to replicas.
+	received, sent atomic.Int64
 
 	// These follow from what mu guards, for readers that take no lock.
 	recording, stale atomic.Bool
@@ -257,7 +259,9 @@ func (n *Node) write(b []byte) {
 
 // Follow makes the server a replica of primary or, given none, a primary. The
 // caller holds every lock.
-func (n *Node) Follow(primary config.Primary) {
+func (n *Node) Follow(primary config.Primary) { n.follow(primary, nil) }
+
+func (n *Node) follow(primary config.Primary, handOver chan<- error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	defer n.review()
@@ -268,6 +272,7 @@ func (n *Node) Follow(primary config.Primary) {
 	switch {
 	case primary.Host != "":
 		n.link = n.newLink(primary, old != nil && old.state == Halted)
+		n.link.handOver = handOver
 		n.link.start()
 		n.abortWaiters()
 	case old != nil:

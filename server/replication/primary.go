@@ -98,7 +98,7 @@ func (n *Node) Serve(conn net.Conn, request Request, heard func()) {
 	greeting := n.attach(r)
 
 	var sending sync.WaitGroup
-	sending.Go(func() { n.detach(r, r.send(&timedConn{conn, n.timeout}, greeting)) })
+	sending.Go(func() { n.detach(r, r.send(&timedConn{Conn: conn, timeout: n.timeout, written: &n.sent}, greeting)) })
 	n.detach(r, r.listen(conn, heard))
 	sending.Wait()
 	n.log.Info("replica disconnected", "replica", r.address(), "cause", context.Cause(r.ctx))

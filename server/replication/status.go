@@ -72,9 +72,29 @@ func (n *Node) Status() Status {
 	return s
 }
 
+// Traffic returns the bytes received from primaries, and those sent to replicas.
+func (n *Node) Traffic() (received, sent int64) { return n.received.Load(), n.sent.Load() }
+
+// Unready returns the reason why this is a replica whose data should not be read, or "".
+// One whose link has been cut is only behind, and will catch up.
+func (n *Node) Unready() string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	switch l := n.link; {
+	case l == nil || l.state == Connected:
+	case l.state == Halted:
+		return "the replica has halted"
+	case l.downSince.IsZero():
+		return "the replica has not synchronised yet"
+	}
+	return ""
+}
+
 // ResetStats clears the counters.
 func (n *Node) ResetStats() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.stats = Stats{}
+	n.received.Store(0)
+	n.sent.Store(0)
 }

@@ -3,6 +3,8 @@ package replication
 import (
 	"context"
 	"errors"
+
+	"moonbase/server/config"
 )
 
 // ErrRoleChanged ends the waits of a server that is given a primary.
@@ -14,6 +16,8 @@ type Goal struct {
 	// synced asks for the writes to be in their append-only files.
 	synced bool
 	offset int64
+	// successor, unless nil, counts only replicas that can be reached: any if it is zero, or that one.
+	successor *config.Primary
 }
 
 type waiter struct {
@@ -25,7 +29,7 @@ type waiter struct {
 func (n *Node) Goal(replicas int64, synced bool) Goal {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return Goal{replicas, synced, n.lastWrite}
+	return Goal{replicas: replicas, synced: synced, offset: n.lastWrite}
 }
 
 // Holders counts the replicas that have acknowledged the goal's writes.
@@ -40,11 +44,18 @@ func (n *Node) holders(goal Goal) (count int64) {
 		return 0
 	}
 	for _, r := range n.replicas {
-		if r.state == online && r.applied >= goal.offset && (!goal.synced || r.synced >= goal.offset) {
+		if r.meets(goal) {
 			count++
 		}
 	}
 	return count
+}
+
+func (r *replica) meets(goal Goal) bool {
+	if p := goal.successor; p != nil && (r.Port == 0 || r.Host == "" || p.Host != "" && !r.isAt(*p)) {
+		return false
+	}
+	return r.state == online && r.applied >= goal.offset && (!goal.synced || r.synced >= goal.offset)
 }
 
 // Await returns once the goal is met, ctx has ended or the role has changed.

@@ -9,6 +9,7 @@ import (
 	"net"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
@@ -19,20 +20,30 @@ func is(word []byte, name string) bool {
 	return len(word) == len(name) && strings.EqualFold(string(word), name)
 }
 
-// timedConn fails a read or write that takes longer than timeout.
+// timedConn fails a read or write that takes longer than timeout, and counts the
+// bytes in read and written, where those are set.
 type timedConn struct {
 	net.Conn
-	timeout func() time.Duration
+	timeout       func() time.Duration
+	read, written *atomic.Int64
 }
 
 func (c *timedConn) Read(b []byte) (int, error) {
 	_ = c.SetReadDeadline(time.Now().Add(c.timeout())) // On a closed connection, the read fails too.
-	return c.Conn.Read(b)
+	n, err := c.Conn.Read(b)
+	if c.read != nil {
+		c.read.Add(int64(n))
+	}
+	return n, err
 }
 
 func (c *timedConn) Write(b []byte) (int, error) {
 	_ = c.SetWriteDeadline(time.Now().Add(c.timeout()))
-	return c.Conn.Write(b)
+	n, err := c.Conn.Write(b)
+	if c.written != nil {
+		c.written.Add(int64(n))
+	}
+	return n, err
 }
 
 // client is a connection that this server has made to another.
