@@ -21,6 +21,7 @@ func TestTheLogDoesNotMultiplyLongNames(t *testing.T) {
 	ids := slices.Repeat([]string{"1"}, 300)
 	for _, request := range [][]string{
 		append([]string{"XCLAIM", "s", long, "you", "0"}, ids...),
+		{"XREADGROUP", "GROUP", long, "you", "STREAMS", "s", "0"},
 		{"XAUTOCLAIM", "s", long, "you", "0", "0", "COUNT", "1000"},
 		append([]string{"XACKDEL", "s", long, "IDS", "300"}, ids...),
 		append([]string{"XDELEX", "s", "DELREF", "IDS", "300"}, ids...),

@@ -22,7 +22,7 @@ func xreadgroupCommand(c *Call) error {
 	if err := r.parse(c, true); err != nil {
 		return err
 	}
-	afters := make([]stream.ID, 0, usualStreamIDs)
+	afters, entries, longestKey := make([]stream.ID, 0, usualStreamIDs), 0, 0
 	for i, key := range r.keys {
 		s, err := c.db.Stream(key)
 		if err != nil {
@@ -36,6 +36,10 @@ func xreadgroupCommand(c *Call) error {
 			return err
 		}
 		afters = append(afters, after)
+		entries, longestKey = entries+1+int(min(r.count, int64(s.Len()))), max(longestKey, len(key))
+	}
+	if err := c.checkRepeatedNames(entries, longestKey+len(r.group)+len(r.consumer)); err != nil {
+		return err
 	}
 
 	// Only entries that are pending now need a timer: whatever adds one wakes the waiters.
