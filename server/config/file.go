@@ -24,7 +24,7 @@ const (
 
 // Load applies a file in the format of redis.conf, and remembers it for Rewrite.
 func (c *Config) Load(path string) (err error) {
-	if c.file, err = filepath.Abs(path); err != nil {
+	if c.file, err = absolute(path); err != nil {
 		return err
 	}
 	return (&loader{config: c}).loadFile(path)
@@ -49,10 +49,11 @@ func (c *Config) File() string { return c.file }
 func (c *Config) Resolve(setting Setting[string]) string { return c.resolve(setting.In(c)) }
 
 func (c *Config) resolve(path string) string {
-	if path == "" || filepath.IsAbs(path) {
-		return path
+	if path != "" && !filepath.IsAbs(path) {
+		path = strings.TrimSuffix(Dir.In(c), "/") + "/" + path
 	}
-	return filepath.Join(Dir.In(c), path)
+	path, _ = followParents(path) // If it leads nowhere, using it says so.
+	return path
 }
 
 // loader reads a file and those that it includes.

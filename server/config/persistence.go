@@ -12,7 +12,7 @@ import (
 // Settings of durability.
 var (
 	Dir = declare(Row{Name: "dir", Default: ".", Fixed: true, path: true,
-		Doc: "The folder that holds the data files."}, filepath.Abs, filepath.Clean)
+		Doc: "The folder that holds the data files."}, parseDir, filepath.Clean)
 
 	DBFilename = fileName(Row{Name: "dbfilename", Default: "dump.rdb",
 		Doc: "The name of the snapshot."})

@@ -4,8 +4,8 @@ import "math"
 
 // Settings of scripts and modules.
 var (
-	ModulesDir = path(Row{Name: "modules-dir",
-		Doc: "The folder whose Lua files become commands."})
+	ModulesDir = declare(Row{Name: "modules-dir", Fixed: true, path: true,
+		Doc: "The folder whose Lua files become commands."}, followParents, func(path string) string { return path })
 	BusyReplyThreshold = integer(Row{Name: "busy-reply-threshold", Alias: "lua-time-limit", Default: "5000",
 		Doc: "Milliseconds after which a script can be killed and those who need its keys get `BUSY`, " +
 			"and a module command is stopped and undone. 0 means never."}, 0, math.MaxInt64)
