@@ -18,6 +18,8 @@ import (
 type ids struct {
 	last, ceiling atomic.Int64
 	mu            sync.Mutex // Held to write the file.
+	// failure is the error of ReserveIDs, until NextID has returned it.
+	failure atomic.Pointer[error]
 	// seen is last as of the latest reserveIDsAhead.
 	seen int64
 }
@@ -28,19 +30,30 @@ const idReserve = 5_000_000
 
 func (p Paths) ids() string { return filepath.Join(p.Dir, "moonbase.ids") }
 
-// NextID returns a number above every earlier one, and no less than now.
+// ErrNoIDs means that ReserveIDs must come first, which waits for the disk.
+var ErrNoIDs = errors.New("ERR No IDs are reserved")
+
+// NextID returns a number above every earlier one, and no less than now. It never waits.
 func (s *Store) NextID(now int64) (int64, error) {
 	for {
 		last := s.ids.last.Load()
 		id := max(last+1, now)
 		if id > s.ids.ceiling.Load() && s.settings.Load().persistent() {
-			if err := s.reserveIDs(id, now); err != nil {
-				return 0, fmt.Errorf("MISCONF Cannot store the next ID: %w", err)
+			if err := s.ids.failure.Swap(nil); err != nil {
+				return 0, fmt.Errorf("MISCONF Cannot store the next ID: %w", *err)
 			}
+			return 0, ErrNoIDs
 		}
 		if s.ids.last.CompareAndSwap(last, id) {
 			return id, nil
 		}
+	}
+}
+
+// ReserveIDs lets NextID go on from now, or else report why it cannot.
+func (s *Store) ReserveIDs(now int64) {
+	if err := s.reserveIDs(max(s.LastID()+1, now), now); err != nil {
+		s.ids.failure.Store(&err)
 	}
 }
 
@@ -68,6 +81,7 @@ func (s *Store) writeCeiling(ceiling int64) error {
 	err := vfs.Replace(s.options.FS, s.options.ids(), vfs.Content(fmt.Appendln(nil, ceiling)))
 	if err == nil {
 		s.ids.ceiling.Store(ceiling)
+		s.ids.failure.Store(nil)
 	}
 	return err
 }

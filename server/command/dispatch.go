@@ -143,6 +143,7 @@ func (s *Session) transact(cmd *Command, args [][]byte) {
 		s.tx.Restart()
 		s.Out.Truncate(start)
 		s.selected, s.trace = selected, nil
+		s.reserveIDs()
 		if s.longRun.refused {
 			s.awaitSlot()
 		} else {

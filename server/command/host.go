@@ -122,7 +122,12 @@ func (r *run) SetRepl(targets int) { r.unrecorded = targets == 0 }
 func (r *run) Now() int64 { return r.call.tx.NowMicro() }
 
 // NextID implements scripting.Host.
-func (r *run) NextID() (int64, error) { return r.call.engine.nextID(r.Now()) }
+func (r *run) NextID() (int64, error) {
+	c := r.call
+	// What holds every lock may have done so because it cannot run twice.
+	canRestart := !c.tx.HoldsAll() || c.cmd.module != nil && !c.nested && r.fate.Load() != runFinal
+	return c.nextID(r.Now(), canRestart)
+}
 
 // loggedLines remembers what the scripts of one request have logged.
 type loggedLines struct {

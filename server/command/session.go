@@ -115,6 +115,8 @@ type Session struct {
 	script  *run
 	logged  loggedLines
 	longRun longRun
+	// needsIDs says that the transaction has run out of reserved IDs.
+	needsIDs bool
 
 	// calls has a frame for each depth of nesting, so a call allocates nothing.
 	calls   []*Call

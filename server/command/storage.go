@@ -162,11 +162,3 @@ func (e *Engine) refuseWrite() error {
 	}
 	return e.storage.store.Refusal()
 }
-
-// nextID returns a number above every earlier one, and no less than now.
-func (e *Engine) nextID(now int64) (int64, error) {
-	if e.storage.store == nil {
-		return 0, errors.New("ERR A command in the log asks for a new ID")
-	}
-	return e.storage.store.NextID(now)
-}
