@@ -32,15 +32,7 @@ func (s *Store) writeSnapshot(j *job, dst io.Writer, atCut func()) error {
 	atCut()
 	tx.Commit()
 
-	w := rdb.NewWriter(dst, rdb.VersionBase)
-	for _, fact := range slices.Concat(s.options.Facts, j.facts) {
-		w.Aux(fact[0], fact[1])
-	}
-	w.Aux("ctime", strconv.FormatInt(s.options.Now().Unix(), 10))
-	w.Aux("used-mem", strconv.FormatInt(s.options.Keyspace.Memory(), 10))
-	for _, source := range libraries {
-		w.Function([]byte(source))
-	}
+	w := s.beginSnapshot(j, dst, libraries)
 	for _, size := range snapshot.Sizes() {
 		w.Size(size.DB, size.Keys, size.Volatile)
 	}
@@ -64,6 +56,20 @@ func (s *Store) writeSnapshot(j *job, dst io.Writer, atCut func()) error {
 	}
 	j.version, err = w.Finish()
 	return err
+}
+
+// beginSnapshot writes all that comes before the keys.
+func (s *Store) beginSnapshot(j *job, dst io.Writer, libraries []string) *rdb.Writer {
+	w := rdb.NewWriter(dst, rdb.VersionBase)
+	for _, fact := range slices.Concat(s.options.Facts, j.facts) {
+		w.Aux(fact[0], fact[1])
+	}
+	w.Aux("ctime", strconv.FormatInt(s.options.Now().Unix(), 10))
+	w.Aux("used-mem", strconv.FormatInt(s.options.Keyspace.Memory(), 10))
+	for _, source := range libraries {
+		w.Function([]byte(source))
+	}
+	return w
 }
 
 // lockAll makes nobody wait for a slow script but the job itself.

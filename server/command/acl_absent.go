@@ -8,7 +8,7 @@ import (
 // absentCommands are those of Redis and Valkey that Moonbase lacks. Rules may name
 // them and their subcommands, so that ACLs written for those servers load.
 var absentCommands = strings.Fields(`
-	asking cluster clusterscan commandlog debug failover host: hotkeys pfdebug pfselftest post readonly readwrite
+	asking cluster clusterscan commandlog failover host: hotkeys pfdebug pfselftest post readonly readwrite
 	restore-asking sentinel sflush stralgo trimslots xcfgset xidmprecord
 	client|capa client|import-source module|load module|loadex module|unload script|show
 	arcount ardel ardelrange arget argetrange argrep arinfo arinsert arlastitems arlen armget armset arnext arop

@@ -31,7 +31,7 @@ cluster-slot-migration-handoff-max-lag-bytes=1mb cluster-slot-migration-log-max-
 cluster-slot-migration-write-pause-timeout=10000 cluster-slot-stats-enabled=no commandlog-large-reply-max-len=128
 commandlog-large-request-max-len=128 commandlog-reply-larger-than=1mb commandlog-request-larger-than=1mb
 crash-log-enabled=yes crash-memcheck-enabled=yes disable-thp=yes dual-channel-replication-enabled=no dynamic-hz=yes
-enable-debug-command=no enable-module-command=no enable-protected-configs=no events-per-io-thread=2
+enable-module-command=no enable-protected-configs=no events-per-io-thread=2
 extended-redis-compatibility=no hash-max-listpack-entries/hash-max-ziplist-entries=512
 hash-max-listpack-value/hash-max-ziplist-value=64 hash-seed= hide-user-data-from-log=no hz=10 ignore-warnings=
 io-threads-do-reads=no io-threads=1 jemalloc-bg-thread=yes key-memory-histograms=no lazyfree-lazy-eviction=no
