@@ -2,6 +2,8 @@ GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 NFPM := github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.46.3
 PORT ?= 6379
 SENTINEL_PORT ?= 26379
+SEED ?= $(shell date +%s)
+SCALE ?= 50
 PREFIX ?= /usr/local
 VERSION ?= $(shell sed -n 's/^var Version = "\(.*\)"/\1/p' server/command/engine.go)
 MAINTAINER ?= Moonbase maintainers
@@ -12,7 +14,7 @@ BUILD = CGO_ENABLED=0 $(COLLECTOR) go build -trimpath -ldflags '-X moonbase/serv
 # The race detector needs a C compiler. Without one, the tests run without it.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build install dist run run-replicated test lint interop bench profile docs
+.PHONY: build install dist run run-replicated test soak lint interop bench profile docs
 
 build:
 	$(BUILD) -o bin/moonbase ./cmd/moonbase
@@ -46,6 +48,11 @@ run-replicated: build
 
 test:
 	go test -pgo=off $(RACE) ./...
+
+# The long form of the test that mixes every feature, and the tests that take gigabytes.
+soak:
+	go test -pgo=off $(RACE) -count 1 -timeout 0 -v -run TestEverythingAtOnce ./server/workload -seed $(SEED) -scale $(SCALE)
+	go test -pgo=off -tags soak -count 1 -run '^TestSoak' ./persistence/rdb
 
 lint:
 	go run $(GOLANGCI_LINT) run
