@@ -32,7 +32,7 @@ func Check(fsys vfs.FS, paths Paths, repair bool, out io.Writer) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) && (repair || !vfs.IsReadOnly(err)) {
 		return err
 	}
-	defer lock.close() //nolint:errcheck // Nothing was written to it.
+	defer lock.close()
 
 	c := &checker{fs: fsys, out: out}
 	_, hasSnapshot, err := vfs.Exists(fsys, paths.snapshot())
