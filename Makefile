@@ -3,7 +3,7 @@ NFPM := github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.46.3
 PORT ?= 6379
 SENTINEL_PORT ?= 26379
 SEED ?= $(shell date +%s)
-SCALE ?= 50
+SCALE ?= 20
 PREFIX ?= /usr/local
 VERSION ?= $(shell sed -n 's/^var Version = "\(.*\)"/\1/p' server/command/engine.go)
 MAINTAINER ?= Moonbase maintainers

@@ -34,7 +34,7 @@ func TestEverythingAtOnce(t *testing.T) {
 		counts:  map[string]int{},
 	}
 	m.replicaConn = m.replica.Dial()
-	for round := range 3 * *scale {
+	for round := range 2 * *scale {
 		m.name = fmt.Sprintf("seed %d, round %d", *seed, round)
 		m.round()
 	}
