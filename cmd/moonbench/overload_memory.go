@@ -35,7 +35,7 @@ func init() {
 			}},
 		group{name: wide + "multiplied arguments", unit: "peak MB", measure: peakWithMultipliedArguments,
 			rows: []row{{name: "RPUSH", items: 1000}}},
-		group{name: wide + "eviction beside locks", unit: "CPU µs", measure: cpuBesideLocks(2000), rows: besideLocks},
+		group{name: wide + "eviction beside locks", unit: "CPU µs", measure: cpuBesideLocks(200_000), rows: besideLocks},
 		group{name: wide + "refusal beside locks", unit: "CPU µs", measure: cpuBesideLocks(-2000), rows: besideLocks},
 	)
 }
