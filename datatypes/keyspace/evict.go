@@ -19,6 +19,8 @@ const (
 	mostAhead      = 4
 	// sparedBeforeIndex is how many samples must all be spared for a shard to get an evictionIndex.
 	sparedBeforeIndex = 32
+	// waryEvictions is how long samples are checked after a spared key has turned up.
+	waryEvictions = 256
 )
 
 // Eviction is how an attempt to evict went.
@@ -41,6 +43,9 @@ type Evictor struct {
 	pool []candidate
 	// credit is how many samples have been taken for evictions still to come.
 	credit int
+	// wary counts down the evictions for which samples are checked against the rules.
+	// Until a spared key turns up, it is enough to check the key that is to go.
+	wary int
 }
 
 // candidate is a key as it ranked when it was sampled.
@@ -262,11 +267,14 @@ func (ev *Evictor) pickIn(s *shard, found []*entry, n int) []*entry {
 	if ev.indexOf(s) != nil {
 		return s.evictable.appendRandom(found, n)
 	}
+	if ev.wary == 0 {
+		return ev.appendSamples(s, found, n)
+	}
 	// The spared are replaced by further samples, lest the few that remain be poor choices.
 	for spared := 0; spared < sparedBeforeIndex && len(found) < n; {
 		kept := len(found)
 		sampled := ev.appendSamples(s, found, n-kept)
-		found = sampled[:kept+len(slices.DeleteFunc(sampled[kept:], func(e *entry) bool { return !ev.allow(e) }))]
+		found = sampled[:kept+len(slices.DeleteFunc(sampled[kept:], ev.spares))]
 		if len(found) == len(sampled) && len(found) > 0 {
 			break
 		}
@@ -277,6 +285,15 @@ func (ev *Evictor) pickIn(s *shard, found []*entry, n int) []*entry {
 	}
 	s.evictable = newEvictionIndex(s, ev.evictionRules)
 	return s.evictable.appendRandom(found, n)
+}
+
+// spares reports whether e must stay, and if so makes the evictor wary.
+func (ev *Evictor) spares(e *entry) bool {
+	if ev.allow(e) {
+		return false
+	}
+	ev.wary = waryEvictions
+	return true
 }
 
 // appendSamples appends up to n of the entries that size counts.
@@ -350,9 +367,10 @@ func (ev *Evictor) removeHeld(c *candidate) bool {
 	tx := ev.tx
 	at := place{tx.ks.databases[c.db], c.stripe, dict.Hash(c.key)}
 	e := at.shard().table.Get(at.hash, c.key)
-	if e == nil || !ev.allow(e) || ev.rank(e) < c.rank {
+	if e == nil || ev.spares(e) || ev.rank(e) < c.rank {
 		return false
 	}
+	ev.wary = max(ev.wary-1, 0)
 	db := tx.DB(c.db)
 	db.remove(at, e)
 	db.note(at, e, "evicted")
