@@ -58,6 +58,7 @@ lint:
 	go run $(GOLANGCI_LINT) run
 
 # Compares with real Redis and Valkey: from the PATH, or REDIS_SERVER and VALKEY_SERVER.
+# OLD_REDIS_SERVERS lists older versions of Redis (see CONTRIBUTING.md).
 interop:
 	go test -pgo=off -tags interop -run '^TestInterop' -count 1 ./...
 

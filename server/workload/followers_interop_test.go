@@ -105,11 +105,12 @@ func TestInteropPeersFollowEveryWrite(t *testing.T) {
 		p.Follow(f.Addr)
 		compare(shown)
 		const usual = 1500
-		missing, offset := cover(commands), ""
+		missing := cover(commands)
 		shown = nil
 		for step := 0; missing.goesOn(t, step, usual); step++ {
 			if r := missing.next(f, step, usual); keep(r) {
-				offset, shown = f.conn.Info("master_repl_offset"), append(shown, r.Words)
+				offset := f.conn.Info("master_repl_offset")
+				shown = append(shown, r.Words)
 				if f.run(r); f.conn.Info("master_repl_offset") != offset {
 					delete(missing, r.Command.Name)
 				}
