@@ -5,7 +5,7 @@ import "math"
 // Settings of eviction.
 var (
 	MaxMemory = size(Row{Name: "maxmemory", Default: "0",
-		Doc: "The most memory that the data may take, or 0 for no limit. Leave the process half as much again. The collector works to stay within that, and within a cgroup's limit, unless `GOMEMLIMIT` is set."}, 0, math.MaxInt64)
+		Doc: "The most memory that the data may take, or 0 for no limit. Leave the process half as much again, and room for large requests in flight. The collector works to stay within that, and within a cgroup's limit, unless `GOMEMLIMIT` is set."}, 0, math.MaxInt64)
 	MaxMemoryPolicy = choice(Row{Name: "maxmemory-policy", Default: "noeviction",
 		Doc: "Which keys are evicted at `maxmemory`. Locks, queues and other keys that modules spare never are. When none can be, commands that add data are refused."},
 		"volatile-lru", "volatile-lfu", "volatile-random", "volatile-ttl", "volatile-lrm",
