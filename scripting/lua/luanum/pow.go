@@ -8,6 +8,8 @@ import "math"
 func Pow(x, y float64) float64 {
 	whole := y == math.Trunc(y)
 	switch {
+	case y == 2:
+		return x * x
 	case x == 2 && whole && math.Abs(y) < 1000:
 		return math.Float64frombits(uint64(1023+int(y)) << 52)
 	case !whole && y != 0.5 && math.Abs(y) < 10 && 1e-30 < x && x < 1e30: // Far from every special case.
@@ -21,7 +23,7 @@ func Pow(x, y float64) float64 {
 		return y
 	case math.IsNaN(rough):
 		return math.Copysign(rough, -1)
-	case rough == 0 || math.IsInf(rough, 0) || math.Abs(x) == 1 || y == 0 || y == 0.5 || y == 2:
+	case rough == 0 || math.IsInf(rough, 0) || math.Abs(x) == 1 || y == 0 || y == 0.5:
 		return rough
 	case whole && (x == 2 || y > 0 && x == math.Trunc(x) && math.Abs(rough) < 1<<53):
 		return rough // Every step was exact.

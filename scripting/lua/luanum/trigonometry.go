@@ -5,43 +5,49 @@ import "math"
 // halfPi holds π/2 in three parts.
 var halfPi = [...]float64{0x1.921fb54442d18p0, 0x1.1a62633145c07p-54, -0x1.f1976b7ed8fbcp-110}
 
-// inverseFactorials[n] is 1/n!.
-var inverseFactorials = func() (table [22]wide) {
-	table[0] = wide{1, 0}
-	for n := 1; n < len(table); n++ {
-		table[n] = table[n-1].over(float64(n))
-	}
-	return table
-}()
-
 func (a wide) negated() wide { return wide{-a.high, -a.low} }
 
 // reducible reports whether sinCos takes x: halfPi has too few bits for a huge
 // angle, and a zero would lose its sign.
 func reducible(x float64) bool { return x != 0 && math.Abs(x) < 1<<48 }
 
-// sinCos sums the Taylor series for what is left of x after whole quarter turns.
+// An angle is split into whole steps of a turn, whose sines are in a table, and a small rest.
+const stepsPerTurn, stepsPerQuarter = 256, 64
+
+// sines[j] is the sine of j steps, from the Taylor series.
+var sines = func() (table [stepsPerTurn]wide) {
+	for j := range stepsPerQuarter + 1 {
+		x := wide{halfPi[0], halfPi[1]}.times(wide{float64(j) / stepsPerQuarter, 0})
+		sum := wide{1, 0}
+		for n := 34.0; n > 0; n -= 2 {
+			sum = sum.times(x).times(x).over(-n * (n + 1)).plus(wide{1, 0})
+		}
+		sin := sum.times(x)
+		table[(stepsPerTurn-j)%stepsPerTurn], table[stepsPerTurn/2+j] = sin.negated(), sin.negated()
+		table[j], table[stepsPerTurn/2-j] = sin, sin
+	}
+	return table
+}()
+
+func splitAngle(x float64) (steps int64, rest wide) {
+	whole := math.RoundToEven(x * (stepsPerTurn / (2 * math.Pi)))
+	quarters := wide{-whole / stepsPerQuarter, 0}
+	return int64(whole), wide{x, 0}.plus(quarters.times(wide{halfPi[0], 0})).plus(quarters.times(wide{halfPi[1], halfPi[2]}))
+}
+
+// sinOfSum returns sin(a + rest), for an angle a of so many steps. Only the first
+// term of the series for the rest is large enough to need the extra bits.
+func sinOfSum(steps int64, rest wide) wide {
+	sin, cos := sines[steps&(stepsPerTurn-1)], sines[(steps+stepsPerQuarter)&(stepsPerTurn-1)]
+	r, square := rest.high, rest.high*rest.high
+	sin.low += sin.high*(square*(-1.0/2+square*(1.0/24+square*(-1.0/720+square/40320)))-r*rest.low) +
+		cos.high*r*square*(-1.0/6+square*(1.0/120+square*(-1.0/5040+square/362880)))
+	return sin.plus(cos.times(rest))
+}
+
 func sinCos(x float64) (sin, cos wide) {
-	quarters := math.Round(x * (2 / math.Pi))
-	rest := wide{x, 0}
-	for _, part := range halfPi {
-		rest = rest.plus(wide{-quarters, 0}.times(wide{part, 0}))
-	}
-	step := rest.times(rest).negated()
-	n := len(inverseFactorials) - 2
-	for ; n >= 8; n -= 2 { // These terms are too small to need the extra bits.
-		cos.high = cos.high*step.high + inverseFactorials[n].high
-		sin.high = sin.high*step.high + inverseFactorials[n+1].high
-	}
-	for ; n >= 0; n -= 2 {
-		cos = cos.times(step).plus(inverseFactorials[n])
-		sin = sin.times(step).plus(inverseFactorials[n+1])
-	}
-	sin = sin.times(rest)
-	for range int64(quarters) & 3 {
-		sin, cos = cos, sin.negated()
-	}
-	return sin, cos
+	steps, rest := splitAngle(x)
+	return sinOfSum(steps, rest), sinOfSum(steps+stepsPerQuarter, rest)
 }
 
 // Sin returns the sine of x.
@@ -49,8 +55,7 @@ func Sin(x float64) float64 {
 	if !reducible(x) {
 		return signNaN(math.Sin(x), x)
 	}
-	sin, _ := sinCos(x)
-	return sin.high
+	return sinOfSum(splitAngle(x)).high
 }
 
 // Cos returns the cosine of x.
@@ -58,8 +63,8 @@ func Cos(x float64) float64 {
 	if !reducible(x) {
 		return signNaN(math.Cos(x), x)
 	}
-	_, cos := sinCos(x)
-	return cos.high
+	steps, rest := splitAngle(x)
+	return sinOfSum(steps+stepsPerQuarter, rest).high
 }
 
 // Tan returns the tangent of x.
