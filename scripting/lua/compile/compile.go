@@ -25,10 +25,15 @@ type Function struct {
 	Parameters, Upvalues, Registers int
 	Vararg                          bool
 
+	// HasFastPath is false once the chunk has used up its terms. There are then no Shortcuts.
+	HasFastPath bool
 	// Shortcuts are in the order of their code.
 	Shortcuts []Shortcut
-	// Terms counts the parts of the short cuts' formulas, with those of Children.
+	// Terms is the size of the fast path, with those of Children: one for each part of
+	// a formula, and one for every two instructions.
 	Terms int
+	// HasCapturedLocals means that a function inside this one uses one of its locals.
+	HasCapturedLocals bool
 	// Names tells which variable an instruction's operand came from.
 	Names []OperandName
 	// AssignsOuter means that the function, or one inside it, assigns to a local
@@ -65,7 +70,7 @@ func Chunk(source, chunkName string, maxTerms int) (main *Function, err error) {
 			panic(cause)
 		}
 	}()
-	return generate(parse(source), 0, &maxTerms), nil
+	return generate(parse(source), 0, &chunk{maxTerms, map[lua.LValue]lua.LValue{}}), nil
 }
 
 func fail(line int, message string) { panic(&Error{Line: line, Message: message}) }

@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"cmp"
 	"slices"
 
 	lua "github.com/yuin/gopher-lua"
@@ -18,6 +19,7 @@ const (
 // live is ever at or above free.
 type generator struct {
 	*Function
+	*chunk
 	source *function
 	slots  map[lua.LValue]int // The slot of each constant, by value.
 	free   int
@@ -27,13 +29,19 @@ type generator struct {
 	line   int
 	depth  int
 
-	termsLeft *int // For the whole chunk.
-	bypassed  bool // A short cut leads past the code being generated.
+	bypassed bool // A short cut leads past the code being generated.
 }
 
-func generate(f *function, depth int, termsLeft *int) *Function {
-	termsBefore := *termsLeft
-	g := &generator{termsLeft: termsLeft, source: f, slots: map[lua.LValue]int{lua.LNil: nilSlot}, line: max(f.line, 1), depth: depth, Function: &Function{
+// chunk is what the generators of one source share.
+type chunk struct {
+	termsLeft int
+	// texts holds one copy of each string constant, so that a table's key can be recognised by its address.
+	texts map[lua.LValue]lua.LValue
+}
+
+func generate(f *function, depth int, c *chunk) *Function {
+	termsBefore := c.termsLeft
+	g := &generator{chunk: c, source: f, slots: map[lua.LValue]int{lua.LNil: nilSlot}, line: max(f.line, 1), depth: depth, Function: &Function{
 		Parameters:   len(f.parameters),
 		Upvalues:     len(f.upvalues),
 		Vararg:       f.usesVarargs || f.arg != nil && f.arg.used,
@@ -50,7 +58,12 @@ func generate(f *function, depth int, termsLeft *int) *Function {
 	g.statements(f.body)
 	g.emit(lua.OP_RETURN, 0, 1, 0)
 	g.Registers++ // The VM's tail call loses the last register.
-	g.Terms = termsBefore - *termsLeft
+	if steps := len(g.Code) / 2; c.termsLeft > steps {
+		g.HasFastPath, c.termsLeft = true, c.termsLeft-steps
+	} else {
+		g.Shortcuts = nil
+	}
+	g.Terms = termsBefore - c.termsLeft
 	return g.Function
 }
 
@@ -79,6 +92,10 @@ func (g *generator) slot(value lua.LValue) int {
 		if slot = len(g.Constants); slot > maxBx {
 			fail(g.line, "constant table overflow")
 		}
+		if _, isText := value.(lua.LString); isText {
+			value = cmp.Or(g.texts[value], value)
+			g.texts[value] = value
+		}
 		g.slots[value] = slot
 		g.Constants = append(g.Constants, value)
 	}
@@ -98,6 +115,7 @@ func (g *generator) reserve(n int) int {
 func (g *generator) declare(variables ...*variable) {
 	for _, v := range variables {
 		v.register = g.reserve(1)
+		g.HasCapturedLocals = g.HasCapturedLocals || v.captured
 	}
 	g.locals = append(g.locals, variables...)
 }

@@ -55,8 +55,8 @@ func (g *generator) pushExactly(list []expression, n int) {
 			g.push(e)
 		}
 	}
-	if g.free < end {
-		g.emit(lua.OP_LOADNIL, g.reserve(end-g.free), end-1, 0)
+	for g.free < end {
+		g.push(&constant{lua.LNil})
 	}
 	g.free = end
 }
@@ -76,9 +76,10 @@ func (g *generator) call(c *call, opcode, results int) {
 	if _, ok := c.callee.(*variable); ok && g.wantsShortcuts() {
 		g.trap(Tick) // So that the callee and the first arguments load by short cuts.
 	}
-	g.push(c.callee)
 	if c.method != "" {
 		g.method(c, base)
+	} else {
+		g.push(c.callee)
 	}
 	arguments := g.pushAll(c.arguments)
 	if arguments != allValues {
@@ -94,15 +95,17 @@ func (g *generator) call(c *call, opcode, results int) {
 	}
 }
 
-// method replaces the object at base by its method, and puts the object after it.
+// method puts the method that c calls at base, and the object after it.
 func (g *generator) method(c *call, base int) {
-	g.move(g.reserve(1), base)
+	object := g.register(c.callee)
+	g.free = base
+	g.move(g.reserve(2)+1, object)
 	name := text(c.method)
-	g.load(base, g.operation("[]", g.held(base), g.formula(name, 0)), true, func() {
+	g.load(base, g.operation("[]", g.held(object), g.formula(name, 0)), true, func() {
 		key := g.operand(name)
 		g.line = c.selfLine
-		g.operate(GetTable, base, base, key)
-		g.name(base, c.callee)
+		g.operate(GetTable, base, object, key)
+		g.name(object, c.callee)
 	})
 	g.free = base + 2
 }
@@ -182,10 +185,10 @@ func (g *generator) closure(f *function, target int) {
 	}
 	g.trap(Closure)
 	g.emit(lua.OP_CLOSURE, target, len(g.Children), 0)
-	g.Children = append(g.Children, generate(f, g.depth, g.termsLeft))
+	g.Children = append(g.Children, generate(f, g.depth, g.chunk))
 	for _, v := range f.upvalues {
 		if v.owner == g.source {
-			g.emit(lua.OP_MOVE, 0, v.register, 0)
+			g.emit(lua.OP_MOVE, NeverAssigned*flag(!v.assigned), v.register, 0)
 		} else {
 			g.emit(lua.OP_GETUPVAL, 0, g.upvalue(v), 0)
 		}

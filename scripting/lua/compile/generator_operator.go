@@ -9,7 +9,7 @@ func (g *generator) unary(e *unary, target int) {
 	g.line = e.line
 	switch e.operator {
 	case "not":
-		g.emit(lua.OP_NOT, target, operand, 0)
+		g.load(target, g.operation("not", g.held(operand)), false, func() { g.emit(lua.OP_NOT, target, operand, 0) })
 		return
 	case "-":
 		g.emit(lua.OP_UNM, target, operand, 0)
@@ -36,9 +36,11 @@ func (g *generator) binary(e *binary, target int) {
 		g.arithmetic(e, target)
 	default:
 		holds := g.compare(e, true)
-		g.emit(lua.OP_LOADBOOL, target, 0, 1)
+		g.evaluate(&constant{lua.LFalse}, target)
+		done := g.jump()
 		g.land(holds)
-		g.emit(lua.OP_LOADBOOL, target, 1, 0)
+		g.evaluate(&constant{lua.LTrue}, target)
+		g.land(done)
 	}
 }
 

@@ -42,6 +42,9 @@ func (g *generator) statement(s statement) {
 	case *declaration:
 		s.variables[0].register = free // A local function can capture itself.
 		g.pushExactly(s.values, len(s.variables))
+		for i := range min(len(s.values), len(s.variables)) {
+			s.variables[i].initial = s.values[i]
+		}
 		g.free = free
 		g.declare(s.variables...)
 		return

@@ -47,6 +47,9 @@ const (
 	zeroSlot // Not shared with a 0 in the source, which may stand for -0.
 )
 
+// NeverAssigned, as the A of a MOVE that follows a CLOSURE, says that the captured local keeps its first value.
+const NeverAssigned = 1
+
 // ConstantBit marks an RK operand that is a constant.
 const ConstantBit = 1 << 8
 

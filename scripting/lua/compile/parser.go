@@ -312,6 +312,7 @@ func (p *parser) callOrAssignment() statement {
 
 func (p *parser) noteAssigned(target expression) {
 	if v, ok := target.(*variable); ok {
+		v.assigned = true
 		for f := p.function; f != v.owner; f = f.parent {
 			f.assignsOuter = true
 		}

@@ -24,8 +24,9 @@ type Shortcut struct {
 // Formula is an expression that has no effects.
 type Formula struct {
 	// Operator is one of Lua's, or "negate", or "[]" for indexing. A call of one of
-	// the builtins has its name, and the function as its last operand. The rest
-	// have no operands: "constant", "register", "upvalue" and "global".
+	// the builtins has its name. The rest
+	// have no operands: "constant", "register", "global", "upvalue",
+	// and "unassigned upvalue" for one that is NeverAssigned.
 	Operator string
 	Operands []*Formula
 	Value    lua.LValue // A constant, or the name of a global.
@@ -36,8 +37,14 @@ type Formula struct {
 // arguments. Globals are read-only, so these names mean Lua's own functions or nothing.
 var builtins = map[string]int{
 	"tonumber": 1, "tostring": 1, "type": 1,
-	"math.abs": 1, "math.ceil": 1, "math.floor": 1, "math.max": 2, "math.min": 2,
+	"math.abs": 1, "math.ceil": 1, "math.floor": 1, "math.sqrt": 1, "math.exp": 1, "math.log": 1, "math.sin": 1, "math.cos": 1,
+	"math.fmod": 2, "math.pow": 2, "math.max": twoOrMore, "math.min": twoOrMore,
+	"bit.bnot": 1, "bit.tobit": 1, "bit.lshift": 2, "bit.rshift": 2, "bit.arshift": 2, "bit.rol": 2, "bit.ror": 2,
+	"bit.band": twoOrMore, "bit.bor": twoOrMore, "bit.bxor": twoOrMore,
 }
+
+// twoOrMore marks a builtin for which f(a, b, c) is f(f(a, b), c).
+const twoOrMore = -1
 
 // maxFormulaDepth keeps the time to look for formulas linear.
 const maxFormulaDepth = 12
@@ -45,7 +52,7 @@ const maxFormulaDepth = 12
 // MaxFormulaParts is the most operands that ".." has in a formula.
 const MaxFormulaParts = 8
 
-func (g *generator) wantsShortcuts() bool { return !g.bypassed && *g.termsLeft > 0 }
+func (g *generator) wantsShortcuts() bool { return !g.bypassed && g.termsLeft > 0 }
 
 // formula returns e as a formula, or nil. So do held and operation.
 func (g *generator) formula(e expression, depth int) *Formula {
@@ -68,14 +75,21 @@ func (g *generator) formula(e expression, depth int) *Formula {
 		if e.owner == g.source {
 			return g.held(e.register)
 		}
+		if !e.assigned {
+			return &Formula{Operator: "unassigned upvalue", Slot: g.upvalue(e)}
+		}
 		return &Formula{Operator: "upvalue", Slot: g.upvalue(e)}
 	case *global:
 		return &Formula{Operator: "global", Value: lua.LString(e.name)}
 	case *index:
 		return of("[]", e.object, e.key)
 	case *call:
-		if name := e.builtin(); name != "" && len(e.arguments) == builtins[name] {
-			return of(name, append(slices.Clip(e.arguments), e.callee)...)
+		switch name, n := e.builtin(), len(e.arguments); {
+		case name == "":
+		case n == builtins[name], n == 2 && builtins[name] == twoOrMore:
+			return of(name, e.arguments...)
+		case n > 2 && builtins[name] == twoOrMore:
+			return of(name, &call{callee: e.callee, arguments: e.arguments[:n-1]}, e.arguments[n-1])
 		}
 	case *unary:
 		if e.operator == "-" {
@@ -104,11 +118,11 @@ func (g *generator) held(operand int) *Formula {
 	return &Formula{Operator: "register", Slot: operand}
 }
 
-func (g *generator) operation(operator string, left, right *Formula) *Formula {
-	if left == nil || right == nil {
+func (g *generator) operation(operator string, operands ...*Formula) *Formula {
+	if slices.Contains(operands, nil) {
 		return nil
 	}
-	return &Formula{Operator: operator, Operands: []*Formula{left, right}}
+	return &Formula{Operator: operator, Operands: operands}
 }
 
 // load generates code that puts a value in target. f is that value, or nil.
@@ -151,10 +165,11 @@ func (g *generator) bypass(f *Formula, tick bool, generate func()) (c Shortcut, 
 	return Shortcut{Start: start, End: len(g.Code), Formula: f}, true
 }
 
-// settle counts the terms of f, and gives each zero the sign that it has in the code.
+// settle counts the terms of f, and gives it the very constants that the code has: a zero
+// of the same sign, and the chunk's one copy of a string.
 func (g *generator) settle(f *Formula) {
-	*g.termsLeft--
-	if f.Value == lua.LNumber(0) {
+	g.termsLeft--
+	if _, isText := f.Value.(lua.LString); isText || f.Value == lua.LNumber(0) {
 		f.Value = g.Constants[g.slot(f.Value)]
 	}
 	for _, operand := range f.Operands {

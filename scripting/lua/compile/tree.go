@@ -8,6 +8,8 @@ type variable struct {
 	owner    *function
 	used     bool
 	captured bool
+	assigned bool       // After its declaration.
+	initial  expression // What its declaration gives it, or nil.
 	register int
 }
 
@@ -147,15 +149,24 @@ func constantOf[T lua.LValue](e expression) (value T, ok bool) {
 	return value, ok
 }
 
-// builtin returns the name of the function that c calls, if that is one of builtins.
+// unalias returns the initial value of e, if e is a local that keeps it.
+func unalias(e expression) expression {
+	if v, ok := e.(*variable); ok && !v.assigned && v.initial != nil {
+		return v.initial
+	}
+	return e
+}
+
+// builtin returns the name of the function that c calls, if that is one of builtins. It
+// sees through a declaration such as "local floor = math.floor".
 func (c *call) builtin() (name string) {
-	switch callee := c.callee.(type) {
+	switch callee := unalias(c.callee).(type) {
 	case *global:
 		name = callee.name
 	case *index:
-		if library, ok := callee.object.(*global); ok && library.name == "math" {
+		if library, ok := unalias(callee.object).(*global); ok {
 			field, _ := constantOf[lua.LString](callee.key)
-			name = "math." + string(field)
+			name = library.name + "." + string(field)
 		}
 	}
 	if c.method != "" || builtins[name] == 0 {

@@ -45,7 +45,7 @@ func openBase(s *vm.State) {
 
 func baseAssert(s *vm.State) int {
 	if !vm.Truthy(s.CheckAny(1)) {
-		s.Errorf("%s", s.OptString(2, "assertion failed!"))
+		return s.Throw(s.String(s.Where(1) + s.OptString(2, "assertion failed!")))
 	}
 	return s.Top()
 }
@@ -53,9 +53,9 @@ func baseAssert(s *vm.State) int {
 func baseError(s *vm.State) int {
 	level := s.OptInt(2, 1)
 	if text, ok := s.ToString(s.Arg(1)); ok && level > 0 {
-		s.Raise(s.String(s.Where(level) + text))
+		return s.Throw(s.String(s.Where(level) + text))
 	}
-	return s.Raise(s.Arg(1))
+	return s.Throw(s.Arg(1))
 }
 
 // basePCall differs from Lua's as Redis's does: an error reply is caught as its text.

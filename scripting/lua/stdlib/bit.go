@@ -7,48 +7,67 @@ import (
 	"moonbase/scripting/lua/vm"
 )
 
-var bitLibrary = vm.Library{
-	"arshift": shift(func(x uint32, n int) uint32 { return uint32(int32(x) >> n) }),
-	"band":    fold(func(x, y uint32) uint32 { return x & y }),
-	"bnot":    func(s *vm.State) int { return returnBits(s, ^checkBits(s, 1)) },
-	"bor":     fold(func(x, y uint32) uint32 { return x | y }),
-	"bswap":   func(s *vm.State) int { return returnBits(s, bits.ReverseBytes32(checkBits(s, 1))) },
-	"bxor":    fold(func(x, y uint32) uint32 { return x ^ y }),
-	"lshift":  shift(func(x uint32, n int) uint32 { return x << n }),
-	"rol":     shift(bits.RotateLeft32),
-	"ror":     shift(func(x uint32, n int) uint32 { return bits.RotateLeft32(x, -n) }),
-	"rshift":  shift(func(x uint32, n int) uint32 { return x >> n }),
-	"tobit":   func(s *vm.State) int { return returnBits(s, checkBits(s, 1)) },
-	"tohex":   bitToHex,
-}
+// toBits returns x, rounded to even, modulo 2^32. The addition leaves those bits
+// at the end of the mantissa; its results past 2^51 are Redis's too.
+func toBits(x float64) uint32 { return uint32(math.Float64bits(x + (1<<52 + 1<<51))) }
 
-// checkBits returns argument n, rounded to even, modulo 2^32. The addition
-// leaves those bits at the end of the mantissa; its results past 2^51 are Redis's too.
-func checkBits(s *vm.State, n int) uint32 {
-	return uint32(math.Float64bits(s.CheckNumber(n) + (1<<52 + 1<<51)))
-}
+func fromBits(x uint32) float64 { return float64(int32(x)) }
 
-func returnBits(s *vm.State, x uint32) int { return s.Return(s.Int(int(int32(x)))) }
+func toShift(n float64) int { return int(toBits(n) & 31) }
 
-func fold(combine func(x, y uint32) uint32) vm.Func {
-	return func(s *vm.State) int {
-		x := checkBits(s, 1)
-		for i := s.Top(); i > 1; i-- {
-			x = combine(x, checkBits(s, i))
-		}
-		return returnBits(s, x)
+var (
+	bitUnary = map[string]func(x float64) float64{
+		"bnot":  func(x float64) float64 { return fromBits(^toBits(x)) },
+		"bswap": func(x float64) float64 { return fromBits(bits.ReverseBytes32(toBits(x))) },
+		"tobit": func(x float64) float64 { return fromBits(toBits(x)) },
 	}
+	bitShifts = map[string]func(x, n float64) float64{
+		"arshift": func(x, n float64) float64 { return float64(int32(toBits(x)) >> toShift(n)) },
+		"lshift":  func(x, n float64) float64 { return fromBits(toBits(x) << toShift(n)) },
+		"rshift":  func(x, n float64) float64 { return fromBits(toBits(x) >> toShift(n)) },
+		"rol":     func(x, n float64) float64 { return fromBits(bits.RotateLeft32(toBits(x), toShift(n))) },
+		"ror":     func(x, n float64) float64 { return fromBits(bits.RotateLeft32(toBits(x), -toShift(n))) },
+	}
+	bitFolds = map[string]func(x, y float64) float64{
+		"band": func(x, y float64) float64 { return fromBits(toBits(x) & toBits(y)) },
+		"bor":  func(x, y float64) float64 { return fromBits(toBits(x) | toBits(y)) },
+		"bxor": func(x, y float64) float64 { return fromBits(toBits(x) ^ toBits(y)) },
+	}
+)
+
+func openBit(s *vm.State) {
+	functions := vm.Library{"tohex": bitToHex}
+	for name, f := range bitUnary {
+		functions[name] = oneArgument(f)
+		s.DeclareNumeric("bit."+name, vm.Numeric{Unary: f})
+	}
+	for name, f := range bitShifts {
+		functions[name] = func(s *vm.State) int { return s.Return(s.Number(f(s.CheckNumber(1), s.CheckNumber(2)))) }
+		s.DeclareNumeric("bit."+name, vm.Numeric{Binary: f})
+	}
+	for name, f := range bitFolds {
+		functions[name] = fold(f)
+		s.DeclareNumeric("bit."+name, vm.Numeric{Binary: f})
+	}
+	s.SetGlobal("bit", s.NewLibrary(functions))
 }
 
-func shift(move func(x uint32, n int) uint32) vm.Func {
-	return func(s *vm.State) int { return returnBits(s, move(checkBits(s, 1), int(checkBits(s, 2)&31))) }
+// fold checks the first argument and then the rest from the end, as Redis does.
+func fold(combine func(x, y float64) float64) vm.Func {
+	return func(s *vm.State) int {
+		x := fromBits(toBits(s.CheckNumber(1)))
+		for i := s.Top(); i > 1; i-- {
+			x = combine(x, s.CheckNumber(i))
+		}
+		return s.Return(s.Number(x))
+	}
 }
 
 func bitToHex(s *vm.State) int {
 	var text [8]byte
-	x, count, digits := checkBits(s, 1), len(text), "0123456789abcdef"
+	x, count, digits := toBits(s.CheckNumber(1)), len(text), "0123456789abcdef"
 	if s.Top() >= 2 {
-		count = int(int32(checkBits(s, 2)))
+		count = int(int32(toBits(s.CheckNumber(2))))
 	}
 	if count < 0 {
 		count, digits = -count, "0123456789ABCDEF"

@@ -9,38 +9,43 @@ import (
 
 const radiansPerDegree = math.Pi / 180
 
+var mathUnary = map[string]func(float64) float64{
+	"abs":   math.Abs,
+	"acos":  luanum.Acos,
+	"asin":  luanum.Asin,
+	"atan":  func(x float64) float64 { return luanum.Atan2(x, 1) },
+	"ceil":  func(x float64) float64 { return math.Ceil(x) },
+	"cos":   luanum.Cos,
+	"cosh":  luanum.Cosh,
+	"deg":   func(x float64) float64 { return x / radiansPerDegree },
+	"exp":   luanum.Exp,
+	"floor": func(x float64) float64 { return math.Floor(x) },
+	"log":   luanum.Log,
+	"log10": luanum.Log10,
+	"rad":   func(x float64) float64 { return x * radiansPerDegree },
+	"sin":   luanum.Sin,
+	"sinh":  luanum.Sinh,
+	"sqrt":  luanum.Sqrt,
+	"tan":   luanum.Tan,
+	"tanh":  luanum.Tanh,
+}
+
 func openMath(s *vm.State) {
 	random := newRandom()
-	library := s.NewLibrary(vm.Library{
-		"abs":        oneArgument(math.Abs),
-		"acos":       oneArgument(luanum.Acos),
-		"asin":       oneArgument(luanum.Asin),
-		"atan":       oneArgument(func(x float64) float64 { return luanum.Atan2(x, 1) }),
-		"atan2":      twoArguments(luanum.Atan2),
-		"ceil":       func(s *vm.State) int { return s.Return(s.Number(math.Ceil(s.CheckNumber(1)))) },
-		"cos":        oneArgument(luanum.Cos),
-		"cosh":       oneArgument(luanum.Cosh),
-		"deg":        oneArgument(func(x float64) float64 { return x / radiansPerDegree }),
-		"exp":        oneArgument(luanum.Exp),
-		"floor":      func(s *vm.State) int { return s.Return(s.Number(math.Floor(s.CheckNumber(1)))) },
-		"fmod":       twoArguments(luanum.Fmod),
-		"frexp":      mathFrexp,
-		"ldexp":      mathLdexp,
-		"log":        oneArgument(luanum.Log),
-		"log10":      oneArgument(luanum.Log10),
-		"max":        extreme(1),
-		"min":        extreme(-1),
-		"modf":       mathModf,
-		"pow":        twoArguments(luanum.Pow),
-		"rad":        oneArgument(func(x float64) float64 { return x * radiansPerDegree }),
-		"random":     random.draw,
-		"randomseed": random.seed,
-		"sin":        oneArgument(luanum.Sin),
-		"sinh":       oneArgument(luanum.Sinh),
-		"sqrt":       oneArgument(luanum.Sqrt),
-		"tan":        oneArgument(luanum.Tan),
-		"tanh":       oneArgument(luanum.Tanh),
-	})
+	functions := vm.Library{"frexp": mathFrexp, "ldexp": mathLdexp, "modf": mathModf, "random": random.draw, "randomseed": random.seed}
+	for name, f := range mathUnary {
+		functions[name] = oneArgument(f)
+		s.DeclareNumeric("math."+name, vm.Numeric{Unary: f})
+	}
+	for name, f := range map[string]func(x, y float64) float64{"atan2": luanum.Atan2, "fmod": luanum.Fmod, "pow": luanum.Pow} {
+		functions[name] = twoArguments(f)
+		s.DeclareNumeric("math."+name, vm.Numeric{Binary: f})
+	}
+	for name, f := range map[string]func(x, y float64) float64{"max": larger, "min": smaller} {
+		functions[name] = extreme(f)
+		s.DeclareNumeric("math."+name, vm.Numeric{Binary: f})
+	}
+	library := s.NewLibrary(functions)
 	s.Define(library, "mod", vm.GetField(library, "fmod"))
 	s.Define(library, "huge", vm.Number(math.Inf(1)))
 	s.Define(library, "pi", vm.Number(math.Pi))
@@ -59,15 +64,22 @@ func twoArguments(f func(x, y float64) float64) vm.Func {
 	}
 }
 
-// extreme makes max for a direction of 1, and min for -1. Unlike Go's, they
-// ignore a NaN that is not the first argument.
-func extreme(direction float64) vm.Func {
+// Unlike Go's max and min, larger and smaller ignore a NaN that is not the first argument.
+func larger(x, y float64) float64 {
+	if y > x {
+		return y
+	}
+	return x
+}
+
+func smaller(x, y float64) float64 { return -larger(-x, -y) }
+
+// extreme makes max or min.
+func extreme(choose func(x, y float64) float64) vm.Func {
 	return func(s *vm.State) int {
 		best := s.CheckNumber(1)
 		for i := 2; i <= s.Top(); i++ {
-			if x := s.CheckNumber(i); x*direction > best*direction {
-				best = x
-			}
+			best = choose(best, s.CheckNumber(i))
 		}
 		return s.Return(s.Number(best))
 	}

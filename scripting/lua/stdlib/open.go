@@ -27,7 +27,7 @@ func OpenShared(s *vm.State, settings *codec.Settings) {
 	openTable(s)
 	openMath(s)
 	codec.Open(s, settings)
-	s.SetGlobal("bit", s.NewLibrary(bitLibrary))
+	openBit(s)
 	s.SetGlobal("coroutine", s.NewLibrary(coroutineLibrary))
 	s.SetGlobal("os", s.NewLibrary(vm.Library{"clock": osClock}))
 }

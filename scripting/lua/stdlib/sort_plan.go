@@ -118,9 +118,6 @@ func (p *plan) follow(pc int, r registers) outcome {
 			r[in.A()] = p.constant(p.order.Proto.Constants[in.Bx()])
 		case lua.OP_GETUPVAL:
 			r[in.A()] = p.constant(p.order.Upvalues[in.B()].Value())
-		case lua.OP_LOADBOOL:
-			r[in.A()] = p.constant(vm.Bool(in.B() != 0))
-			pc += min(in.C(), 1)
 		case lua.OP_GETGLOBAL:
 			v := vm.Get(p.order.Env, p.order.Proto.Constants[in.Bx()])
 			if r[in.A()] = p.constant(v); vm.IsNil(v) {

@@ -59,19 +59,20 @@ func TestAssumesStructLayouts(t *testing.T) {
 		require.True(t, ok, name)
 		return field.Type.Elem()
 	}
-	renamed := map[string]string{"_": "dict", "entries": "keys", "index": "k2i"}
+	frames := reflect.ValueOf(bareState()).Elem().FieldByName("stack").Elem().Type().Elem()
+	assert.Equal(t, reflect.TypeFor[[framesPerSegment]frame]().Size(), frames.Field(0).Type.Elem().Elem().Size())
+	renamed := map[string]string{"table._": "dict", "table.entries": "keys", "table.index": "k2i", "thread.resumed": "wrapped"}
 	for ours, theirs := range map[reflect.Type]reflect.Type{
-		reflect.TypeFor[table]():    reflect.TypeFor[lua.LTable](),
-		reflect.TypeFor[thread]():   state,
-		reflect.TypeFor[upvalue]():  reflect.TypeFor[lua.Upvalue](),
-		reflect.TypeFor[registry](): pointee("reg"),
-		reflect.TypeFor[frame]():    pointee("currentFrame"),
+		reflect.TypeFor[table]():      reflect.TypeFor[lua.LTable](),
+		reflect.TypeFor[thread]():     state,
+		reflect.TypeFor[upvalue]():    reflect.TypeFor[lua.Upvalue](),
+		reflect.TypeFor[registry]():   pointee("reg"),
+		reflect.TypeFor[frame]():      pointee("currentFrame"),
+		reflect.TypeFor[frameStack](): frames,
 	} {
 		for i := range min(ours.NumField(), theirs.NumField()) {
 			a, b := ours.Field(i), theirs.Field(i)
-			if ours == reflect.TypeFor[table]() {
-				a.Name = cmp.Or(renamed[a.Name], a.Name)
-			}
+			a.Name = cmp.Or(renamed[ours.Name()+"."+a.Name], a.Name)
 			assert.Equal(t, []any{b.Name, b.Offset, b.Type.Size()}, []any{a.Name, a.Offset, a.Type.Size()}, ours)
 		}
 	}
@@ -132,6 +133,40 @@ func TestAssumesEQAsksAConstantForItsType(t *testing.T) {
 		[4]int{lua.OP_RETURN, 0, 2}))
 	assert.Equal(t, []int{1}, seen)
 	assert.Equal(t, lua.LNumber(7), result)
+}
+
+// A trap calls and returns by changing the current frame. The VM must go on with the frame that it finds,
+// and end its loop at a return to a Go function, which is how a yield gets out.
+func TestAssumesTheLoopFollowsTheCurrentFrame(t *testing.T) {
+	l := bareState()
+	s := &State{}
+	s.switchTo(l)
+	callee := assemble(l, []lua.LValue{lua.LNumber(7)}, [4]int{lua.OP_LOADK}, [4]int{lua.OP_RETURN, 0, 2})
+	stopped := l.NewFunction(nil)
+	hook := typeHook(func() {
+		for _, fn := range []*lua.LFunction{stopped, callee} {
+			l.Push(fn)
+			s.pushFrame(fn, s.reg.top-1, 1)
+		}
+		s.syncFrames()
+	})
+	l.Push(assemble(l, []lua.LValue{hook, lua.LNil}, [4]int{lua.OP_EQ, int(compile.Tick), compile.ConstantBit, compile.ConstantBit + 1}))
+	l.Call(0, lua.MultRet)
+	assert.Same(t, stopped, s.t.currentFrame.Fn)
+	assert.Equal(t, lua.LNumber(7), l.Get(-1))
+}
+
+// frame.go counts frames in segments as the VM does, and adds segments for the VM to fill.
+func TestAssumesFramesAreKeptInSegments(t *testing.T) {
+	l := lua.NewState(lua.Options{CallStackSize: framesPerSegment, MinimizeStackMemory: true})
+	c := threadOf(l).stack.to
+	c.segments = append(c.segments, nil, nil)
+	runBare(t, l, "local function f(n) probe() if n > 0 then f(n - 1) end end f(20)", func(th *thread) {
+		depth := th.currentFrame.Idx
+		assert.Same(t, th.currentFrame, c.at(uint(depth)))
+		assert.Equal(t, depth+1, int(c.segIdx)*framesPerSegment+int(c.segSp))
+	})
+	assert.Same(t, l, threadOf(l).reg.handler.to)
 }
 
 // State.enter takes the place of mainLoop, to bound the use of Go's stack.
@@ -228,7 +263,7 @@ func TestAssumesOpenUpvaluesAreListedByIndex(t *testing.T) {
 	assert.Equal(t, lua.LNumber(1), first.public().Value())
 }
 
-// State.opArguments finds the extra arguments, and State.frameAt counts the frames that tail calls replaced.
+// State.bindParameters and State.replaceFrame lay out frames as the VM does.
 func TestAssumesFrameOfVarargAndTailCalls(t *testing.T) {
 	runBare(t, bareState(), "local function f(a, ...) probe() end return f(1, 2, 3)", func(th *thread) {
 		f := th.currentFrame.Parent
@@ -237,8 +272,8 @@ func TestAssumesFrameOfVarargAndTailCalls(t *testing.T) {
 	})
 }
 
-// The memory limit counts what is below the top of the stack, so nothing may stay above it.
-// State.paceStack sets growBy.
+// State.Reset clears only the values that this package has left above the top of
+// the stack. State.paceStack sets growBy.
 func TestAssumesStackIsClearAboveItsTopAndGrowsByGrowBy(t *testing.T) {
 	runBare(t, bareState(), "local function f() local a, b, c, d = {}, {}, {}, {} end f() probe()", func(th *thread) {
 		reg := th.reg
@@ -248,19 +283,4 @@ func TestAssumesStackIsClearAboveItsTopAndGrowsByGrowBy(t *testing.T) {
 	threadOf(l).reg.growBy = 500
 	l.SetTop(200)
 	assert.Len(t, threadOf(l).reg.array, 700)
-}
-
-// The runtime keeps pointers to frames while others are pushed, and to the first between runs.
-func TestAssumesFramesNeverMove(t *testing.T) {
-	l, first := bareState(), map[*frame]bool{}
-	for range 2 {
-		runBare(t, l, "local function f(n) probe() if n > 0 then f(n - 1) end end f(40)", func(th *thread) {
-			f := th.currentFrame
-			for ; f.Parent != nil; f = f.Parent {
-				assert.Equal(t, f.Idx-1, f.Parent.Idx)
-			}
-			first[f] = true
-		})
-	}
-	assert.Len(t, first, 1)
 }

@@ -26,6 +26,14 @@ func (e *Error) Error() string {
 	return "(error object is a " + TypeName(e.Value) + " value)"
 }
 
+// nesting tells where the interpreter stands on Go's stack.
+type nesting struct {
+	entry       *frame // The call whose return ends the innermost interpret.
+	nativeDepth int    // How many calls from Go are in progress.
+	catchDepth  int    // The nativeDepth just inside the nearest pcall or resume, or 0.
+	yieldDepth  int    // The nativeDepth just inside the nearest resume, or 0.
+}
+
 // abort is the panic that unwinds an aborted run.
 type abort struct{}
 
@@ -50,35 +58,24 @@ func (s *State) Run(fn lua.LValue, args ...lua.LValue) ([]lua.LValue, error) {
 }
 
 // Start is Call from outside of Lua. It returns the error as Run does.
-//
-// A processor predicts the returns of only some thirty nested calls, and each one
-// past that costs as much as ten others. So the way from here to a command has
-// as few calls as it can, and this one fills in the VM's first frame by itself.
 func (s *State) Start(nargs, nresults int) (err error) {
 	base := s.reg.top - nargs - 1
-	fn, _ := s.reg.array[base].(*lua.LFunction)
-	if fn == nil || fn.IsG || fn.Proto.IsVarArg != 0 || int(fn.Proto.NumParameters) < nargs ||
-		base+int(fn.Proto.NumUsedRegisters) >= len(s.reg.array) || s.nativeDepth != 0 || s.aborted != nil {
-		return s.outcome(s.try(base, func() {
+	fn, ok := s.reg.array[base].(*lua.LFunction)
+	if !ok || fn.IsG || s.nativeDepth != 0 || s.aborted != nil {
+		return s.outcome(s.try(base, 0, func() {
 			s.checkAborted()
 			s.Call(nargs, nresults)
 		}))
 	}
-	s.PushNils(int(fn.Proto.NumParameters) - nargs)
-	f := s.outermost
-	f.Fn, f.Pc, f.TailCall, f.NArgs, f.NRet = fn, 0, 0, nargs, nresults
-	f.Base, f.LocalBase, f.ReturnBase = base, base+1, base
-
-	before, returned := s.checkpoint(base), false
+	before := s.checkpoint(base)
 	defer func() {
-		if !returned {
-			err = s.outcome(s.restore(&before, recover()))
+		if s.nativeDepth != 0 {
+			err = s.outcome(s.restore(&before, s.classify(recover())))
 		}
 	}()
-	s.frames.SetSp(1)
 	s.nativeDepth = 1
-	s.interpret(s.l, f)
-	s.t.currentFrame, s.nativeDepth, returned = nil, 0, true
+	s.interpret(s.pushFrame(fn, base, nresults))
+	s.nativeDepth = 0
 	return s.aborted
 }
 
@@ -87,7 +84,7 @@ func (s *State) Protect(f func()) error {
 	if s.aborted != nil {
 		return s.aborted
 	}
-	return s.outcome(s.try(s.reg.top, f))
+	return s.outcome(s.try(s.reg.top, 0, f))
 }
 
 func (s *State) outcome(raised *Error) error {
@@ -100,12 +97,12 @@ func (s *State) outcome(raised *Error) error {
 // Call calls the function that was pushed before its nargs arguments, and
 // replaces them all with nresults results. Errors pass through.
 func (s *State) Call(nargs, nresults int) {
-	reg := s.reg
-	callee := reg.array[reg.top-nargs-1]
-	if _, ok := callee.(*lua.LFunction); !ok && s.Metamethod(callee, "__call").Type() != lua.LTFunction {
-		s.operandError("call", callee, noRegister)
+	base := s.reg.top - nargs - 1
+	fn := s.callee(base)
+	if fn == nil {
+		s.operandError("call", s.reg.array[base], noRegister)
 	}
-	s.l.Call(nargs, nresults)
+	s.enter(s.l, s.pushFrame(fn, base, nresults))
 }
 
 // Call1 calls fn and returns its first result. Errors pass through.
@@ -121,55 +118,82 @@ func (s *State) Call1(fn lua.LValue, args ...lua.LValue) lua.LValue {
 // PCall is Call, except that after a Lua error it leaves no results and returns
 // the error. An abort passes through.
 func (s *State) PCall(nargs, nresults int) *Error {
-	raised := s.try(s.reg.top-nargs-1, func() { s.Call(nargs, nresults) })
+	raised := s.try(s.reg.top-nargs-1, s.nativeDepth+1, func() { s.Call(nargs, nresults) })
 	s.checkAborted()
 	return raised
 }
 
-// enter wraps each entry to the interpreter: calls from Go, metamethods and
-// iterators. These are the calls that use up Go's stack.
-func (s *State) enter(l *lua.LState, base *frame) {
-	if s.nativeDepth++; s.nativeDepth >= maxNativeDepth {
-		s.t.currentFrame = base.Parent // The call never began.
-		s.Fail("C stack overflow")
+// enter runs the call in f to its end. It serves Call, and takes the place of the VM's
+// loop for the metamethods that the VM calls. Only these calls use up Go's stack.
+func (s *State) enter(_ *lua.LState, f *frame) {
+	caller := f.Parent
+	s.t.currentFrame = caller // If descend fails, the call never began.
+	s.descend()
+	s.t.currentFrame = f
+	if s.Tick(1); f.Fn.IsG {
+		s.callGo(f)
+	} else {
+		s.interpret(f)
 	}
-	s.Tick(1)
-	caller := base.Parent
-	s.interpret(l, base)
-	s.t.currentFrame = caller // The VM does not know the frames of callGo.
+	s.t.currentFrame = caller
+	s.syncFrames()
 	s.nativeDepth--
 }
 
-// checkpoint is what to go back to after a panic.
+func (s *State) descend() {
+	if s.nativeDepth++; s.nativeDepth >= maxNativeDepth {
+		s.Fail("C stack overflow")
+	}
+}
+
+// stopInterpreter, as the result of a Func, makes the nearest interpret return at once.
+const stopInterpreter = -1
+
+// interpret runs Lua from the current frame until the call in entry returns.
+func (s *State) interpret(entry *frame) {
+	outer := s.entry
+	if s.entry = entry; !s.runSteps(false) {
+		s.mainLoop(s.l, entry)
+	}
+	s.entry = outer
+}
+
+// checkpoint is what to go back to after an error.
 type checkpoint struct {
-	l                *lua.LState
-	current          *frame
-	top, depth, held int
+	l         *lua.LState
+	current   *frame
+	top, held int
+	nesting
 }
 
 func (s *State) checkpoint(top int) checkpoint {
-	return checkpoint{s.l, s.t.currentFrame, top, s.nativeDepth, s.held}
+	return checkpoint{s.l, s.t.currentFrame, top, s.held, s.nesting}
 }
 
-// restore cuts the stack and the frames back, and returns the Lua error that cause stands for.
-func (s *State) restore(to *checkpoint, cause any) *Error {
-	raised := s.classify(cause)
+// restore cuts the stack and the frames back, and passes the error on.
+func (s *State) restore(to *checkpoint, raised *Error) *Error {
 	s.switchTo(to.l)
-	s.unwind(to.current, to.top)
-	s.nativeDepth, s.held = to.depth, to.held
+	s.closeUpvalues(to.top)
+	s.setTop(to.top)
+	s.t.currentFrame, s.held, s.nesting, s.thrown = to.current, to.held, to.nesting, nil
 	return raised
 }
 
-// try calls f. If f panics, it cuts the stack back to top.
-func (s *State) try(top int, f func()) (raised *Error) {
+// try calls f and returns the Lua error that it raises, after cutting the stack back to
+// top. If f does nothing more once Lua has run at some nativeDepth, pass that
+// as catchDepth, so that Throw needs no panic. Otherwise pass 0.
+func (s *State) try(top, catchDepth int, f func()) (raised *Error) {
 	before, returned := s.checkpoint(top), false
 	defer func() {
 		if !returned {
-			raised = s.restore(&before, recover())
+			raised = s.restore(&before, s.classify(recover()))
 		}
 	}()
+	s.catchDepth = catchDepth
 	f()
-	returned = true
+	if returned, s.catchDepth = true, before.catchDepth; s.thrown != nil {
+		return s.restore(&before, s.thrown)
+	}
 	return nil
 }
 
@@ -190,38 +214,19 @@ func (s *State) classify(cause any) *Error {
 	return nil
 }
 
-func (s *State) unwind(current *frame, top int) {
-	t := s.t
-	for link := &t.uvcache; *link != nil; {
-		if u := *link; u.index < top {
-			link = &u.next
-		} else {
-			*link = u.next
-			u.value, u.closed, u.next = t.reg.array[u.index], true, nil
-			if u.value == nil { // The error struck before the local was set.
-				u.value = lua.LNil
-			}
-		}
-	}
-	depth := 0
-	if current != nil {
-		depth = current.Idx + 1
-	}
-	stack := s.frames
-	if s.Running() != nil {
-		stack = callStackOf(s.l)
-	}
-	if stack.Sp() > depth {
-		stack.SetSp(depth)
-	}
-	t.currentFrame = current
-	clear(t.reg.array[top:max(top, t.reg.top)])
-	t.reg.top = top
-}
-
 // Raise raises v as a Lua error. Like the other ways to raise, it never
 // returns; its result lets a Func end with "return s.Raise(v)".
 func (s *State) Raise(v lua.LValue) int { panic(s.newError(v)) }
+
+// Throw is Raise for a Func that ends with "return s.Throw(v)". If no Go function
+// lies between it and the pcall that will catch the error, it needs no panic.
+func (s *State) Throw(v lua.LValue) int {
+	if s.nativeDepth != s.catchDepth {
+		s.Raise(v)
+	}
+	s.thrown = s.newError(v)
+	return stopInterpreter
+}
 
 // Errorf raises a message that starts with the position of the Go function's
 // caller, as luaL_error does.

@@ -1,39 +1,16 @@
 package vm
 
-import (
-	"errors"
-	"iter"
+import lua "github.com/yuin/gopher-lua"
 
-	lua "github.com/yuin/gopher-lua"
-)
+// A coroutine is one of the VM's threads, with its own values and frames. Lua's calls
+// use none of Go's stack, so to yield is only to stop the interpreter, and to
+// resume is to start it again on that thread.
 
-var errClosed = errors.New("coroutine closed")
-
-// coroutine runs a Lua thread on a goroutine of its own, so a yield is an
-// ordinary Go function that returns when the thread is resumed.
-type coroutine struct {
-	resume  func() (struct{}, bool)
-	stop    func()
-	yield   func(struct{}) bool
-	active  bool // Running, or waiting for one that it resumed.
-	depth   int  // The native depth at which a yield crosses no Go function.
-	passing int  // How many values on top of its stack are changing hands.
-	failure *Error
-}
-
-type coroutines struct {
-	live     map[*lua.LState]*coroutine // Started and not finished.
-	finished *lua.LState                // One whose stacks, which are costly to make, are free for the next.
-}
-
-// NewCoroutine returns a suspended thread that will run fn.
+// NewCoroutine returns a suspended thread that will run the Lua function fn.
 func (s *State) NewCoroutine(fn *lua.LFunction) *lua.LState {
-	s.account(coroutineBytes)
-	var l *lua.LState
-	if s.finished != nil {
-		l, s.finished = new(*s.finished), nil
-		l.Dead = false
-	} else {
+	s.account(threadBytes + initialStackSlots*slotBytes)
+	l := s.spareThread
+	if s.spareThread = nil; l == nil {
 		l, _ = s.l.NewThread()
 		s.adopt(l)
 	}
@@ -51,12 +28,12 @@ func (s *State) Running() *lua.LState {
 
 // Status returns what coroutine.status does.
 func (s *State) Status(l *lua.LState) string {
-	switch co := s.live[l]; {
+	switch {
 	case l == s.l:
 		return "running"
 	case l.Dead:
 		return "dead"
-	case co != nil && co.active:
+	case threadOf(l).resumed:
 		return "normal"
 	}
 	return "suspended"
@@ -65,78 +42,60 @@ func (s *State) Status(l *lua.LState) string {
 // Resume passes the top nargs values to a suspended thread. It replaces them
 // with what the thread yields or returns and counts those, or returns its error.
 func (s *State) Resume(l *lua.LState, nargs int) (int, *Error) {
-	co := s.live[l]
-	if co == nil {
-		co = s.start(l)
-	}
-	caller, depth, held := s.l, s.nativeDepth, s.held
-	caller.XMoveTo(l, nargs)
+	caller, t, outer := s.l, threadOf(l), s.yieldDepth
+	args := s.take(s.reg, nargs)
 	s.switchTo(l)
-	co.active, co.passing = true, nargs
-	_, suspended := co.resume()
-	co.active = false
+	t.resumed, s.yieldDepth = true, s.nativeDepth+1
+	failure := s.try(0, s.yieldDepth, func() {
+		s.pushAll(args)
+		s.descend()
+		if yield := t.currentFrame; yield != nil {
+			s.popFrame(yield, s.reg.top-nargs, nargs)
+		} else {
+			s.pushFrame(s.callee(0), 0, MultRet)
+		}
+		s.interpret(s.frames.at(0))
+		s.nativeDepth--
+	})
+	n := t.reg.top
+	if l.Dead = t.currentFrame == nil || failure != nil || s.aborted != nil; !l.Dead {
+		n = s.Top()
+	}
+	t.resumed, s.yieldDepth = false, outer
 	s.switchTo(caller)
-	s.nativeDepth, s.held = depth, held
-	if !suspended {
-		l.Dead = true
-		delete(s.live, l)
+	fits := s.HasRoom(n + 1)
+	if fits {
+		s.pushAll(s.take(t.reg, n))
 	}
-	s.checkAborted()
-	if co.failure != nil {
-		return 0, co.failure
+	if l.Dead {
+		s.release(l)
 	}
-	if !s.HasRoom(co.passing + 1) {
+	if s.checkAborted(); !fits {
 		s.Errorf("too many results to resume")
 	}
-	l.XMoveTo(caller, co.passing)
-	if l.Dead && len(threadOf(l).reg.array) == initialStackSlots {
-		s.finished = l
-	}
-	return co.passing, nil
+	return n, failure
 }
 
-func (s *State) start(l *lua.LState) *coroutine {
-	co := &coroutine{}
-	co.resume, co.stop = iter.Pull(func(yield func(struct{}) bool) {
-		co.yield, co.depth = yield, s.nativeDepth+1
-		co.failure = s.try(0, func() { s.Call(co.passing, MultRet) })
-		co.passing = threadOf(l).reg.top
-	})
-	if s.live == nil {
-		s.live = map[*lua.LState]*coroutine{}
+// release takes the stacks from a dead thread. If they are small, they serve the next coroutine.
+func (s *State) release(l *lua.LState) {
+	t := threadOf(l)
+	if t.currentFrame = nil; len(t.reg.array) == initialStackSlots {
+		clear(t.reg.array)
+		t.dropSpareFrames()
+		s.spareThread = new(*l)
+		s.spareThread.Dead, t.reg.top, t.reg.handler.to = false, 0, s.spareThread
 	}
-	s.live[l] = co
-	return co
+	t.reg, t.stack.to = nil, nil
 }
 
 // Yield is a Func that hands its arguments to the resumer, and returns the
 // arguments of the next Resume.
 func Yield(s *State) int {
-	co := s.live[s.l]
-	if co == nil || s.nativeDepth != co.depth {
+	if s.nativeDepth != s.yieldDepth {
 		s.Fail("attempt to yield across metamethod/C-call boundary")
 	}
-	co.passing = s.Top()
-	if !co.yield(struct{}{}) {
-		s.Abort(errClosed)
-	}
-	s.nativeDepth++
-	co.depth = s.nativeDepth
-	return co.passing
+	return stopInterpreter
 }
 
-// Close ends the suspended coroutines, each of which holds a goroutine. Reset
-// does so after Begin; call Close before dropping a state that ran without it.
-func (s *State) Close() {
-	if len(s.live) == 0 {
-		return
-	}
-	main, aborted := s.l, s.aborted
-	for l, co := range s.live {
-		s.switchTo(l)
-		co.stop()
-		l.Dead = true
-	}
-	s.switchTo(main)
-	s.live, s.aborted, s.nativeDepth = nil, aborted, 0
-}
+// Close does nothing: a suspended coroutine is ordinary garbage.
+func (s *State) Close() {}

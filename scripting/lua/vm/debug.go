@@ -40,7 +40,7 @@ func (s *State) Where(level int) string {
 	if !f.isLua() {
 		return ""
 	}
-	return originOf(f.Fn).program.shownName + ":" + strconv.Itoa(f.line()) + ": "
+	return prototypeOf(f.Fn).program.shownName + ":" + strconv.Itoa(f.line()) + ": "
 }
 
 func (s *State) newError(v lua.LValue) *Error {
@@ -50,7 +50,7 @@ func (s *State) newError(v lua.LValue) *Error {
 	}
 	switch {
 	case f.isLua():
-		return &Error{Value: v, Source: originOf(f.Fn).program.chunkName, Line: f.line()}
+		return &Error{Value: v, Source: prototypeOf(f.Fn).program.chunkName, Line: f.line()}
 	case replaced:
 		return &Error{Value: v, Source: "=(tail call)", Line: -1}
 	}
@@ -62,7 +62,7 @@ func operandName(f *frame, register int) (kind, name string) {
 	if !f.isLua() {
 		return "", "?"
 	}
-	names := originOf(f.Fn).source.Names
+	names := prototypeOf(f.Fn).source.Names
 	i, _ := slices.BinarySearchFunc(names, f.Pc-1, func(n compile.OperandName, pc int) int { return n.PC - pc })
 	for ; i < len(names) && names[i].PC == f.Pc-1; i++ {
 		if names[i].Register == register {

@@ -39,7 +39,7 @@ func hashKey(key lua.LValue) uint32 {
 
 func (e Entry) isNamed(name string) bool {
 	key, ok := e.Key.(lua.LString)
-	return ok && string(key) == name
+	return ok && len(key) == len(name) && (name == "" || key[0] == name[0] && string(key) == name)
 }
 
 // findName is find for a string.

@@ -1,4 +1,7 @@
 package vm
 
-// CompileWith is Compile with another bound on short cuts.
+// CompileWith is Compile with another bound on the fast path.
 var CompileWith = compileWith
+
+// MeasureAtNextTick makes the next Tick poll and measure memory.
+func (s *State) MeasureAtNextTick() { s.fuel, s.used = 0, s.MemoryLimit }

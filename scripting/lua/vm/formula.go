@@ -12,19 +12,23 @@ import (
 // its parts the trip through registers. Each declines wherever Lua would raise an
 // error or call a function. Nothing has changed by then, so the VM can start afresh.
 
-// registers are those of the running function.
-type registers = []lua.LValue
+// registers are those of the running function. The stack always has room for as
+// many as a byte can name, so no index needs a check.
+type registers = *[256]lua.LValue
 
 // term is a formula that gives any value, or Go's nil to decline.
 type term struct {
 	compute  func(registers) lua.LValue
 	fixed    lua.LValue // If there is nothing to compute.
-	register int        // If it is not fixed either.
+	register uint8      // If it is not fixed either.
 }
 
-func (t *term) value(r registers) lua.LValue {
-	if t.compute != nil {
-		return t.compute(r)
+func (t *term) value(r registers) lua.LValue { return t.valueBy(t.compute, r) }
+
+// valueBy takes t.compute as a parameter because Go then finds it cheap enough to inline.
+func (t *term) valueBy(compute func(registers) lua.LValue, r registers) lua.LValue {
+	if compute != nil {
+		return compute(r)
 	}
 	if t.fixed != nil {
 		return t.fixed
@@ -39,14 +43,17 @@ func (s *State) term(f *compile.Formula) term {
 	case "constant":
 		return term{fixed: f.Value}
 	case "register":
-		return term{register: f.Slot}
+		return term{register: uint8(f.Slot)}
 	case "upvalue":
 		slot := f.Slot
 		return computed(func(registers) lua.LValue { return s.t.currentFrame.Fn.Upvalues[slot].Value() })
+	case "unassigned upvalue": // opClosure has copied its value.
+		slot := f.Slot
+		return computed(func(registers) lua.LValue { return upvalueOf(s.t.currentFrame.Fn.Upvalues[slot]).value })
 	case "global":
-		return s.field(term{fixed: s.globals}, f.Value.(lua.LString))
+		return s.field(term{fixed: s.globals}, f.Value)
 	case "[]":
-		return s.element(s.term(f.Operands[0]), s.term(f.Operands[1]))
+		return s.element(s.term(f.Operands[0]), f.Operands[1])
 	case "and", "or":
 		a, b, decisive := s.term(f.Operands[0]), s.term(f.Operands[1]), f.Operator == "or"
 		return computed(func(r registers) lua.LValue {
@@ -64,34 +71,40 @@ func (s *State) term(f *compile.Formula) term {
 		return s.conversion(f)
 	}
 	n := s.number(f)
-	return computed(func(r registers) lua.LValue {
-		if x := n(r); !math.IsNaN(x) {
-			return s.Number(x)
-		}
-		return nil
-	})
+	return computed(func(r registers) lua.LValue { return s.numberOrNil(n(r)) })
 }
 
-// element is object[key].
-func (s *State) element(object, key term) term {
-	if name, ok := key.fixed.(lua.LString); ok {
-		return s.field(object, name)
+// numberOrNil turns the result of a number into that of a term.
+func (s *State) numberOrNil(x float64) lua.LValue {
+	if math.IsNaN(x) {
+		return nil
 	}
-	if i, ok := arrayIndex(key.fixed); ok {
-		if t, ok := object.fixed.(*lua.LTable); ok { // Such as KEYS[1].
-			return computed(func(registers) lua.LValue {
-				if items := Items(t); i <= len(items) && !IsNil(items[i-1]) {
-					return items[i-1]
+	return s.Number(x)
+}
+
+// element is object[index].
+func (s *State) element(object term, index *compile.Formula) term {
+	if Is[lua.LString](index.Value) && index.Operator == "constant" {
+		return s.field(object, index.Value)
+	}
+	if computesNumber(index) { // Such as t[i + 1] or KEYS[1]. The index needs no Lua value.
+		key := s.operand(index)
+		return computed(func(r registers) lua.LValue {
+			o, k := object.value(r), key.value(r)
+			if t, ok := o.(*lua.LTable); ok {
+				if item := itemAtNumber(t, k); item != nil && !IsNil(*item) {
+					return *item
 				}
-				return s.peekValue(t, key.fixed)
-			})
-		}
+			}
+			return s.peekValue(o, s.numberOrNil(k))
+		})
 	}
+	key := s.term(index)
 	return computed(func(r registers) lua.LValue {
 		o, k := object.value(r), key.value(r)
 		if t, ok := o.(*lua.LTable); ok {
-			if i, ok := arrayIndex(k); ok && i <= len(Items(t)) && !IsNil(Items(t)[i-1]) {
-				return Items(t)[i-1]
+			if item := itemAt(t, k); item != nil && !IsNil(*item) {
+				return *item
 			}
 		}
 		return s.peekValue(o, k)
@@ -106,26 +119,51 @@ func (s *State) peekValue(object, key lua.LValue) lua.LValue {
 	return v
 }
 
-// field is object.name. It is fixed for a global, and for a field of a library.
-// Otherwise it tries first where it last found the name.
-func (s *State) field(object term, name lua.LString) term {
-	if t, ok := object.fixed.(*lua.LTable); ok && inside(t).readOnly && (t != s.globals || !s.variables[string(name)]) {
-		if v := GetField(t, string(name)); !IsNil(v) {
+// cachedField looks up a string key, first where it last found it.
+type cachedField struct {
+	key      lua.LValue
+	position int
+}
+
+var indexKey lua.LValue = lua.LString("__index")
+
+// in returns the field's value in t, without metamethods.
+func (c *cachedField) in(t *lua.LTable) lua.LValue {
+	if entries := Entries(t); uint(c.position) < uint(len(entries)) && sameBox(&entries[c.position].Key, &c.key) {
+		return entries[c.position].Value
+	}
+	return c.search(inside(t))
+}
+
+func (c *cachedField) search(t *table) lua.LValue {
+	name := string(c.key.(lua.LString))
+	if uint(c.position) >= uint(len(t.entries)) || !t.entries[c.position].isNamed(name) {
+		c.position = t.findName(name)
+	}
+	return t.valueAt(c.position)
+}
+
+// field is object[key], for a string. It is fixed for a global, and for a field of a library.
+func (s *State) field(object term, key lua.LValue) term {
+	name := string(key.(lua.LString))
+	if t, ok := object.fixed.(*lua.LTable); ok && inside(t).readOnly && (t != s.globals || !s.variables[name]) {
+		if v := GetField(t, name); !IsNil(v) {
 			return term{fixed: v}
 		}
 	}
-	var key lua.LValue = name
-	method, at := s.peekValue(anyString, key), 0
+	method := s.peekValue(anyString, key)
+	cache := &struct{ own, index, inherited cachedField }{cachedField{key: key}, cachedField{key: indexKey}, cachedField{key: key}}
 	return computed(func(r registers) lua.LValue {
 		o := object.value(r)
 		switch o := o.(type) {
 		case *lua.LTable:
-			t := inside(o)
-			if uint(at) >= uint(len(t.entries)) || !t.entries[at].isNamed(string(name)) {
-				at = t.findName(string(name))
-			}
-			if v := t.valueAt(at); !IsNil(v) || IsNil(t.Metatable) {
+			if v := cache.own.in(o); !IsNil(v) || IsNil(o.Metatable) {
 				return v
+			}
+			if class, ok := cache.index.in(o.Metatable.(*lua.LTable)).(*lua.LTable); ok {
+				if v := cache.inherited.in(class); !IsNil(v) {
+					return v
+				}
 			}
 		case lua.LString:
 			return method
@@ -155,16 +193,11 @@ func (s *State) concatenation(operands []*compile.Formula) term {
 	})
 }
 
-// hasBuiltin reports whether the state has the function that f calls.
-func (s *State) hasBuiltin(f *compile.Formula) bool {
-	return s.term(f.Operands[len(f.Operands)-1]).fixed != nil
-}
-
 // conversion is a call of tonumber, tostring or type.
 func (s *State) conversion(f *compile.Formula) term {
 	a := s.term(f.Operands[0])
 	switch {
-	case !s.hasBuiltin(f):
+	case IsNil(GetField(s.globals, f.Operator)):
 		return computed(func(registers) lua.LValue { return nil })
 	case f.Operator == "tonumber":
 		return computed(func(r registers) lua.LValue { return s.AsNumber(a.value(r)) })

@@ -44,9 +44,9 @@ func (s *State) condition(f *compile.Formula) condition {
 	case "==", "~=":
 		return s.equality(f.Operands[0], f.Operands[1], f.Operator == "==")
 	case "<", "<=":
-		return s.order(f.Operands[0], f.Operands[1], f.Operator == "<=")
+		return s.order(f.Operands[0], f.Operands[1], yes, truthOf(f.Operator == "<="), no)
 	case ">", ">=":
-		return s.order(f.Operands[1], f.Operands[0], f.Operator == ">=")
+		return s.order(f.Operands[0], f.Operands[1], no, truthOf(f.Operator == ">="), yes)
 	}
 	t := s.term(f)
 	return func(r registers) truth {
@@ -58,6 +58,9 @@ func (s *State) condition(f *compile.Formula) condition {
 }
 
 func (s *State) equality(left, right *compile.Formula, want bool) condition {
+	if computesNumber(left) && computesNumber(right) {
+		return s.compareNumbers(left, right, truthOf(!want), truthOf(want), truthOf(!want))
+	}
 	a, b := s.term(left), s.term(right)
 	return func(r registers) truth {
 		x, y := a.value(r), b.value(r)
@@ -78,51 +81,55 @@ func (s *State) equality(left, right *compile.Formula, want bool) condition {
 	}
 }
 
-// order is left < right, or left <= right.
-func (s *State) order(left, right *compile.Formula, orEqual bool) condition {
+// order compares two numbers or two strings. It is given its result for each outcome.
+func (s *State) order(left, right *compile.Formula, less, equal, greater truth) condition {
 	if computesNumber(left) || computesNumber(right) {
-		a, b := s.strictNumber(left), s.strictNumber(right)
-		return func(r registers) truth { return inOrder(a(r), b(r), orEqual) }
+		return s.compareNumbers(left, right, less, equal, greater)
 	}
 	a, b := s.term(left), s.term(right)
 	return func(r registers) truth {
 		switch x := a.value(r).(type) {
 		case lua.LNumber:
 			if y, ok := b.value(r).(lua.LNumber); ok {
-				return inOrder(x, y, orEqual)
+				return compare(x, y, less, equal, greater)
 			}
 		case lua.LString:
 			if y, ok := b.value(r).(lua.LString); ok {
-				return inOrder(x, y, orEqual)
+				return compare(x, y, less, equal, greater)
 			}
 		}
 		return declined
 	}
 }
 
-// inOrder declines for NaN.
-func inOrder[T float64 | lua.LNumber | lua.LString](x, y T, orEqual bool) truth {
+// compare returns one of three results, by how x compares with y. It declines for NaN.
+func compare[T float64 | lua.LNumber | lua.LString](x, y T, less, equal, greater truth) truth {
 	switch {
 	case x < y:
-		return yes
+		return less
 	case x > y:
-		return no
+		return greater
 	case x == y:
-		return truthOf(orEqual)
+		return equal
 	}
 	return declined
 }
 
-// strictNumber is number for an operand of a comparison, which converts nothing.
-func (s *State) strictNumber(f *compile.Formula) number {
-	if computesNumber(f) {
-		return s.number(f)
+func (s *State) compareNumbers(left, right *compile.Formula, less, equal, greater truth) condition {
+	a, b := s.strictOperand(left), s.strictOperand(right)
+	return func(r registers) truth { return compare(a.value(r), b.value(r), less, equal, greater) }
+}
+
+// strictOperand is operand for a comparison, which converts no string.
+func (s *State) strictOperand(f *compile.Formula) *operand {
+	if computesNumber(f) || f.Operator == "tonumber" {
+		return s.operand(f)
 	}
 	t := s.term(f)
-	return func(r registers) float64 {
+	return &operand{inRegister: f.Operator == "register", register: uint8(f.Slot), compute: func(r registers) float64 {
 		if n, ok := t.value(r).(lua.LNumber); ok {
 			return float64(n)
 		}
 		return math.NaN()
-	}
+	}}
 }

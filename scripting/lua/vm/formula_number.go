@@ -14,42 +14,86 @@ import (
 // that on by itself, and a NaN of the script's own is simply left to the VM.
 type number func(registers) float64
 
-// computesNumber reports whether f makes a number, which then needs no Lua value.
+// Numeric is a library function of one or two numbers that gives a number, has no
+// effects and cannot fail. Set one of the fields.
+type Numeric struct {
+	Unary  func(x float64) float64
+	Binary func(x, y float64) float64
+}
+
+// DeclareNumeric lets formulas call f in place of the library function of a name such
+// as "math.floor". The compiler has a list of the names that it looks for.
+func (s *State) DeclareNumeric(name string, f Numeric) { s.numeric[name] = f }
+
+// computesNumber reports whether f gives a number whenever it does not decline.
 func computesNumber(f *compile.Formula) bool {
 	switch f.Operator {
-	case "+", "-", "*", "/", "%", "^", "negate", "#", "tonumber":
+	case "+", "-", "*", "/", "%", "^", "negate", "#":
 		return true
+	case "constant":
+		return Is[lua.LNumber](f.Value)
 	}
-	return strings.HasPrefix(f.Operator, "math.")
+	return strings.HasPrefix(f.Operator, "math.") || strings.HasPrefix(f.Operator, "bit.")
+}
+
+// operand is a number that needs no call if it is a constant or in a register.
+type operand struct {
+	compute    number // It is nil for a constant.
+	constant   float64
+	inRegister bool
+	register   uint8
+}
+
+func (s *State) operand(f *compile.Formula) *operand {
+	if n, ok := f.Value.(lua.LNumber); ok {
+		return &operand{constant: float64(n)}
+	}
+	return &operand{compute: s.number(f), inRegister: f.Operator == "register", register: uint8(f.Slot)}
+}
+
+func (o *operand) value(r registers) float64 { return o.valueBy(o.compute, r) }
+
+// valueBy is written for inlining, as that of term is.
+func (o *operand) valueBy(compute number, r registers) float64 {
+	if o.inRegister {
+		if n, ok := r[o.register].(lua.LNumber); ok {
+			return float64(n)
+		}
+	} else if compute == nil {
+		return o.constant
+	}
+	return compute(r)
 }
 
 // number links f as an operand of arithmetic, which converts strings.
 func (s *State) number(f *compile.Formula) number {
 	switch f.Operator {
 	case "+", "-", "*", "/", "%", "^":
-		return arithmeticOf(f.Operator, s.number(f.Operands[0]), s.number(f.Operands[1]))
+		return s.arithmeticOf(f.Operator, f.Operands[0], f.Operands[1])
 	case "negate":
-		a := s.number(f.Operands[0])
-		return func(r registers) float64 { return -a(r) }
+		a := s.operand(f.Operands[0])
+		return func(r registers) float64 { return -a.value(r) }
 	case "#":
 		return lengthOf(s.term(f.Operands[0]))
-	case "tonumber", "math.abs", "math.ceil", "math.floor", "math.max", "math.min":
-		return s.numericCall(f)
-	}
-	t := s.term(f)
-	if n, ok := t.fixed.(lua.LNumber); ok {
-		return func(registers) float64 { return float64(n) }
-	}
-	if f.Operator == "register" {
-		i := f.Slot
-		return func(r registers) float64 {
-			if n, ok := r[i].(lua.LNumber); ok {
-				return float64(n)
-			}
-			return numberOrNaN(r[i])
+	case "tonumber":
+		if !IsNil(GetField(s.globals, f.Operator)) {
+			return s.number(f.Operands[0])
 		}
 	}
-	return func(r registers) float64 { return numberOrNaN(t.value(r)) }
+	if n, ok := f.Value.(lua.LNumber); ok {
+		return func(registers) float64 { return float64(n) }
+	}
+	if computesNumber(f) {
+		return s.numericCall(s.numeric[f.Operator], f.Operands)
+	}
+	t := s.term(f)
+	return func(r registers) float64 {
+		v := t.value(r)
+		if n, ok := v.(lua.LNumber); ok {
+			return float64(n)
+		}
+		return numberOrNaN(v)
+	}
 }
 
 func numberOrNaN(v lua.LValue) float64 {
@@ -59,25 +103,22 @@ func numberOrNaN(v lua.LValue) float64 {
 	return math.NaN()
 }
 
-func arithmeticOf(operator string, a, b number) number {
+func (s *State) arithmeticOf(operator string, left, right *compile.Formula) number {
+	if operator == "^" {
+		return s.numericCall(Numeric{Binary: luanum.Pow}, []*compile.Formula{left, right})
+	}
+	a, b := s.operand(left), s.operand(right)
 	switch operator {
 	case "+":
-		return func(r registers) float64 { return a(r) + b(r) }
+		return func(r registers) float64 { return a.value(r) + b.value(r) }
 	case "-":
-		return func(r registers) float64 { return a(r) - b(r) }
+		return func(r registers) float64 { return a.value(r) - b.value(r) }
 	case "*":
-		return func(r registers) float64 { return a(r) * b(r) }
+		return func(r registers) float64 { return a.value(r) * b.value(r) }
 	case "/":
-		return func(r registers) float64 { return a(r) / b(r) }
-	case "%":
-		return func(r registers) float64 { return luanum.Mod(a(r), b(r)) }
+		return func(r registers) float64 { return a.value(r) / b.value(r) }
 	}
-	return func(r registers) float64 {
-		if x, y := a(r), b(r); !math.IsNaN(x) && !math.IsNaN(y) {
-			return luanum.Pow(x, y)
-		}
-		return math.NaN()
-	}
+	return func(r registers) float64 { return luanum.Mod(a.value(r), b.value(r)) }
 }
 
 func lengthOf(a term) number {
@@ -92,30 +133,25 @@ func lengthOf(a term) number {
 	}
 }
 
-func (s *State) numericCall(f *compile.Formula) number {
-	if !s.hasBuiltin(f) {
-		return func(registers) float64 { return math.NaN() }
-	}
-	a := s.number(f.Operands[0])
-	switch f.Operator {
-	case "tonumber":
-		return a
-	case "math.abs":
-		return func(r registers) float64 { return math.Abs(a(r)) }
-	case "math.ceil":
-		return func(r registers) float64 { return math.Ceil(a(r)) }
-	case "math.floor":
-		return func(r registers) float64 { return math.Floor(a(r)) }
-	}
-	b, direction := s.number(f.Operands[1]), 1.0
-	if f.Operator == "math.min" {
-		direction = -1
-	}
-	return func(r registers) float64 {
-		x, y := a(r), b(r)
-		if y*direction > x*direction || math.IsNaN(y) {
-			return y
+// numericCall declines if f is not set, as the state then lacks the library.
+func (s *State) numericCall(f Numeric, arguments []*compile.Formula) number {
+	a, unary, binary := s.operand(arguments[0]), f.Unary, f.Binary
+	switch {
+	case unary != nil:
+		return func(r registers) float64 {
+			if x := a.value(r); !math.IsNaN(x) {
+				return unary(x)
+			}
+			return math.NaN()
 		}
-		return x
+	case binary != nil:
+		b := s.operand(arguments[1])
+		return func(r registers) float64 {
+			if x, y := a.value(r), b.value(r); !math.IsNaN(x) && !math.IsNaN(y) {
+				return binary(x, y)
+			}
+			return math.NaN()
+		}
 	}
+	return func(registers) float64 { return math.NaN() }
 }

@@ -5,6 +5,8 @@ import (
 	"unsafe"
 
 	lua "github.com/yuin/gopher-lua"
+
+	"moonbase/scripting/lua/compile"
 )
 
 // This file holds every use of unsafe. gopher-lua keeps private the fields that
@@ -37,6 +39,16 @@ type function struct {
 	run Func
 }
 
+// prototype is a lua.FunctionProto followed by what it was linked from and to. So
+// every Lua function must come from Instantiate.
+type prototype struct {
+	lua.FunctionProto
+	steps             []*step // By instruction. It is nil for a function without a fast path.
+	hasCapturedLocals bool
+	program           *Program
+	source            *compile.Function
+}
+
 // thread is a lua.LState.
 type thread struct {
 	G            *lua.Global
@@ -47,10 +59,10 @@ type thread struct {
 	Options      lua.Options
 	stop         int32
 	reg          *registry
-	stack        [2]unsafe.Pointer
+	stack        interfaceTo[frameStack]
 	alloc        unsafe.Pointer
 	currentFrame *frame
-	wrapped      bool
+	resumed      bool     // Running, or waiting for one that it resumed. Only the VM's own coroutines would use this field.
 	uvcache      *upvalue // The open upvalues, by rising index.
 	hasErrorFunc bool     // Keeps an error from closing the upvalues of frames that survive it.
 	mainLoop     func(*lua.LState, *frame)
@@ -58,9 +70,12 @@ type thread struct {
 
 // registry is the value stack of a thread.
 type registry struct {
-	array  []lua.LValue
-	top    int
-	growBy int
+	array   []lua.LValue
+	top     int
+	growBy  int
+	maxSize int
+	alloc   unsafe.Pointer
+	handler interfaceTo[lua.LState] // The thread that raises an overflow.
 }
 
 // frame is one active call.
@@ -86,27 +101,40 @@ type upvalue struct {
 	closed bool
 }
 
-// callStack is the part of a thread's stack of frames that unwinding needs.
-type callStack interface {
-	Sp() int
-	SetSp(int)
+// place returns where the value of u is.
+func (u *upvalue) place() *lua.LValue {
+	if u.closed || u.reg == nil {
+		return &u.value
+	}
+	return &u.reg.array[u.index]
 }
 
-func inside(t *lua.LTable) *table            { return (*table)(unsafe.Pointer(t)) }
-func (t *table) value() *lua.LTable          { return (*lua.LTable)(unsafe.Pointer(t)) }
-func functionOf(fn *lua.LFunction) *function { return (*function)(unsafe.Pointer(fn)) }
-func threadOf(l *lua.LState) *thread         { return (*thread)(unsafe.Pointer(l)) }
-func upvalueOf(u *lua.Upvalue) *upvalue      { return (*upvalue)(unsafe.Pointer(u)) }
-func (u *upvalue) public() *lua.Upvalue      { return (*lua.Upvalue)(unsafe.Pointer(u)) }
-func callStackOf(l *lua.LState) callStack    { return privateField(l, "stack").Interface().(callStack) }
+// frameStack is a thread's stack of frames, in segments so that none ever moves.
+type frameStack struct {
+	segments []*[framesPerSegment]frame
+	segIdx   uint16 // The last segment in use.
+	segSp    uint8  // How many of its frames are.
+}
+
+const framesPerSegment = lua.FramesPerSegment
+
+// interfaceTo is an interface value that is known to hold a *T.
+type interfaceTo[T any] struct {
+	_  unsafe.Pointer
+	to *T
+}
+
+func inside(t *lua.LTable) *table              { return (*table)(unsafe.Pointer(t)) }
+func (t *table) value() *lua.LTable            { return (*lua.LTable)(unsafe.Pointer(t)) }
+func functionOf(fn *lua.LFunction) *function   { return (*function)(unsafe.Pointer(fn)) }
+func threadOf(l *lua.LState) *thread           { return (*thread)(unsafe.Pointer(l)) }
+func upvalueOf(u *lua.Upvalue) *upvalue        { return (*upvalue)(unsafe.Pointer(u)) }
+func (u *upvalue) public() *lua.Upvalue        { return (*lua.Upvalue)(unsafe.Pointer(u)) }
+func prototypeOf(fn *lua.LFunction) *prototype { return (*prototype)(unsafe.Pointer(fn.Proto)) }
 
 func setStringConstants(p *lua.FunctionProto, constants []string) {
-	privateField(p, "stringConstants").Set(reflect.ValueOf(constants))
-}
-
-func privateField(owner any, name string) reflect.Value {
-	field := reflect.ValueOf(owner).Elem().FieldByName(name)
-	return reflect.NewAt(field.Type(), field.Addr().UnsafePointer()).Elem()
+	field := reflect.ValueOf(p).Elem().FieldByName("stringConstants")
+	reflect.NewAt(field.Type(), field.Addr().UnsafePointer()).Elem().Set(reflect.ValueOf(constants))
 }
 
 // box returns a value of the same type as like, whose data is *p. A plain
@@ -114,6 +142,11 @@ func privateField(owner any, name string) reflect.Value {
 func box[T float64 | string](like lua.LValue, p *T) lua.LValue {
 	(*[2]unsafe.Pointer)(unsafe.Pointer(&like))[1] = unsafe.Pointer(p)
 	return like
+}
+
+// sameBox reports whether *a and *b are copies of one value, without reading a string's bytes.
+func sameBox(a, b *lua.LValue) bool {
+	return *(*[2]unsafe.Pointer)(unsafe.Pointer(a)) == *(*[2]unsafe.Pointer)(unsafe.Pointer(b))
 }
 
 // Bytes returns the bytes of text without copying them. They must not be changed.

@@ -29,7 +29,7 @@ const (
 	indexSlotBytes = 8
 	functionBytes  = 64
 	upvalueBytes   = 56
-	coroutineBytes = 32 << 10
+	threadBytes    = 1 << 10 // Without its stack of values.
 )
 
 // memory tracks a run's use of the heap. Allocations only ever raise used. Each
@@ -140,10 +140,11 @@ func (s *State) liveBytes() int {
 			longStrings[first] = max(longStrings[first], len(text))
 		}
 	}
-	w.addStack(s.l.G.MainThread)
-	for l := range s.live {
-		w.add(l) // Its goroutine keeps it alive, reachable or not.
+	w.onStack = func(reg *registry) {
+		clear(reg.array[reg.top:]) // Or dead values would be kept alive without being counted.
+		total += len(reg.array) * slotBytes
 	}
+	w.add(s.l.G.MainThread)
 	for _, t := range s.runTables {
 		w.add(t.value())
 	}
@@ -154,7 +155,9 @@ func (s *State) liveBytes() int {
 		case *lua.LFunction:
 			total += functionBytes + len(object.Upvalues)*upvalueBytes + w.newCodeBytes(object)
 		case *lua.LState:
-			total += coroutineBytes + len(threadOf(object).reg.array)*slotBytes
+			if total += threadBytes; !object.Dead {
+				threadOf(object).dropSpareFrames()
+			}
 		}
 	}
 	return total

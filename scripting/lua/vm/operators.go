@@ -33,67 +33,67 @@ func (s *State) write(at site, register int, v lua.LValue) {
 	reg.array[i], reg.top = v, max(reg.top, i+1)
 }
 
-// trap is the constant through which one function's code reaches the operators
-// and its short cuts. No script ever holds it.
-type trap struct {
-	state     *State
-	code      []uint32
-	shortcuts []*shortcut // By the instruction at which they start.
-}
+// trap is the constant through which compiled code reaches the operators and
+// the fast path. No script ever holds it.
+type trap State
 
 func (*trap) String() string { return "trap" }
 
-// Type carries out the operator that the running instruction names. To leave the
-// VM costs more than most operators do, so it goes on through the operators and
-// short cuts that come next. The result only has to differ from nil's.
+// Type is called by the VM at an instruction that asks for an operator. It goes on for
+// as long as it can do without the VM. The result only has to differ from nil's.
 func (t *trap) Type() lua.LValueType {
-	s := t.state
+	s := (*State)(t)
 	s.Tick(1)
-	f := s.t.currentFrame
-	for pc := f.Pc - 1; ; pc = f.Pc {
-		ok := true
-		if c := t.shortcuts[pc]; c != nil {
-			pc, ok = s.take(c, f)
-		}
-		in := compile.Instruction(t.code[pc])
-		if !ok || !in.IsTrap() {
-			f.Pc = pc
-			return lua.LTChannel
-		}
-		f.Pc = pc + 1
-		switch operator, next := compile.Operator(in.A()), compile.Instruction(t.code[pc+1]); operator {
-		case compile.Tick:
-		case compile.Call:
-			if fn := s.beginCall(f, next); fn != nil {
-				s.callGo(f, fn, f.LocalBase+next.A(), next.C()-1)
-			}
-		case compile.Iterate:
-			s.opIterate(f, next, compile.Instruction(t.code[pc+2]))
-		case compile.SignZero:
-			s.opSignZero(site{f, compile.Instruction(t.code[pc-2])})
-		default:
-			f.Pc++
-			s.Tick(1)
-			operators[operator](s, site{f, next})
-		}
+	s.t.currentFrame.Pc--
+	if stopped := s.runSteps(true); stopped {
+		// The VM's loop ends when a Lua function returns to a Go one, such as that which stopped.
+		s.Push(s.emptyFunction)
+		s.pushFrame(s.emptyFunction, s.reg.top-1, 0)
+		s.syncFrames()
 	}
+	return lua.LTChannel
 }
 
-var operators = [compile.OperatorCount]func(*State, site){
-	compile.NewTable:   (*State).opNewTable,
-	compile.GetTable:   (*State).opGetTable,
-	compile.SetTable:   (*State).opSetTable,
-	compile.SetGlobal:  (*State).opSetGlobal,
-	compile.SetUpvalue: (*State).opSetUpvalue,
-	compile.Length:     (*State).opLength,
-	compile.Concat:     (*State).opConcat,
-	compile.Modulo:     opArithmetic('%', "__mod"),
-	compile.Power:      opArithmetic('^', "__pow"),
-	compile.NewList:    (*State).opNewList,
-	compile.ForBounds:  (*State).opForBounds,
-	compile.Arguments:  (*State).opArguments,
-	compile.Extended:   (*State).opExtended,
-	compile.Closure:    (*State).opClosure,
+// operate carries out the operator at which f stands. It reports false if a Go function stopped the interpreter.
+func (s *State) operate(f *frame) bool {
+	code, pc := f.Fn.Proto.Code, f.Pc
+	f.Pc++
+	s.Tick(1)
+	switch operator, next := compile.Operator(compile.Instruction(code[pc]).A()), compile.Instruction(code[pc+1]); operator {
+	case compile.Tick:
+	case compile.Call:
+		return s.opCall(f, next)
+	case compile.Iterate:
+		s.opIterate(f, next, compile.Instruction(code[pc+2]))
+	case compile.SignZero:
+		s.opSignZero(site{f, compile.Instruction(code[pc-2])})
+	default:
+		f.Pc++
+		operators[operator](s, site{f, next})
+	}
+	return true
+}
+
+var operators [compile.OperatorCount]func(*State, site)
+
+// The operators can call Lua, which refers back to this table, so it cannot have an initializer.
+func init() {
+	operators = [...]func(*State, site){
+		compile.NewTable:   (*State).opNewTable,
+		compile.GetTable:   (*State).opGetTable,
+		compile.SetTable:   (*State).opSetTable,
+		compile.SetGlobal:  (*State).opSetGlobal,
+		compile.SetUpvalue: (*State).opSetUpvalue,
+		compile.Length:     (*State).opLength,
+		compile.Concat:     (*State).opConcat,
+		compile.Modulo:     opArithmetic('%', "__mod"),
+		compile.Power:      opArithmetic('^', "__pow"),
+		compile.NewList:    (*State).opNewList,
+		compile.ForBounds:  (*State).opForBounds,
+		compile.Arguments:  (*State).opArguments,
+		compile.Extended:   (*State).opExtended,
+		compile.Closure:    (*State).opClosure,
+	}
 }
 
 // nativeArithmetic lists what the VM computes by itself when given numbers.
@@ -125,8 +125,33 @@ func (s *State) openOperators() {
 	}
 }
 
+// opIterate carries out the TFORLOOP at which f stands, if its iterator is a function.
+func (s *State) opIterate(f *frame, loop, back compile.Instruction) {
+	const stateSlots = 3 // The iterator, its subject and the last key.
+	reg, state := s.reg, f.LocalBase+loop.A()
+	base := state + stateSlots
+	if !Is[*lua.LFunction](reg.array[state]) {
+		return
+	}
+	f.Pc++
+	copy(reg.array[base:], reg.array[state:base])
+	s.setTop(base + stateSlots)
+	s.Call(stateSlots-1, loop.C())
+	f.Pc++
+	if key := reg.array[base]; !IsNil(key) {
+		reg.array[base-1] = key
+		f.Pc += back.Offset()
+	}
+}
+
 func (s *State) opNewTable(at site) {
-	s.write(at, at.A(), s.NewTable(compile.DecodeSize(at.B()), compile.DecodeSize(at.C())))
+	fields := compile.DecodeSize(at.C())
+	t := s.NewTable(compile.DecodeSize(at.B()), fields)
+	if fields > cap(Entries(t)) {
+		inside(t).entries = make([]Entry, 0, fields)
+		s.account(fields * entryBytes)
+	}
+	s.write(at, at.A(), t)
 }
 
 func (s *State) opNewList(at site) {
@@ -234,7 +259,7 @@ func (s *State) opForBounds(at site) {
 }
 
 func (s *State) opArguments(at site) {
-	extra := s.reg.array[at.Base+1+int(at.Fn.Proto.NumParameters) : at.LocalBase]
+	extra := s.extraArguments(at.frame)
 	t := s.NewList(extra...)
 	inside(t).hashBits = hashBitsFor(1)
 	s.SetField(t, "n", s.Int(len(extra)))
@@ -256,24 +281,26 @@ func (s *State) opClosure(at site) {
 	proto := outer.Proto.FunctionPrototypes[at.Bx()]
 	fn := s.functions.take(s.recycling)
 	fn.Env, fn.Proto, fn.Upvalues = outer.Env, proto, slices.Grow(fn.Upvalues, int(proto.NumUpvalues))
+	s.write(at, at.A(), &fn.LFunction) // First, as a local function can capture itself.
 	for range proto.NumUpvalues {
 		at.Pc++
-		if from := lastSite(at.frame); from.Opcode() == lua.OP_MOVE {
-			fn.Upvalues = append(fn.Upvalues, s.capture(at.LocalBase+from.B()).public())
-		} else {
+		from := lastSite(at.frame)
+		if from.Opcode() != lua.OP_MOVE {
 			fn.Upvalues = append(fn.Upvalues, outer.Upvalues[from.B()])
+			continue
 		}
+		u := s.capture(at.LocalBase + from.B())
+		if from.A() == compile.NeverAssigned {
+			u.value = s.read(at, from.B())
+		}
+		fn.Upvalues = append(fn.Upvalues, u.public())
 	}
 	s.account(functionBytes + len(fn.Upvalues)*upvalueBytes)
-	s.write(at, at.A(), &fn.LFunction)
 }
 
 // capture returns the open upvalue for a place on the stack.
 func (s *State) capture(index int) *upvalue {
-	link := &s.t.uvcache
-	for *link != nil && (*link).index < index {
-		link = &(*link).next
-	}
+	link := s.upvalueLink(index)
 	if *link == nil || (*link).index > index {
 		u := s.upvalues.take(s.recycling)
 		u.next, u.reg, u.index = *link, s.reg, index

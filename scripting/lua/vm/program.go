@@ -16,10 +16,10 @@ const (
 	compiledBytes  = 64
 )
 
-// A chunk has short cuts for up to maxTerms terms of formulas, which is some
+// A chunk has a fast path for up to maxTerms steps and terms of formulas, which is some
 // thousands of lines. Each takes up to termBytes, once linked.
 const (
-	maxTerms  = 1 << 15
+	maxTerms  = 1 << 16
 	termBytes = 256
 )
 
@@ -63,26 +63,19 @@ func (s *State) Load(source, chunkName string) (*lua.LFunction, error) {
 	return s.Instantiate(p), nil
 }
 
-// origin is what a linked function was made from. It rides in the last constant.
-type origin struct {
-	program *Program
-	source  *compile.Function
-}
-
-func originOf(fn *lua.LFunction) origin {
-	constants := fn.Proto.Constants
-	return constants[len(constants)-1].(*lua.LUserData).Value.(origin)
-}
-
 func (s *State) link(p *Program, f *compile.Function) *lua.FunctionProto {
-	proto := &lua.FunctionProto{
+	linked := &prototype{program: p, source: f, hasCapturedLocals: f.HasCapturedLocals, FunctionProto: lua.FunctionProto{
 		NumParameters:      uint8(f.Parameters),
 		NumUpvalues:        uint8(f.Upvalues),
 		NumUsedRegisters:   uint8(f.Registers),
 		Code:               f.Code,
-		Constants:          slices.Concat(f.Constants, []lua.LValue{&lua.LUserData{Value: origin{p, f}}}),
+		Constants:          slices.Clone(f.Constants),
 		DbgSourcePositions: f.Lines,
+	}}
+	if f.HasFastPath {
+		linked.steps = s.linkSteps(f)
 	}
+	proto := &linked.FunctionProto
 	if f.Vararg {
 		proto.IsVarArg = lua.VarArgIsVarArg
 	}
@@ -92,7 +85,7 @@ func (s *State) link(p *Program, f *compile.Function) *lua.FunctionProto {
 		texts[i] = string(text)
 	}
 	setStringConstants(proto, texts)
-	proto.Constants[compile.TrapSlot] = &trap{s, f.Code, s.linkShortcuts(f)}
+	proto.Constants[compile.TrapSlot] = (*trap)(s)
 	for _, child := range f.Children {
 		proto.FunctionPrototypes = append(proto.FunctionPrototypes, s.link(p, child))
 	}

@@ -16,6 +16,28 @@ func liveHeap() int {
 	return int(stats.HeapAlloc)
 }
 
+// Values above the top of the stack and functions in spare frames are not counted, so they must not stay.
+func TestReturnedCallsKeepNothingAlive(t *testing.T) {
+	s := New()
+	s.MemoryLimit = 4 << 20
+	before, peak := liveHeap(), 0
+	s.SetGlobal("big", s.NewFunction(func(s *State) int {
+		peak = max(peak, liveHeap()-before)
+		return s.Return(s.String(strings.Repeat("x", 1<<20)))
+	}))
+	p, err := Compile(`
+		local function down(n)
+			if n > 0 then down(n - 1) return end
+			local text = big();
+			(function() return text end)()
+		end
+		for depth = 400, 1, -10 do down(depth) end`, "@test")
+	require.NoError(t, err)
+	_, err = s.Run(s.Instantiate(p))
+	require.NoError(t, err)
+	assert.Less(t, peak, 2*s.MemoryLimit)
+}
+
 // The memory limit knows loaded code only by this estimate.
 func TestProgramsTakeNoMoreThanTheirEstimate(t *testing.T) {
 	s := New()

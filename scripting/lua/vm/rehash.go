@@ -66,15 +66,20 @@ func (s *State) storeItem(t *table, i int, v lua.LValue) bool {
 	return true
 }
 
-// storeField is store for a string. The growth of a record needs no census either.
+// storeField is store for a string.
 func (s *State) storeField(t *table, name string, key, v lua.LValue) {
 	if len(name) > 0 && name[0] == '_' {
 		s.exposeMetamethod(t, name, v)
 	}
 	if at := t.findName(name); at >= 0 {
 		s.overwrite(t, at, v)
-		return
+	} else {
+		s.addField(t, key, v)
 	}
+}
+
+// addField is store for a string that t does not have. If t has only such keys, its growth needs no census.
+func (s *State) addField(t *table, key, v lua.LValue) {
 	switch {
 	case IsNil(v):
 		return

@@ -18,7 +18,7 @@ func (s *State) Top() int { return s.reg.top - s.t.currentFrame.LocalBase }
 // SetTop cuts the stack to n values, or pads it with nil.
 func (s *State) SetTop(n int) {
 	s.PushNils(max(n-s.Top(), 0))
-	s.reg.cut(s.t.currentFrame.LocalBase + n)
+	s.setTop(s.t.currentFrame.LocalBase + n)
 }
 
 // Arg returns argument n, counted from 1, or LNil if there is none.
@@ -44,16 +44,38 @@ func (s *State) PushNils(n int) []lua.LValue {
 func (s *State) Push(v lua.LValue) {
 	reg := s.reg
 	if reg.top == len(reg.array) {
-		s.growStack()
+		s.growStack(reg.top + 1)
 	}
 	reg.array[reg.top] = v
 	reg.top++
 }
 
-func (s *State) growStack() {
+func (s *State) pushAll(values []lua.LValue) {
+	for _, v := range values {
+		s.Push(v)
+	}
+}
+
+// take pops n values from a stack. The slice is valid until the next push.
+func (s *State) take(r *registry, n int) []lua.LValue {
+	s.stackUsed, r.top = max(s.stackUsed, r.top), r.top-n
+	return r.array[r.top : r.top+n]
+}
+
+// setTop moves the top of the stack. The values that it leaves above stay until
+// the next Reset or measurement of memory.
+func (s *State) setTop(top int) { s.stackUsed, s.reg.top = max(s.stackUsed, s.reg.top), top }
+
+// growStack makes room for at least size values.
+func (s *State) growStack(size int) {
+	if size > maxStackSlots {
+		s.Fail("stack overflow")
+	}
+	reg := s.reg
+	grown := make([]lua.LValue, min(max(size, 2*len(reg.array)), maxStackSlots))
+	copy(grown, reg.array[:reg.top])
+	reg.array = grown
 	s.paceStack()
-	s.l.Push(lua.LNil)
-	s.reg.top--
 }
 
 // paceStack makes the stack grow by doubling, where gopher-lua adds a constant.

@@ -15,7 +15,7 @@ const (
 )
 
 const (
-	initialStackSlots = 256
+	initialStackSlots = 384
 	maxStackSlots     = 1 << 20
 )
 
@@ -39,58 +39,56 @@ type State struct {
 	// Spare is where package strbuf keeps a buffer between uses.
 	Spare any
 
-	l   *lua.LState // The running thread.
-	t   *thread     // The same.
-	reg *registry   // Its stack.
+	l      *lua.LState // The running thread.
+	t      *thread     // The same.
+	reg    *registry   // Its stack of values.
+	frames *frameStack
+	// stackUsed bounds the values that may remain above the top of a stack.
+	stackUsed   int
+	spareThread *lua.LState // For the next coroutine.
 
-	// The main thread's stack of frames, and the first of them, which never moves.
-	frames    callStack
-	outermost *frame
+	globals       *lua.LTable
+	variables     map[string]bool // The globals that programs must look up each time.
+	strings       *lua.LTable     // The metatable of strings, as scripts see it.
+	iterators     iterators
+	numeric       map[string]Numeric
+	mainLoop      func(*lua.LState, *frame) // gopher-lua's.
+	emptyFunction *lua.LFunction
 
-	globals   *lua.LTable
-	variables map[string]bool // The globals that programs must look up each time.
-	strings   *lua.LTable     // The metatable of strings, as scripts see it.
-	iterators iterators
-	native    lua.LGFunction            // callNative.
-	interpret func(*lua.LState, *frame) // gopher-lua's main loop.
-
-	fuel        int // Ticks until the next poll.
-	nativeDepth int
-	goFrames    [16]frame // For callGo, by nativeDepth.
-	aborted     error
-	onReset     []func(committed bool)
+	fuel    int    // Ticks until the next poll.
+	thrown  *Error // On its way from Throw to try.
+	aborted error
+	onReset []func(committed bool)
 
 	memory
 	slabs
 	first *firstSlabs
 	traversal
 	recycler
-	coroutines
+	nesting
 }
+
+var emptyProgram, _ = compileWith("", "", 0)
 
 // New returns a state with no globals but _G.
 func New() *State {
-	s := &State{MemoryLimit: DefaultMemoryLimit, fuel: ticksPerPoll, first: new(firstSlabs), variables: map[string]bool{}}
+	s := &State{MemoryLimit: DefaultMemoryLimit, fuel: ticksPerPoll, first: new(firstSlabs), variables: map[string]bool{}, numeric: map[string]Numeric{}}
 	l := lua.NewState(lua.Options{
 		SkipOpenLibs:        true,
-		CallStackSize:       maxFrames,
+		CallStackSize:       framesPerSegment, // See syncFrames.
 		MinimizeStackMemory: true,
 		RegistrySize:        initialStackSlots,
 		RegistryGrowStep:    initialStackSlots,
 		RegistryMaxSize:     maxStackSlots,
 	})
 	l.G.MainThread = l
-	s.interpret = threadOf(l).mainLoop
+	s.mainLoop = threadOf(l).mainLoop
 	s.adopt(l)
 	s.switchTo(l)
-	s.native, s.frames = s.callNative, callStackOf(l)
-	s.Call1(s.NewFunction(func(*State) int {
-		s.outermost = s.t.currentFrame
-		return 0
-	}))
 	s.openOperators()
 	s.openGlobals()
 	s.openIterators()
+	s.emptyFunction = s.Instantiate(emptyProgram)
 	return s
 }
 
@@ -102,7 +100,10 @@ func (s *State) adopt(l *lua.LState) {
 	t.mainLoop = s.enter
 }
 
-func (s *State) switchTo(l *lua.LState) { s.l, s.t, s.reg = l, threadOf(l), threadOf(l).reg }
+func (s *State) switchTo(l *lua.LState) {
+	t := threadOf(l)
+	s.l, s.t, s.reg, s.frames = l, t, t.reg, t.stack.to
+}
 
 func (s *State) openGlobals() {
 	guard := s.NewLibrary(Library{"__index": func(s *State) int {
@@ -143,17 +144,8 @@ func (s *State) SetVariable(name string, v lua.LValue) {
 func (s *State) NewFunction(f Func) *lua.LFunction {
 	s.account(functionBytes)
 	fn := s.functions.take(s.recycling)
-	fn.IsG, fn.Env, fn.GFunction, fn.run = true, s.l.Env, s.native, f
+	fn.IsG, fn.Env, fn.run = true, s.l.Env, f
 	return &fn.LFunction
-}
-
-// callNative is what the VM calls for any Go function.
-func (s *State) callNative(*lua.LState) int {
-	s.Tick(1)
-	held := s.held
-	n := functionOf(s.t.currentFrame.Fn).run(s)
-	s.held = held
-	return n
 }
 
 // NewClosure is NewFunction for a function made during a run. It is told which
@@ -174,7 +166,7 @@ func (s *State) NewClosure(f Func, captured ...lua.LValue) *lua.LFunction {
 // state.
 func (s *State) Begin() {
 	s.recycling, s.transient = true, true
-	s.numbers, s.headers = s.first.numbers[:], s.first.headers[:]
+	s.numbers, s.numbersLeft, s.headers = s.first.numbers[:], len(s.first.numbers), s.first.headers[:]
 }
 
 // OnReset has the next Reset call f, once. A library that has settings calls it
@@ -191,15 +183,17 @@ func (s *State) Reset(committed bool) {
 	s.onReset = s.onReset[:0]
 	s.LeaveShared()
 	if s.transient {
-		s.Close()
-		s.numbers, s.headers = nil, nil
+		s.numbersLeft, s.headers = 0, nil
 		s.used, s.measured, s.longest = 0, 0, 0 // Otherwise what the run kept still counts.
 	}
 	reg := s.reg
-	reg.cut(0)
+	s.setTop(0)
+	forget(reg.array[:min(s.stackUsed, len(reg.array))])
+	s.stackUsed = 0
 	if len(reg.array) > 64*initialStackSlots {
 		reg.array, reg.growBy = make([]lua.LValue, initialStackSlots), initialStackSlots
 	}
+	s.t.dropSpareFrames()
 	s.recycle()
 	s.aborted, s.drained, s.fuel, s.held = nil, nil, ticksPerPoll, 0
 }

@@ -79,8 +79,8 @@ func Get(t *lua.LTable, key lua.LValue) lua.LValue {
 	case lua.LString:
 		return GetField(t, string(key))
 	case lua.LNumber:
-		if i, ok := arrayIndex(key); ok && i <= len(Items(t)) {
-			return Items(t)[i-1]
+		if item := itemAtNumber(t, float64(key)); item != nil {
+			return *item
 		}
 	}
 	return inside(t).valueAt(inside(t).find(key))
@@ -120,13 +120,31 @@ func (s *State) SetInt(t *lua.LTable, i int, v lua.LValue) {
 // SetField is Set with a string key.
 func (s *State) SetField(t *lua.LTable, name string, v lua.LValue) { s.Set(t, s.String(name), v) }
 
+// isKey reports whether v is neither nil nor NaN.
+func isKey(v lua.LValue) bool {
+	n, _ := v.(lua.LNumber)
+	return !IsNil(v) && !math.IsNaN(float64(n))
+}
+
 func (s *State) checkKey(key lua.LValue) {
 	if IsNil(key) {
 		s.Fail("table index is nil")
-	}
-	if n, ok := key.(lua.LNumber); ok && math.IsNaN(float64(n)) {
+	} else if !isKey(key) {
 		s.Fail("table index is NaN")
 	}
+}
+
+// itemAt returns the place of key in the array part of t, or nil.
+func itemAt(t *lua.LTable, key lua.LValue) *lua.LValue {
+	n, _ := key.(lua.LNumber)
+	return itemAtNumber(t, float64(n))
+}
+
+func itemAtNumber(t *lua.LTable, n float64) *lua.LValue {
+	if i, items := int(n), Items(t); uint(i-1) < uint(len(items)) && float64(i) == n {
+		return &items[i-1]
+	}
+	return nil
 }
 
 // Len returns #t. Where t has holes, it finds the same border as Lua 5.1.

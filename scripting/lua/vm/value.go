@@ -19,10 +19,11 @@ const (
 // slabs are blocks from which values are cut, so that most need no allocation
 // of their own. Numbers and headers are taken from the end.
 type slabs struct {
-	numbers []float64
-	headers []string
-	text    []byte
-	written int // How much of text is taken.
+	numbers     []float64
+	numbersLeft int
+	headers     []string
+	text        []byte
+	written     int // How much of text is taken.
 }
 
 // firstSlabs hold the first numbers and string headers of each run that calls
@@ -46,12 +47,13 @@ var (
 
 // Number returns f as a Lua value.
 func (s *State) Number(f float64) lua.LValue {
-	if len(s.numbers) == 0 {
-		s.numbers = make([]float64, slabValues)
+	if s.numbersLeft == 0 {
+		s.numbers, s.numbersLeft = make([]float64, slabValues), slabValues
 	}
-	p := &s.numbers[len(s.numbers)-1]
-	*p, s.numbers = f, s.numbers[:len(s.numbers)-1]
-	return box(smallIntegers[0], p)
+	s.numbersLeft--
+	p := &s.numbers[s.numbersLeft]
+	*p = f
+	return box(lua.LNumber(0), p)
 }
 
 // Int returns n as a Lua value.

@@ -2,7 +2,6 @@ package vm_test
 
 import (
 	"errors"
-	"runtime"
 	"strings"
 	"testing"
 
@@ -57,13 +56,16 @@ func TestPollStopsAnyRun(t *testing.T) {
 	killed := errors.New("killed")
 	s := newState()
 	s.Poll = func() error { return killed }
-	goroutines := runtime.NumGoroutine()
 	for _, source := range []string{
 		`while true do end`,
 		`repeat until false`,
 		`for i = 1, 1/0 do end`,
 		`for i = 1, 100 do for j = 1, 100 do for k = 1, 100 do end end end`,
 		`for _ in function() return 1 end do end`,
+		`local t = {1} for i in ipairs(t) do t[i + 1] = i end`,
+		`local n = 0 repeat n = n + 1 until n < 0`,
+		`while true do local nan = 0/0 + #"" end`,
+		`local co = coroutine.wrap(function() while true do coroutine.yield() end end) while true do co() end`,
 		`local n = 0 while true do if n < 0 then n = #{} end end`,
 		`local function f() return f() end f()`,
 		`local f = loadstring("local f = ... return f(f)") f(f)`,
@@ -76,7 +78,6 @@ func TestPollStopsAnyRun(t *testing.T) {
 		assert.Equal(t, "error: killed", vmtest.Eval(s, source), source)
 		assert.Equal(t, "1", vmtest.Eval(s, "return 1"))
 	}
-	assert.LessOrEqual(t, runtime.NumGoroutine(), goroutines)
 }
 
 func TestMemoryLimitCountsOnlyWhatIsAlive(t *testing.T) {
@@ -89,7 +90,8 @@ func TestMemoryLimitCountsOnlyWhatIsAlive(t *testing.T) {
 		`local t while true do t = {t} end`,
 		`local f while true do local g = f f = function() return g end end`,
 		`local function f(s) return 1 + f(s .. "x") end f(("x"):rep(1e4))`,
-		`while true do coroutine.wrap(function() coroutine.yield() end)() end`,
+		`local t = {} for i = 1, 1e9 do t[i] = coroutine.wrap(function() coroutine.yield() end) t[i]() end`,
+		`local t = {} for i = 1, 30 do t[i] = coroutine.wrap(function(n, s) s = ("x"):rep(1e6) coroutine.yield(function() return n end) end)() end`,
 		`local t = {} for i = 1, 1e9 do t[i] = loadstring("return " .. i) end`,
 		`local t = {} for i = 1, 1e9 do t[i] = ("x"):rep(1e5):gmatch(".") end`,
 		`return pcall(string.rep, "x", 1e9)`,
@@ -98,6 +100,7 @@ func TestMemoryLimitCountsOnlyWhatIsAlive(t *testing.T) {
 	}
 	for _, source := range []string{
 		`local s = "" for i = 1, 5000 do s = s .. "12345678" end return 1`,
+		`for i = 1, 1000 do coroutine.wrap(function() coroutine.yield() end)() end return 1`,
 		`for i = 1, 3e4 do local t = {i, x = i} end return 1`,
 		`local s, t = ("x"):rep(1e6), {} for i = 1, 3e4 do t[i % 99] = s local _ = {} end return 1`,
 		`local t = {} for i = 1, 5e4 do t["k" .. i], t["k" .. i - 1] = i, nil end return 1`,

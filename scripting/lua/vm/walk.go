@@ -10,6 +10,7 @@ type walk struct {
 	pending  []lua.LValue
 	seen     map[any]struct{} // All but tables, which carry a mark.
 	onString func(string)
+	onStack  func(*registry)
 	// onProgress is called after every valuesPerProgress values.
 	onProgress func()
 	values     int
@@ -19,7 +20,7 @@ const valuesPerProgress = 4096
 
 func (s *State) newWalk(roots ...lua.LValue) *walk {
 	s.walks++
-	w := &walk{mark: s.walks, seen: map[any]struct{}{}, onString: func(string) {}, onProgress: func() {}}
+	w := &walk{mark: s.walks, seen: map[any]struct{}{}, onString: func(string) {}, onStack: func(*registry) {}, onProgress: func() {}}
 	inside(s.globals).mark = w.mark // Globals and what they hold belong to the embedder.
 	w.add(roots...)
 	return w
@@ -52,9 +53,11 @@ func (w *walk) add(values ...lua.LValue) {
 	}
 }
 
-func (w *walk) addStack(l *lua.LState) {
-	reg := threadOf(l).reg
-	w.add(reg.array[:reg.top]...)
+func (w *walk) addStack(reg *registry) {
+	if w.firstSight(reg) {
+		w.onStack(reg)
+		w.add(reg.array[:reg.top]...)
+	}
 }
 
 // objects yields each object once.
@@ -76,11 +79,13 @@ func (w *walk) objects(yield func(lua.LValue) bool) {
 			}
 		case *lua.LFunction:
 			for _, u := range object.Upvalues {
-				w.add(u.Value())
+				if w.add(u.Value()); !u.IsClosed() {
+					w.addStack(upvalueOf(u).reg) // It keeps a coroutine's whole stack alive.
+				}
 			}
 		case *lua.LState:
 			if !object.Dead {
-				w.addStack(object)
+				w.addStack(threadOf(object).reg)
 			}
 		}
 	}
@@ -92,7 +97,7 @@ func (w *walk) newCodeBytes(fn *lua.LFunction) int {
 	if fn.IsG {
 		return 0
 	}
-	program := originOf(fn).program
+	program := prototypeOf(fn).program
 	if !w.firstSight(program) {
 		return 0
 	}
@@ -135,7 +140,7 @@ func (s *State) KeepsState(roots ...lua.LValue) bool {
 				return true
 			}
 		case *lua.LFunction:
-			if object.IsG && len(object.Upvalues) > 0 || !object.IsG && originOf(object).source.AssignsOuter {
+			if object.IsG && len(object.Upvalues) > 0 || !object.IsG && prototypeOf(object).source.AssignsOuter {
 				return true
 			}
 		case *lua.LState:

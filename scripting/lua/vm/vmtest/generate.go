@@ -33,6 +33,11 @@ local meta = {__index = function(_, k) emit('index', k) return 7 end,
   __lt = function(a, b) return len(a) < len(b) end, __eq = function() return true end, __call = function(_, ...) return ... end}
 local n1, n2, s1, s2, t1, t2, v1, v2 = 3, 0.5, 'a', '12', {1, 2, x = 3}, {}, nil, false
 local f1, f2 = function(...) return ... end, function(a, b) return b, a end
+local floor, band, bits, pick = math.floor, bit.band, bit, math.min
+local Base = {y = 5, x = function(self, v) self.y = v return self.y, v end}
+local Class = setmetatable({get = function(self) return self.y end}, {__index = Base})
+Class.__index = Class
+local function deep(n, f, ...) if n <= 0 then return f(...) end return (deep(n - 1, f, ...)) end
 `
 
 // grammar maps a symbol to its productions, in which $x is the symbol x. The
@@ -52,19 +57,24 @@ var grammar = map[byte]struct {
 	'k': {5, []string{"$i", "$i", "'x'", "'y'", "len($T) + 1", "$n", "$s", "$v"}},
 	'n': {6, []string{"$N", "$N", "$i", "0.1", "1e15", "len($T)",
 		"$n + $n", "($n -\n$n)", "($n * $n + 0)", "($n / $i + 0)", "($n % $n)", "((($n) % 5) ^ ($i % 7))", "(2.5 ^ ($n % 9))", "(-($n) + 0)",
-		"#($s)", "#{$l}", "('10' + $n)", "($c and $n or $n)", "(tonumber($v) or 1)", "select('#', $l)", "math.floor($n)", "(($v) + 1)", "(({$s})[1] * $n + 0)"}},
+		"#($s)", "#{$l}", "('10' + $n)", "($c and $n or $n)", "(tonumber($v) or 1)", "select('#', $l)", "math.floor($n)", "(($v) + 1)", "(({$s})[1] * $n + 0)",
+		"floor($n)", "pick($n, $i)", "math.max($n, $i, $n)", "math.sqrt(math.abs($n))", "math.fmod($i, $i + 1)", "$T[$i - 1] + 1",
+		"band($n, $i, $v)", "bits.bxor($n, $i)", "bit.rshift($n, $i)", "bit.rol(bit.bnot($i), $n)"}},
 	's': {4, []string{"$S", "'b'", "' 0x10 '", "[[\n1e2]]",
 		"($s .. $i):sub(1, 30)", "$S:sub(1, 9) .. ($n) % 1000 .. 'z'", "type($v)", "('z' .. ($v)):sub(-9)", "$S:upper()", "($c and $s or $s)"}},
 	't': {2, []string{"$T", "{}",
-		"{$l}", "{$v, $v, $v; x = $v, $l}", "{[ $k ] = $v, $v, y = $v}", "setmetatable({$l}, meta)", "{unpack($T, 1, $i)}"}},
+		"{$l}", "{$v, $v, $v; x = $v, $l}", "{[ $k ] = $v, $v, y = $v}", "setmetatable({$l}, meta)", "{unpack($T, 1, $i)}",
+		"setmetatable({y = $v}, Class)", "setmetatable({}, {__index = $T, __call = rawequal})"}},
 	'f': {1, []string{"$F",
 		"function(...) burn() $b return $l end", "function(v1, n1, ...) burn() n1 = n1 or 1 $b return $l end",
-		"function(...) burn() n1, v2 = n1 + 1, ... return n1, ... end", "function(v2, ...) return arg and arg.n, v2 end"}},
+		"function(...) burn() n1, v2 = n1 + 1, ... return n1, ... end", "function(v2, ...) return arg and arg.n, v2 end",
+		"function(v1, v2, ...) burn() return $F(v2, $v) end", "function(...) burn() local v1, v2 = ... return $m end"}},
 	'c': {3, []string{"$V", "n2 < n1", "n1 < n2",
-		"$n < $n", "$n >= $n", "$s <= $s", "($v) == ($v)", "$T ~= $T", "($v) > ($v)", "not ($c)", "$c and $c", "($c or $c)"}},
+		"$n < $n", "$n >= $n", "$s <= $s", "($v) == ($v)", "$n % 2 == $i", "$T ~= $T", "($v) > ($v)", "not ($c)", "$c and $c", "($c or $c)"}},
 	'v': {5, []string{"$V", "nil", "$n", "$s", "$T.x",
 		"$n", "$s", "$t", "$c", "$f", "$T[ $k ]", "($v or $v)", "($v and $v)", "($m)", "$V.x", "$T.x.y"}},
-	'm': {2, []string{"...", "f2($V, $N)", "$F($l)", "emit($l)", "pcall($f, $l)", "unpack($T, 1, 3)", "select($i, $l)", "$T($l)", "$T:x($l)"}},
+	'm': {2, []string{"...", "f2($V, $N)", "$F($l)", "emit($l)", "pcall($f, $l)", "unpack($T, 1, 3)", "select($i, $l)", "$T($l)", "$T:x($l)",
+		"$T:get()", "($t):x($v)", "deep($i, $f, $l)", "assert($l)"}},
 	'l': {2, []string{"$v", "$v, $v", "$m", "$v, $m", "$m, $v", "$v, $v, $v"}},
 	'p': {4, []string{"$V", "$V", "$T.x", "$T[$i]", "$T[ $k ]"}},
 	'b': {1, []string{"$x", "$x $x", "$x $x $x"}},
@@ -81,6 +91,12 @@ var grammar = map[byte]struct {
 		"do local count = 0 for _ in pairs($T) do count = count + 1 end emit(count) end\n",
 		"emit(pcall(function(...) $b error($v, $i) end, $l));\n", "emit(xpcall(function(...) $b end, emit));\n",
 		"do local co = coroutine.wrap(function(...) emit(coroutine.yield($l)) $b return $l end) emit(co($l)) emit(co($l)) end\n",
+		"do local co = coroutine.create(function(...) for i = 1, 2 do local v1, v2 = deep($i, coroutine.yield, $l) $b end error($v) end)" +
+			" for i = 1, 4 do emit(coroutine.status(co), coroutine.resume(co, $l)) end end\n",
+		"for $V in coroutine.wrap(function(...) for _, v2 in ipairs($t) do coroutine.yield(v2) $b end end) do burn() $b end\n",
+		"emit(coroutine.resume(coroutine.create(function(...) emit(pcall(coroutine.yield)) $b return coroutine.yield($l) end), $l));\n",
+		"pick = $c and math.max or pick;", "Base.y, Class.x = $v, $c and f2 or nil;", "$T.y = $v;", "local v1, v2;",
+		"for i = 1, 2 do local kept = $v; $F = function() return kept, i end $b end\n",
 	}},
 }
 

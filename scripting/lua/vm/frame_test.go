@@ -1,6 +1,7 @@
 package vm_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -8,7 +9,7 @@ import (
 	"moonbase/scripting/lua/vm/vmtest"
 )
 
-func TestShortCutsBehaveAsTheVMDoes(t *testing.T) {
+func TestCalls(t *testing.T) {
 	s := newState()
 	for source, want := range map[string]string{
 		// Arguments that take more than a lookup, in the middle of plain ones.
@@ -40,6 +41,48 @@ func TestShortCutsBehaveAsTheVMDoes(t *testing.T) {
 		`return coroutine.resume(coroutine.create(function() for _ in coroutine.yield do end end))`: "false|attempt to yield across metamethod/C-call boundary",
 	} {
 		assert.Equal(t, want, vmtest.Eval(s, source), source)
+	}
+}
+
+// Each of these must work from the fast path, from inside the VM's loop, and on the VM alone.
+func TestYieldsAndErrorsStopTheInterpreter(t *testing.T) {
+	s := newState()
+	for source, want := range map[string]string{
+		`local co = coroutine.wrap(function(a) VM local b, c = coroutine.yield(a + 1) VM return b, c, coroutine.yield() end)
+		 return co(1), select("#", co(5)), co(6, 7)`: "2|0|5|nil|6|7",
+		`local function down(n) VM if n == 0 then return coroutine.yield("deep") end return 1 + down(n - 1) end
+		 local co = coroutine.wrap(down) return co(500), co(1)`: "deep|501",
+		`local y = setmetatable({}, {__call = coroutine.yield}) return select(2, coroutine.wrap(function() VM y(3) end)())`: "3",
+		`local outer outer = coroutine.create(function() VM return coroutine.wrap(function() VM coroutine.yield(coroutine.status(outer)) end)() end)
+		 return coroutine.resume(outer)`: "true|normal",
+		`local get local co = coroutine.create(function() local n = 4 n = n + 1 get = function() return n end VM error("x") end)
+		 local _, why = coroutine.resume(co) coroutine.wrap(function() return 9, 9, 9 end)() return why, get(), coroutine.status(co)`: "user_script:1: x|5|dead",
+		`local t = setmetatable({}, {__add = function() VM coroutine.yield() end})
+		 return coroutine.resume(coroutine.create(function() return t + 1 end))`: "false|attempt to yield across metamethod/C-call boundary",
+		"local function f()\nVM error('x', 2) end return pcall(function()\nf() end)":                                 "false|user_script:3: x",
+		`return pcall(function() VM pcall(error) table.sort({1, 2}, function() VM error("in", 0) end) return 1 end)`: "false|in",
+		`return xpcall(function() VM assert(false) end, function(why) VM return why .. "!" end)`:                     "false|user_script:1: assertion failed!!",
+		`local function f() VM return 1 + f() end return coroutine.resume(coroutine.create(f))`:                      "false|user_script:1: stack overflow",
+	} {
+		for _, enterVM := range []string{"", "local _ = 0/0 + #''"} {
+			source := strings.ReplaceAll(source, "VM", enterVM)
+			assert.Equal(t, want, vmtest.Eval(s, source), source)
+			runAlike(t, s, source, 0)
+		}
+	}
+}
+
+// A measurement of memory clears whatever seems unused, so here one comes at every turn.
+func TestGeneratedProgramsSurviveMeasurements(t *testing.T) {
+	s, measured := newState(), newState()
+	measured.Poll = func() error {
+		measured.MeasureAtNextTick()
+		return nil
+	}
+	for seed := range uint64(30) {
+		source := vmtest.Generate(seed)
+		measured.MeasureAtNextTick()
+		assert.Equal(t, vmtest.Eval(s, source), vmtest.Eval(measured, source), "seed %d", seed)
 	}
 }
 

@@ -4,13 +4,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"moonbase/scripting/lua/vm"
 	"moonbase/scripting/lua/vm/vmtest"
 )
 
-// runAlike checks that source gives the same with short cuts as on the VM alone.
+// runAlike checks that source gives the same with the fast path as on the VM alone.
 func runAlike(t *testing.T, s *vm.State, source string, terms int) {
 	t.Helper()
 	program, err := vm.CompileWith(source, "@user_script", terms)
@@ -20,7 +21,7 @@ func runAlike(t *testing.T, s *vm.State, source string, terms int) {
 	require.Equal(t, want, vmtest.Eval(s, source), source)
 }
 
-func TestGeneratedProgramsRunAlikeWithoutShortCuts(t *testing.T) {
+func TestGeneratedProgramsRunAlikeOnTheVMAlone(t *testing.T) {
 	s := newState()
 	for seed := range 100 {
 		runAlike(t, s, vmtest.Generate(uint64(seed)), seed%2*10*seed) // Half of them run out of terms on the way.
@@ -52,9 +53,54 @@ func TestEveryFormulaAgreesWithTheVM(t *testing.T) {
 		"a < b and a or b", "a and a.x or b < 1", "(tonumber(a) or 0) + b", "a[b]", "a[1]", "a.x", "a.len", "a.x.y", "string[a]", "missing",
 		"tonumber(a)", "type(a) == type(b)", "tostring(a) == tostring(b)", "math.abs(a)", "math.ceil(a)", "math.floor(a)",
 		"math.max(a, b)", "math.min(a, b)", "math.max(a, tonumber(b))", "select(1, a) + b", "select(1, a) <= b", "a:len()",
+		"math.min(1, a, b)", "math.sqrt(a)", "math.fmod(a, b)", "math.pow(a, b)", "bit.bnot(a)", "bit.band(a, b, 7)", "bit.lshift(a, b)",
+		"a + 0 == b * 1", "#a ~= 1", "a[b + 0]", "a[#b]", "not select(1, a)", "select(1, a) == b", "a(b)",
 	} {
 		runAlike(t, s, strings.ReplaceAll(program, "FORMULA", formula), 0)
 	}
+}
+
+func TestEveryStatementAgreesWithTheVM(t *testing.T) {
+	const program = `
+		local function values()
+			local guarded = {__newindex = function(t, k, v) rawset(t, "guard", v) end}
+			return {nil, false, 0, 1, 2, -1.5, 0/0, "2", "x", "__add", math, next, {}, {7, nil, 9, x = 8}, setmetatable({}, guarded),
+				setmetatable({7, nil, 9, x = 8}, guarded), setmetatable({}, {__call = rawequal}), function(...) return ... end}
+		end
+		local log = {}
+		local function note(...)
+			for i = 1, select("#", ...) do log[#log + 1] = tostring((select(i, ...))):gsub("0x%x+", "") end
+		end
+		for i = 1, 18 do for j = 1, 18 do
+			local a, b = values()[i], values()[j]
+			note(pcall(function(...) STATEMENT end, a, b))
+			if type(a) == "table" and a ~= math then for k, v in pairs(a) do note(k, v) end end
+		end end
+		return table.concat(log, "\n")`
+	s := newState()
+	for _, statement := range []string{
+		"a[b] = 1", "a[b] = nil", "a[1], a[2] = b, b", "a.x = b", "a.x = nil a.x = b", "a.y = b", "a = b",
+		"a.__unm = function() return b end return -setmetatable({}, a)",
+		"for i = a, b do note(i) end", "for i = 1, 2, b do note(i) if #log % 3 == 0 then break end end",
+		"for k, v, extra in ipairs(a) do note(k, v, extra) end", "for k in pairs(a) do a[k] = b end",
+		"for k, v in a, b do note(k, v) break end", "for k, v in ipairs{}, a, b do note(k, v) end",
+		"local x, y, z = ... note(x, y, z) x, y = ... return y, ...", "return {...}, a(...)", "local x, y = a(b) return x, y",
+	} {
+		runAlike(t, s, strings.ReplaceAll(program, "STATEMENT", statement), 0)
+	}
+}
+
+func TestBenchmarkProgramsAgreeWithTheVM(t *testing.T) {
+	s := newState()
+	eachProgram(t, func(_, source string) { runAlike(t, s, source, 0) })
+}
+
+func TestOnlyAnUnchangedAliasIsABuiltin(t *testing.T) {
+	assert.Equal(t, "2|1", vmtest.Eval(newState(), `
+		local floor, m = math.floor, math
+		local function round(x) return floor(x), m.abs(x) end
+		floor, m = math.ceil, {abs = math.floor}
+		return round(1.5)`))
 }
 
 func TestFormulasNeedTheirBuiltins(t *testing.T) {
