@@ -9,8 +9,6 @@ import (
 	"strconv"
 	"strings"
 
-	lua "github.com/yuin/gopher-lua"
-
 	"moonbase/datatypes/number"
 	"moonbase/scripting/lua/luanum"
 	"moonbase/scripting/lua/vm"
@@ -23,7 +21,7 @@ var logLevels = [...]struct {
 }{{"LOG_DEBUG", slog.LevelDebug}, {"LOG_VERBOSE", slog.LevelDebug + 2}, {"LOG_NOTICE", slog.LevelInfo}, {"LOG_WARNING", slog.LevelWarn}}
 
 // newRedisAPI returns what every dialect finds in "redis".
-func (s *state) newRedisAPI() *lua.LTable {
+func (s *state) newRedisAPI() *vm.Table {
 	api := s.newBasicAPI(nil)
 	s.define(api, vm.Library{
 		"call":          s.caller(true),
@@ -45,7 +43,7 @@ func (s *state) newRedisAPI() *lua.LTable {
 
 // newBasicAPI returns the part of "redis" that a library can use while it
 // loads, with the given metatable or none.
-func (s *state) newBasicAPI(meta *lua.LTable) *lua.LTable {
+func (s *state) newBasicAPI(meta *vm.Table) *vm.Table {
 	api := s.NewTable(0, 0)
 	s.SetMetatable(api, meta)
 	vm.SetReadOnly(api)
@@ -63,7 +61,7 @@ func (s *state) newBasicAPI(meta *lua.LTable) *lua.LTable {
 	return api
 }
 
-func (s *state) define(api *lua.LTable, functions vm.Library) {
+func (s *state) define(api *vm.Table, functions vm.Library) {
 	for _, name := range slices.Sorted(maps.Keys(functions)) {
 		s.Define(api, name, s.NewFunction(functions[name]))
 	}
@@ -106,7 +104,7 @@ func (s *state) caller(raise bool) vm.Func {
 
 // collectWords turns the running function's arguments into s.words, without
 // copying strings. If that fails, it returns the error table.
-func (s *state) collectWords() (problem lua.LValue, failed bool) {
+func (s *state) collectWords() (problem vm.Value, failed bool) {
 	args := s.Args()
 	if len(args) == 0 {
 		return newError(s.State, "ERR Please specify at least one argument for this redis lib call"), true
@@ -118,12 +116,12 @@ func (s *state) collectWords() (problem lua.LValue, failed bool) {
 	size := 0
 	for i, words := 0, s.words; i < len(words); i++ {
 		switch arg := args[i].(type) {
-		case lua.LString:
+		case vm.String:
 			if words[i] = vm.Bytes(string(arg)); arg == "" {
 				words[i] = []byte{}
 			}
 			size += len(arg)
-		case lua.LNumber:
+		case vm.Number:
 			start := len(s.digits)
 			s.digits = appendNumber(s.digits, float64(arg))
 			words[i] = slices.Clip(s.digits[start:])
@@ -157,7 +155,7 @@ func (s *state) aclCheckCmd(*vm.State) int {
 	if err != nil {
 		refuse(s.State, err.Error())
 	}
-	return s.Return(lua.LBool(permitted))
+	return s.Return(vm.Bool(permitted))
 }
 
 func (s *state) setRepl(*vm.State) int {
@@ -234,7 +232,7 @@ func sha1Hex(s *vm.State) int {
 const badReplyArguments = "ERR wrong number or type of arguments"
 
 func errorReply(s *vm.State) int {
-	text, ok := s.Arg(1).(lua.LString)
+	text, ok := s.Arg(1).(vm.String)
 	if !ok || s.Top() != 1 {
 		text = badReplyArguments
 	}
@@ -242,7 +240,7 @@ func errorReply(s *vm.State) int {
 }
 
 func statusReply(s *vm.State) int {
-	if _, ok := s.Arg(1).(lua.LString); !ok || s.Top() != 1 {
+	if _, ok := s.Arg(1).(vm.String); !ok || s.Top() != 1 {
 		return s.Return(newError(s, badReplyArguments))
 	}
 	return s.Return(wrap(s, okKey, s.Arg(1)))
@@ -253,7 +251,7 @@ func statusReply(s *vm.State) int {
 func refuse(s *vm.State, problem string) int { return s.Raise(newError(s, "ERR "+problem)) }
 
 // newError returns {err = text}. A text of one word has no code, and gets ERR.
-func newError(s *vm.State, text string) *lua.LTable {
+func newError(s *vm.State, text string) *vm.Table {
 	text = untilZero(text)
 	code, message, hasCode := strings.Cut(text, " ")
 	if !hasCode {

@@ -1,8 +1,6 @@
 package scripting
 
 import (
-	lua "github.com/yuin/gopher-lua"
-
 	"moonbase/datatypes/number"
 	"moonbase/datatypes/resp"
 	"moonbase/scripting/lua/luanum"
@@ -11,17 +9,17 @@ import (
 
 // The keys of the tables that stand for replies which Lua has no type for.
 var (
-	okKey       lua.LValue = lua.LString("ok")
-	errKey      lua.LValue = lua.LString("err")
-	doubleKey   lua.LValue = lua.LString("double")
-	bigKey      lua.LValue = lua.LString("big_number")
-	verbatimKey lua.LValue = lua.LString("verbatim_string")
-	mapKey      lua.LValue = lua.LString("map")
-	setKey      lua.LValue = lua.LString("set")
+	okKey       vm.Value = vm.String("ok")
+	errKey      vm.Value = vm.String("err")
+	doubleKey   vm.Value = vm.String("double")
+	bigKey      vm.Value = vm.String("big_number")
+	verbatimKey vm.Value = vm.String("verbatim_string")
+	mapKey      vm.Value = vm.String("map")
+	setKey      vm.Value = vm.String("set")
 )
 
 // wrap returns {[key] = v}.
-func wrap(s *vm.State, key, v lua.LValue) *lua.LTable {
+func wrap(s *vm.State, key, v vm.Value) *vm.Table {
 	table := s.NewTable(0, 1)
 	s.Set(table, key, v)
 	return table
@@ -33,7 +31,7 @@ type builder struct {
 	state    *vm.State
 	protocol int // As set by redis.setresp.
 
-	values []lua.LValue // Finished values, of which those past an open aggregate's start are its elements.
+	values []vm.Value // Finished values, of which those past an open aggregate's start are its elements.
 	open   []aggregate
 	unused bool // The script will drop the answer, unless it is an error.
 	failed bool // The answer as a whole is an error.
@@ -61,13 +59,13 @@ func (b *builder) reset(unused bool) {
 }
 
 // take returns the answer. It aborts the run if that was too large.
-func (b *builder) take() (answer lua.LValue, failed bool) {
+func (b *builder) take() (answer vm.Value, failed bool) {
 	if b.room < 0 {
 		b.values = nil
 		b.state.Abort(vm.ErrMemory)
 	}
 	if len(b.values) == 0 {
-		return lua.LNil, false
+		return vm.Nil, false
 	}
 	return b.values[0], b.failed
 }
@@ -79,7 +77,7 @@ func (b *builder) fits(size int) bool {
 }
 
 // add appends a finished value, and closes each aggregate that it completes.
-func (b *builder) add(v lua.LValue) {
+func (b *builder) add(v vm.Value) {
 	if !b.fits(0) {
 		return
 	}
@@ -93,9 +91,9 @@ func (b *builder) Protocol() int { return b.protocol }
 
 func (b *builder) Status(text string) {
 	if b.unused {
-		b.add(lua.LTrue) // A table is costly, and most statuses are never looked at.
+		b.add(vm.True) // A table is costly, and most statuses are never looked at.
 	} else if text == "OK" {
-		b.add(wrap(b.state, okKey, lua.LString("OK")))
+		b.add(wrap(b.state, okKey, vm.String("OK")))
 	} else {
 		b.add(wrap(b.state, okKey, b.copyOf(text)))
 	}
@@ -103,8 +101,8 @@ func (b *builder) Status(text string) {
 
 func (b *builder) Error(text string) {
 	b.failed = len(b.open) == 0
-	table := newError(b.state, string(b.copyOf(text).(lua.LString)))
-	b.state.SetField(table, relayedField, lua.LTrue)
+	table := newError(b.state, string(b.copyOf(text).(vm.String)))
+	b.state.SetField(table, relayedField, vm.True)
 	b.add(table)
 }
 
@@ -135,7 +133,7 @@ func (b *builder) Double(f float64) {
 func (b *builder) Bool(truth bool) {
 	switch {
 	case b.protocol == 3:
-		b.add(lua.LBool(truth))
+		b.add(vm.Bool(truth))
 	case truth:
 		b.Int(1)
 	default:
@@ -163,7 +161,7 @@ func (b *builder) Verbatim(format, text string) {
 }
 
 // copyOf copies even a string, since a command's may be a view of bytes that change.
-func (b *builder) copyOf(text string) lua.LValue {
+func (b *builder) copyOf(text string) vm.Value {
 	if !b.fits(len(text)) {
 		text = ""
 	}
@@ -172,9 +170,9 @@ func (b *builder) copyOf(text string) lua.LValue {
 
 func (b *builder) Null() {
 	if b.protocol == 3 {
-		b.add(lua.LNil)
+		b.add(vm.Nil)
 	} else {
-		b.add(lua.LFalse)
+		b.add(vm.False)
 	}
 }
 
@@ -203,7 +201,7 @@ func (b *builder) End(int) {
 	}
 	last := b.open[len(b.open)-1]
 	elements := b.values[last.start:]
-	var table *lua.LTable
+	var table *vm.Table
 	switch {
 	case last.kind == resp.Array || b.protocol == 2:
 		table = b.state.NewList(elements...)
@@ -216,7 +214,7 @@ func (b *builder) End(int) {
 	default:
 		table = b.state.NewTable(0, len(elements))
 		for _, member := range elements {
-			b.store(table, member, lua.LTrue)
+			b.store(table, member, vm.True)
 		}
 		table = wrap(b.state, setKey, table)
 	}
@@ -226,7 +224,7 @@ func (b *builder) End(int) {
 }
 
 // store leaves out a key that no table can have.
-func (b *builder) store(table *lua.LTable, key, v lua.LValue) {
+func (b *builder) store(table *vm.Table, key, v vm.Value) {
 	if !vm.IsNil(key) {
 		b.state.Set(table, key, v)
 	}

@@ -4,12 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"sync"
 	"time"
-
-	lua "github.com/yuin/gopher-lua"
 
 	"moonbase/datatypes/resp"
 	"moonbase/scripting/lua/vm"
@@ -106,7 +103,7 @@ func (r *Runtime) compileLibrary(file sourceFile, source string, timeout time.Du
 // loads. A top level that passes there gives the same result in every state.
 func (s *state) hideStandardGlobals() {
 	for name := range s.Pairs(s.Globals()) {
-		s.SetVariable(name.String(), lua.LNil)
+		s.SetVariable(name.String(), vm.Nil)
 	}
 }
 
@@ -116,7 +113,7 @@ func (s *state) openLibraryAPI() {
 	s.setAPI(s.runAPI)
 }
 
-func (s *state) setAPI(api *lua.LTable) {
+func (s *state) setAPI(api *vm.Table) {
 	for _, name := range apiNames {
 		s.SetVariable(name, api)
 	}
@@ -138,8 +135,6 @@ func (f *Function) Run(host Host, keys, args [][]byte, reply resp.Reply) (Outcom
 	defer library.mu.Unlock()
 	if library.own == nil {
 		library.own = f.entry.runtime.newState(libraryDialect)
-		// A coroutine that a call leaves suspended is a goroutine, which nothing else would end.
-		runtime.AddCleanup(library, (*state).Close, library.own)
 	}
 	return f.entry.run(libraryDialect, library.own, host, reply, pushArgs)
 }

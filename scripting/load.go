@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	lua "github.com/yuin/gopher-lua"
-
 	"moonbase/scripting/lua/vm"
 )
 
@@ -20,9 +18,9 @@ import (
 type loading struct {
 	unit    *unit
 	first   bool
-	entries []lua.LValue
+	entries []vm.Value
 	// values holds what each required file returned, and nil while it runs.
-	values map[string]lua.LValue
+	values map[string]vm.Value
 
 	// For the first run only.
 	files    sourceFiles
@@ -62,7 +60,7 @@ func (l *loading) line(s *state) int {
 }
 
 // register makes function the entry point for name, and returns its slot.
-func (l *loading) register(name string, function lua.LValue) int {
+func (l *loading) register(name string, function vm.Value) int {
 	slot, known := l.unit.slots[name]
 	switch {
 	case known:
@@ -76,13 +74,13 @@ func (l *loading) register(name string, function lua.LValue) int {
 }
 
 // instantiate gives s its own entry points for u. A Lua error is valid until Reset.
-func (s *state) instantiate(u *unit) ([]lua.LValue, error) {
+func (s *state) instantiate(u *unit) ([]vm.Value, error) {
 	if s.dialect == scriptDialect {
-		entries := []lua.LValue{s.Instantiate(u.main)}
+		entries := []vm.Value{s.Instantiate(u.main)}
 		s.instances.add(u, entries, 0)
 		return entries, nil
 	}
-	l := &loading{unit: u, entries: make([]lua.LValue, len(u.slots))}
+	l := &loading{unit: u, entries: make([]vm.Value, len(u.slots))}
 	if err := s.runTopLevel(l); err != nil {
 		return nil, err
 	}
@@ -100,7 +98,7 @@ func (s *state) runTopLevel(l *loading) error {
 		s.setAPI(s.loadAPI)
 		defer s.setAPI(s.runAPI)
 	}
-	err := s.Protect(func() {
+	return s.Protect(func() {
 		l.summary.Returned = !vm.IsNil(s.Call1(s.Instantiate(l.unit.main)))
 		if slices.Contains(l.entries, nil) {
 			s.Fail("the top level of the file must register the same names each time it runs")
@@ -109,10 +107,6 @@ func (s *state) runTopLevel(l *loading) error {
 			s.Fail("a top-level local holds a coroutine; state must live in keys")
 		}
 	})
-	if err != nil || s.dialect == moduleDialect {
-		s.Close()
-	}
-	return err
 }
 
 // LoadError is why a file did not load.

@@ -6,8 +6,6 @@ import (
 	"strings"
 	"time"
 
-	lua "github.com/yuin/gopher-lua"
-
 	"moonbase/datatypes/resp"
 	"moonbase/scripting/lua/vm"
 )
@@ -111,27 +109,27 @@ func (s *state) topLevel(function string) *loading {
 }
 
 // export converts part of a declaration to Go values.
-func (s *state) export(v lua.LValue, depth int) any {
+func (s *state) export(v vm.Value, depth int) any {
 	const maxDepth = 5 // The command, its args, one of them, its choices, and one level to spare.
 	s.Charge(valueBytes)
 	switch v := v.(type) {
-	case lua.LString:
+	case vm.String:
 		s.Charge(len(v)) // Whoever reads the declaration may copy each mention.
 		return string(v)
-	case lua.LNumber:
+	case vm.Number:
 		return float64(v)
-	case lua.LBool:
+	case vm.Bool:
 		return bool(v)
-	case *lua.LFunction:
+	case *vm.Function:
 		return LuaFunction{}
-	case *lua.LTable:
+	case *vm.Table:
 		if depth == maxDepth {
 			s.Errorf("the declaration nests too deeply")
 		}
 		list, fields := []any{}, map[string]any{}
 		for key, item := range s.Pairs(v) {
 			exported := s.export(item, depth+1)
-			if fields[key.String()] = exported; key == lua.LNumber(len(list)+1) {
+			if fields[key.String()] = exported; key == vm.Number(len(list)+1) {
 				list = append(list, exported)
 			}
 		}
@@ -176,12 +174,12 @@ func (s *state) require(*vm.State) int {
 	}
 
 	if l.values == nil {
-		l.values = map[string]lua.LValue{}
+		l.values = map[string]vm.Value{}
 	}
 	l.values[key] = nil
 	v := s.Call1(s.Instantiate(file.program), s.Arg(1))
 	if vm.IsNil(v) {
-		v = lua.LTrue
+		v = vm.True
 		l.summary.SilentRequires++
 	}
 	l.values[key] = v
@@ -240,7 +238,7 @@ func (c *Callback) Run(host Host, n int, args []Argument, reply resp.Reply) (Out
 				parameters[arg.Index] = s.argument(arg)
 				continue
 			}
-			list, started := parameters[arg.Index].(*lua.LTable)
+			list, started := parameters[arg.Index].(*vm.Table)
 			if !started {
 				list = s.NewTable(0, 0)
 				parameters[arg.Index] = list
@@ -253,12 +251,12 @@ func (c *Callback) Run(host Host, n int, args []Argument, reply resp.Reply) (Out
 	})
 }
 
-func (s *state) argument(arg *Argument) lua.LValue {
+func (s *state) argument(arg *Argument) vm.Value {
 	switch arg.Kind {
 	case TextArgument:
 		return s.CopyString(arg.Text)
 	case NumberArgument:
 		return s.Number(arg.Number)
 	}
-	return lua.LBool(arg.Kind == TrueArgument)
+	return vm.Bool(arg.Kind == TrueArgument)
 }

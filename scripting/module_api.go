@@ -7,7 +7,6 @@ import (
 	"math/big"
 	"time"
 
-	lua "github.com/yuin/gopher-lua"
 	"github.com/zeebo/xxh3"
 
 	"moonbase/scripting/lua/vm"
@@ -118,17 +117,17 @@ func (s *state) block(*vm.State) int {
 	if len(block.Keys) == 0 && block.Timeout == 0 && block.Retry == 0 {
 		s.Errorf("redis.block: nothing could end the wait; give 'keys', 'timeout' or 'retry'")
 	}
-	return s.Return(&lua.LUserData{Value: block, Metatable: lua.LNil})
+	return s.Return(&vm.UserData{Value: block, Metatable: vm.Nil})
 }
 
-func (s *state) blockKeys(v lua.LValue) (keys [][]byte) {
+func (s *state) blockKeys(v vm.Value) (keys [][]byte) {
 	const problem = "redis.block: 'keys' must be a list of strings"
-	list, ok := v.(*lua.LTable)
+	list, ok := v.(*vm.Table)
 	if !ok {
 		s.Errorf(problem)
 	}
 	for _, item := range s.Pairs(list) {
-		key, ok := item.(lua.LString)
+		key, ok := item.(vm.String)
 		if !ok {
 			s.Errorf(problem)
 		}
@@ -139,7 +138,7 @@ func (s *state) blockKeys(v lua.LValue) (keys [][]byte) {
 }
 
 // milliseconds rounds up, so that a short time is not taken for "never".
-func (s *state) milliseconds(field string, v lua.LValue) time.Duration {
+func (s *state) milliseconds(field string, v vm.Value) time.Duration {
 	const longest = 100 * 365 * 24 * 3600e3 // A century, which can be added to any clock.
 	ms, ok := vm.ToNumber(v)
 	if !ok || !(ms >= 0) {
@@ -149,8 +148,8 @@ func (s *state) milliseconds(field string, v lua.LValue) time.Duration {
 }
 
 // blockIn returns the Block that v stands for, or nil.
-func blockIn(v lua.LValue) *Block {
-	if data, ok := v.(*lua.LUserData); ok {
+func blockIn(v vm.Value) *Block {
+	if data, ok := v.(*vm.UserData); ok {
 		block, _ := data.Value.(*Block)
 		return block
 	}

@@ -3,8 +3,6 @@ package scripting
 import (
 	"strings"
 
-	lua "github.com/yuin/gopher-lua"
-
 	"moonbase/scripting/lua/vm"
 )
 
@@ -15,7 +13,7 @@ func (s *state) registerFunction(*vm.State) int {
 		refuse(s.State, "redis.register_function can only be called on FUNCTION LOAD command")
 	}
 	function := new(Function)
-	var callback lua.LValue
+	var callback vm.Value
 	switch s.Top() {
 	case 1:
 		callback = s.readNamedArguments(function)
@@ -43,8 +41,8 @@ func (s *state) registerFunction(*vm.State) int {
 	return 0
 }
 
-func (s *state) readNamedArguments(function *Function) (callback lua.LValue) {
-	table, ok := s.Arg(1).(*lua.LTable)
+func (s *state) readNamedArguments(function *Function) (callback vm.Value) {
+	table, ok := s.Arg(1).(*vm.Table)
 	if !ok {
 		refuse(s.State, "calling redis.register_function with a single argument is only applicable to Lua table (representing named arguments).")
 	}
@@ -76,8 +74,8 @@ func (s *state) readNamedArguments(function *Function) (callback lua.LValue) {
 	return callback
 }
 
-func (s *state) readFlags(v lua.LValue) (flags Flags) {
-	list, ok := v.(*lua.LTable)
+func (s *state) readFlags(v vm.Value) (flags Flags) {
+	list, ok := v.(*vm.Table)
 	if !ok {
 		refuse(s.State, "flags argument to redis.register_function must be a table representing function flags")
 	}
@@ -92,7 +90,7 @@ func (s *state) readFlags(v lua.LValue) (flags Flags) {
 	return flags
 }
 
-func (s *state) stringFor(v lua.LValue, role string) string {
+func (s *state) stringFor(v vm.Value, role string) string {
 	text, ok := s.ToString(v)
 	if !ok {
 		refuse(s.State, role+" redis.register_function must be a string")
@@ -100,8 +98,8 @@ func (s *state) stringFor(v lua.LValue, role string) string {
 	return text
 }
 
-func (s *state) functionFor(v lua.LValue, role string) lua.LValue {
-	if _, ok := v.(*lua.LFunction); !ok {
+func (s *state) functionFor(v vm.Value, role string) vm.Value {
+	if _, ok := v.(*vm.Function); !ok {
 		refuse(s.State, role+" redis.register_function must be a function")
 	}
 	return v

@@ -4,8 +4,6 @@ import (
 	"math"
 	"strings"
 
-	lua "github.com/yuin/gopher-lua"
-
 	"moonbase/datatypes/resp"
 	"moonbase/scripting/lua/vm"
 )
@@ -82,7 +80,7 @@ type encoder struct {
 }
 
 // encode sets e.result. protocol is the script's, which decides what booleans become.
-func (e *encoder) encode(v lua.LValue, protocol int) {
+func (e *encoder) encode(v vm.Value, protocol int) {
 	e.result, e.protocol, e.room = e.result[:0], protocol, e.state.MemoryLimit
 	e.value(v, 0)
 }
@@ -97,13 +95,13 @@ func (e *encoder) add(kind elementKind, n int64, text string) {
 	}
 }
 
-func (e *encoder) value(v lua.LValue, depth int) {
+func (e *encoder) value(v vm.Value, depth int) {
 	switch v := v.(type) {
-	case lua.LString:
+	case vm.String:
 		e.add(bulkElement, 0, string(v))
-	case lua.LNumber:
+	case vm.Number:
 		e.add(intElement, int64(vm.Truncate(float64(v))), "")
-	case lua.LBool:
+	case vm.Bool:
 		switch {
 		case e.protocol == 3:
 			e.add(boolElement, bit(bool(v)), "")
@@ -112,7 +110,7 @@ func (e *encoder) value(v lua.LValue, depth int) {
 		default:
 			e.add(nullElement, 0, "")
 		}
-	case *lua.LTable:
+	case *vm.Table:
 		e.state.Tick(1 + len(vm.Items(v))/4)
 		if depth >= maxReplyDepth {
 			e.add(errorElement, 0, "ERR reached lua stack limit")
@@ -124,7 +122,7 @@ func (e *encoder) value(v lua.LValue, depth int) {
 	}
 }
 
-func (e *encoder) list(table *lua.LTable, depth int) {
+func (e *encoder) list(table *vm.Table, depth int) {
 	header := len(e.result)
 	e.add(arrayElement, 0, "")
 	for i := 1; ; i++ {
@@ -138,20 +136,20 @@ func (e *encoder) list(table *lua.LTable, depth int) {
 }
 
 // special encodes a table that stands for something other than a list, if it is one.
-func (e *encoder) special(table *lua.LTable, depth int) bool {
-	if text, ok := vm.GetField(table, "err").(lua.LString); ok {
+func (e *encoder) special(table *vm.Table, depth int) bool {
+	if text, ok := vm.GetField(table, "err").(vm.String); ok {
 		e.add(errorElement, 0, strings.TrimRight(untilZero(string(text)), "\r\n"))
-	} else if text, ok := vm.GetField(table, "ok").(lua.LString); ok {
+	} else if text, ok := vm.GetField(table, "ok").(vm.String); ok {
 		e.add(statusElement, 0, untilZero(string(text)))
-	} else if f, ok := vm.GetField(table, "double").(lua.LNumber); ok {
+	} else if f, ok := vm.GetField(table, "double").(vm.Number); ok {
 		e.add(doubleElement, int64(math.Float64bits(float64(f))), "")
-	} else if digits, ok := vm.GetField(table, "big_number").(lua.LString); ok {
+	} else if digits, ok := vm.GetField(table, "big_number").(vm.String); ok {
 		e.add(bigElement, 0, lineBreaks.Replace(string(digits)))
 	} else if text, ok := verbatim(vm.GetField(table, "verbatim_string")); ok {
 		e.add(verbatimElement, 0, text)
-	} else if entries, ok := vm.GetField(table, "map").(*lua.LTable); ok {
+	} else if entries, ok := vm.GetField(table, "map").(*vm.Table); ok {
 		e.entries(mapElement, entries, depth)
-	} else if members, ok := vm.GetField(table, "set").(*lua.LTable); ok {
+	} else if members, ok := vm.GetField(table, "set").(*vm.Table); ok {
 		e.entries(setElement, members, depth)
 	} else {
 		return false
@@ -170,17 +168,17 @@ func untilZero(text string) string {
 var lineBreaks = strings.NewReplacer("\r", " ", "\n", " ")
 
 // verbatim returns the format, cut or padded to three letters, and then the text.
-func verbatim(v lua.LValue) (string, bool) {
-	table, ok := v.(*lua.LTable)
+func verbatim(v vm.Value) (string, bool) {
+	table, ok := v.(*vm.Table)
 	if !ok {
 		return "", false
 	}
-	format, hasFormat := vm.GetField(table, "format").(lua.LString)
-	text, hasText := vm.GetField(table, "string").(lua.LString)
+	format, hasFormat := vm.GetField(table, "format").(vm.String)
+	text, hasText := vm.GetField(table, "string").(vm.String)
 	return string((format + "   ")[:3] + text), hasFormat && hasText
 }
 
-func (e *encoder) entries(kind elementKind, table *lua.LTable, depth int) {
+func (e *encoder) entries(kind elementKind, table *vm.Table, depth int) {
 	header := len(e.result)
 	e.add(kind, 0, "")
 	for key, v := range e.state.Pairs(table) {

@@ -5,8 +5,6 @@ import (
 	"regexp"
 	"strings"
 
-	lua "github.com/yuin/gopher-lua"
-
 	"moonbase/datatypes/resp"
 	"moonbase/scripting/lua/vm"
 )
@@ -75,7 +73,7 @@ func (s *state) dropLargeBuffers() {
 }
 
 // entryPoint returns e's function in s, instantiating its unit on first sight.
-func (s *state) entryPoint(e *entry) (lua.LValue, error) {
+func (s *state) entryPoint(e *entry) (vm.Value, error) {
 	entries := s.instances.of(e.unit)
 	if entries == nil {
 		var err error
@@ -91,7 +89,7 @@ func (s *state) writeRaised(raised *vm.Error, name string, reply resp.Reply) Out
 	text, relayed := s.errorText(raised.Value)
 	// The caller of a module command is not its author. An error reply that the
 	// module raises on purpose, or the caller's key of the wrong type, needs no position.
-	_, isReply := raised.Value.(*lua.LTable)
+	_, isReply := raised.Value.(*vm.Table)
 	needsPosition := s.dialect != moduleDialect || !isReply || relayed && !strings.HasPrefix(text, "WRONGTYPE ")
 	if needsPosition && (!relayed || !positionSuffix.MatchString(text)) {
 		text = fmt.Sprintf("%s script: %s, on %s:%d.", text, name, raised.Source, raised.Line)
@@ -108,8 +106,8 @@ var positionSuffix = regexp.MustCompile(` script: \S+, on .+:-?\d+\.$`)
 const relayedField = "ignore_error_stats_update"
 
 // errorText words a raised value as an error reply.
-func (s *state) errorText(v lua.LValue) (text string, relayed bool) {
-	table, isTable := v.(*lua.LTable)
+func (s *state) errorText(v vm.Value) (text string, relayed bool) {
+	table, isTable := v.(*vm.Table)
 	if !isTable {
 		text, ok := s.ToString(v)
 		if !ok {
@@ -121,16 +119,16 @@ func (s *state) errorText(v lua.LValue) (text string, relayed bool) {
 	if !ok {
 		text = "ERR unknown error"
 	}
-	return untilZero(text), vm.GetField(table, relayedField) == lua.LTrue
+	return untilZero(text), vm.GetField(table, relayedField) == vm.True
 }
 
 // inherited returns a field of table, or of the tables that its __index leads
 // to. The run is over, so it calls no function.
-func (s *state) inherited(table *lua.LTable, name string) lua.LValue {
+func (s *state) inherited(table *vm.Table, name string) vm.Value {
 	const longestChain = 100
 	v := vm.GetField(table, name)
 	for range longestChain {
-		parent, ok := s.Metamethod(table, "__index").(*lua.LTable)
+		parent, ok := s.Metamethod(table, "__index").(*vm.Table)
 		if !ok || !vm.IsNil(v) {
 			break
 		}

@@ -5,8 +5,6 @@ import (
 	"strings"
 	"sync/atomic"
 
-	lua "github.com/yuin/gopher-lua"
-
 	"moonbase/datatypes/resp"
 	"moonbase/scripting/lua/vm"
 )
@@ -57,8 +55,8 @@ func (s *state) openScriptAPI() {
 	s.SetGlobal("ARGV", s.argv)
 	s.define(s.runAPI, vm.Library{
 		// Only effects are ever replicated, and no debugger is ever attached.
-		"replicate_commands": func(s *vm.State) int { return s.Return(lua.LTrue) },
-		"breakpoint":         func(s *vm.State) int { return s.Return(lua.LFalse) },
+		"replicate_commands": func(s *vm.State) int { return s.Return(vm.True) },
+		"breakpoint":         func(s *vm.State) int { return s.Return(vm.False) },
 		"debug":              func(*vm.State) int { return 0 },
 	})
 	for _, name := range apiNames {

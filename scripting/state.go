@@ -5,8 +5,6 @@ import (
 	"sync/atomic"
 	"weak"
 
-	lua "github.com/yuin/gopher-lua"
-
 	"moonbase/datatypes/resp"
 	"moonbase/scripting/lua/stdlib"
 	"moonbase/scripting/lua/vm"
@@ -34,10 +32,10 @@ type state struct {
 	loading *loading   // Set while a top level runs.
 
 	instances instances
-	keys      *lua.LTable // KEYS and ARGV, in the script dialect.
-	argv      *lua.LTable
+	keys      *vm.Table // KEYS and ARGV, in the script dialect.
+	argv      *vm.Table
 	// The values of "redis" while a library loads, and after.
-	loadAPI, runAPI *lua.LTable
+	loadAPI, runAPI *vm.Table
 
 	// Buffers that each run uses again.
 	words   [][]byte
@@ -135,7 +133,7 @@ type instances struct {
 	byUnit map[uint64]instance
 	recent [8]struct { // By id, in front of byUnit.
 		id      uint64
-		entries []lua.LValue
+		entries []vm.Value
 	}
 	bytes int
 	kept  int // What bytes was after the last sweep.
@@ -143,7 +141,7 @@ type instances struct {
 
 type instance struct {
 	unit    weak.Pointer[unit]
-	entries []lua.LValue
+	entries []vm.Value
 	bytes   int
 }
 
@@ -151,7 +149,7 @@ type instance struct {
 const instanceOverhead = 1024
 
 // of returns the entry points of u, or nil.
-func (c *instances) of(u *unit) []lua.LValue {
+func (c *instances) of(u *unit) []vm.Value {
 	recent := &c.recent[u.id%uint64(len(c.recent))]
 	if recent.id != u.id || recent.entries == nil {
 		recent.id, recent.entries = u.id, c.byUnit[u.id].entries
@@ -159,7 +157,7 @@ func (c *instances) of(u *unit) []lua.LValue {
 	return recent.entries
 }
 
-func (c *instances) add(u *unit, entries []lua.LValue, bytes int) {
+func (c *instances) add(u *unit, entries []vm.Value, bytes int) {
 	if c.byUnit == nil {
 		c.byUnit = map[uint64]instance{}
 	}

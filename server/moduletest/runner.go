@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	lua "github.com/yuin/gopher-lua"
-
 	"moonbase/scripting/lua/stdlib"
 	"moonbase/scripting/lua/vm"
 )
@@ -23,7 +21,7 @@ type runner struct {
 	*vm.State
 	file  File
 	limit time.Duration
-	tools *lua.LTable // What each test receives.
+	tools *vm.Table // What each test receives.
 
 	tests      []test
 	declared   bool // The top level has ended.
@@ -36,7 +34,7 @@ type runner struct {
 
 type test struct {
 	name string
-	body *lua.LFunction
+	body *vm.Function
 }
 
 // setupError ends a test whose modules do not load. It has its own files and lines.
@@ -53,7 +51,7 @@ func newRunner(file File, limit time.Duration) *runner {
 	return r
 }
 
-func (r *runner) load() (*lua.LFunction, error) {
+func (r *runner) load() (*vm.Function, error) {
 	code, err := os.ReadFile(r.file.Path)
 	if err != nil {
 		return nil, err
@@ -74,7 +72,7 @@ func (r *runner) declare(*vm.State) int {
 }
 
 // run calls a function with a sandbox of its own.
-func (r *runner) run(function *lua.LFunction, args ...lua.LValue) error {
+func (r *runner) run(function *vm.Function, args ...vm.Value) error {
 	var cancel func()
 	r.deadline, cancel = context.WithTimeout(context.Background(), r.limit)
 	defer cancel()
@@ -126,7 +124,7 @@ func (r *runner) explain(err error) error {
 	}
 	message := err.Error()
 	if raised, ok := errors.AsType[*vm.Error](err); ok && !strings.HasPrefix(message, chunkName+":") {
-		if table, ok := raised.Value.(*lua.LTable); ok && !vm.IsNil(vm.GetField(table, "err")) {
+		if table, ok := raised.Value.(*vm.Table); ok && !vm.IsNil(vm.GetField(table, "err")) {
 			message = vm.GetField(table, "err").String()
 		}
 		message = fmt.Sprintf("%s:%d: %s", chunkName, max(raised.Line, 1), message)

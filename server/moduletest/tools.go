@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/tidwall/redcon"
-	lua "github.com/yuin/gopher-lua"
 
 	"moonbase/scripting/lua/vm"
 )
@@ -19,7 +18,7 @@ func (r *runner) send(c *client, n int) {
 	r.CheckAny(n)
 	var request [][]byte
 	for ; n <= r.Top(); n++ {
-		if f, ok := r.Arg(n).(lua.LNumber); ok {
+		if f, ok := r.Arg(n).(vm.Number); ok {
 			request = append(request, []byte(formatNumber(f)))
 		} else {
 			request = append(request, []byte(r.CheckString(n)))
@@ -51,14 +50,14 @@ func (r *runner) receive(c *client) redcon.RESP {
 }
 
 // toLua converts a reply as redis.call does in a script.
-func (r *runner) toLua(reply redcon.RESP) lua.LValue {
+func (r *runner) toLua(reply redcon.RESP) vm.Value {
 	switch {
 	case reply.Type == redcon.Integer:
 		return r.Int(int(reply.Int()))
 	case reply.Type == redcon.Bulk && reply.Data != nil:
 		return r.String(reply.String())
 	case reply.Type == redcon.Bulk, reply.Count < 0:
-		return lua.LFalse
+		return vm.False
 	}
 	table := r.NewTable(0, 0)
 	switch reply.Type {
@@ -123,7 +122,7 @@ func (r *runner) start(*vm.State) int {
 	c := r.sandbox().connect()
 	r.send(c, 1)
 	return r.Return(r.NewLibrary(vm.Library{
-		"blocked": func(*vm.State) int { return r.Return(lua.LBool(c.blocked())) },
+		"blocked": func(*vm.State) int { return r.Return(vm.Bool(c.blocked())) },
 		"reply": func(*vm.State) int {
 			if c.blocked() {
 				r.failf("the command is still blocked")
@@ -143,19 +142,19 @@ func printValues(s *vm.State) int {
 	return 0
 }
 
-func formatNumber(n lua.LNumber) string { return strconv.FormatFloat(float64(n), 'f', -1, 64) }
+func formatNumber(n vm.Number) string { return strconv.FormatFloat(float64(n), 'f', -1, 64) }
 
 // describe prints a value, so that two tables with equal contents print alike.
-func describe(s *vm.State, v lua.LValue) string { return describeWithin(s, v, 100) }
+func describe(s *vm.State, v vm.Value) string { return describeWithin(s, v, 100) }
 
-func describeWithin(s *vm.State, v lua.LValue, depth int) string {
+func describeWithin(s *vm.State, v vm.Value, depth int) string {
 	s.Tick(1)
 	switch v := v.(type) {
-	case lua.LString:
+	case vm.String:
 		return strconv.Quote(string(v))
-	case lua.LNumber:
+	case vm.Number:
 		return formatNumber(v + 0) // Adding 0 turns -0 into 0.
-	case *lua.LTable:
+	case *vm.Table:
 		if depth == 0 {
 			s.Errorf("a table nests too deeply, or contains itself")
 		}
@@ -163,8 +162,8 @@ func describeWithin(s *vm.State, v lua.LValue, depth int) string {
 		for item := vm.GetInt(v, 1); !vm.IsNil(item); item = vm.GetInt(v, len(items)+1) {
 			items = append(items, describeWithin(s, item, depth-1))
 		}
-		for key, item := s.Next(v, lua.LNil); !vm.IsNil(key); key, item = s.Next(v, key) {
-			if n, ok := key.(lua.LNumber); !ok || n < 1 || int(n) > len(items) || n != lua.LNumber(int(n)) {
+		for key, item := s.Next(v, vm.Nil); !vm.IsNil(key); key, item = s.Next(v, key) {
+			if n, ok := key.(vm.Number); !ok || n < 1 || int(n) > len(items) || n != vm.Number(int(n)) {
 				fields = append(fields, fmt.Sprintf("[%s] = %s", describeWithin(s, key, depth-1), describeWithin(s, item, depth-1)))
 			}
 		}

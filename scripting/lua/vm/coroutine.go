@@ -96,6 +96,3 @@ func Yield(s *State) int {
 	}
 	return stopInterpreter
 }
-
-// Close does nothing: a suspended coroutine is ordinary garbage.
-func (s *State) Close() {}
