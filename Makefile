@@ -5,12 +5,12 @@ SENTINEL_PORT ?= 26379
 SEED ?= $(shell date +%s)
 SCALE ?= 20
 PREFIX ?= /usr/local
-VERSION ?= $(shell sed -n 's/^var Version = "\(.*\)"/\1/p' server/command/engine.go)
+VERSION ?= $(shell sed -n 's/^var Moonbase = "\(.*\)"/\1/p' server/version/version.go)
 MAINTAINER ?= Moonbase maintainers
 PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 # Go 1.26's new collector takes longer to mark many small keys than its old one.
 COLLECTOR := $(if $(filter go1.26%,$(shell go env GOVERSION)),GOEXPERIMENT=nogreenteagc)
-BUILD = CGO_ENABLED=0 $(COLLECTOR) go build -trimpath -ldflags '-X moonbase/server/command.Version=$(VERSION)'
+BUILD = CGO_ENABLED=0 $(COLLECTOR) go build -trimpath -ldflags '-X moonbase/server/version.Moonbase=$(VERSION)'
 # The race detector needs a C compiler. Without one, the tests run without it.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 

@@ -16,12 +16,11 @@ import (
 func (s *Store) Reload(save bool) error {
 	return s.transfer(context.Background(), new(history), func(j *job) error {
 		j.background = false
-		tx := s.options.Keyspace.NewTx()
-		tx.Replaying = true // The log and the replicas have yet to hear of what is due.
+		// The log and the replicas have yet to hear of what is due.
+		tx := s.options.Keyspace.NewSessionTx(keyspace.SessionOptions{Replay: true})
 		if err := j.lockAll(tx); err != nil {
 			return err
 		}
-		defer tx.ServeWaiters()
 		defer tx.Commit()
 		if save {
 			if err := s.saveLocked(j, tx); err != nil {
@@ -75,7 +74,7 @@ func (s *Store) loadLocked(tx *keyspace.Tx) error {
 		return err
 	}
 	tx.OnCommit(func() {
-		tx.Publish() // Replacing the data counts as changes, which the file lacks none of.
+		tx.PublishCounts() // Replacing the data counts as changes, which the file lacks none of.
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.savedChanges, s.lastSave, s.current = s.options.Keyspace.Changes(), s.options.Now(), true

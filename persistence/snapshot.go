@@ -61,7 +61,7 @@ func (s *Store) writeSnapshot(j *job, dst io.Writer, atCut func()) error {
 // beginSnapshot writes all that comes before the keys.
 func (s *Store) beginSnapshot(j *job, dst io.Writer, libraries []string) *rdb.Writer {
 	w := rdb.NewWriter(dst, rdb.VersionBase)
-	for _, fact := range slices.Concat(s.options.Facts, j.facts) {
+	for _, fact := range slices.Concat(s.options.AuxFields, j.facts) {
 		w.Aux(fact[0], fact[1])
 	}
 	w.Aux("ctime", strconv.FormatInt(s.options.Now().Unix(), 10))

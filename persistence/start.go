@@ -169,9 +169,6 @@ func (s *Store) beginLog(extension string, writeBase func(*vfs.Output) error) (*
 	return next, nil
 }
 
-// selectFirst goes back to database 0, where each file of a log starts.
-func (s *Store) selectFirst() error { return s.options.Replay([][]byte{[]byte("SELECT"), []byte("0")}) }
-
 // loadLog loads the log at path, unless the snapshot may be wanted instead.
 func (s *Store) loadLog(path string, files []string) error {
 	unknown, err := s.checkSnapshotBeside(path, files)
@@ -190,7 +187,16 @@ func (s *Store) loadLog(path string, files []string) error {
 
 // replayLog runs the files of a log, and cuts off a torn tail.
 func (s *Store) replayLog(files []string) error {
-	err := aof.Read(s.options.FS, files, aof.Loader{Snapshot: s.loadSnapshot, Command: s.options.Replay, NextFile: s.selectFirst})
+	db, one := 0, make([][][]byte, 1)
+	err := aof.Read(s.options.FS, files, aof.Loader{
+		Snapshot: s.loadSnapshot,
+		Command: func(args [][]byte) (err error) {
+			one[0] = args
+			db, err = s.options.Applier.Apply(context.Background(), one, db, nil)
+			return err
+		},
+		NextFile: func() { db = 0 },
+	})
 	fault, ok := errors.AsType[*aof.Fault](err)
 	if !ok {
 		return err

@@ -74,19 +74,19 @@ type Options struct {
 	KeepTornTail bool
 
 	Keyspace *keyspace.Keyspace
-	Journal  *journal.Journal
+	Journal  *journal.Writer
 	Log      *slog.Logger
 	Now      func() time.Time
-	// Facts are the auxiliary fields of each snapshot, as names and values.
-	Facts [][2]string
+	// AuxFields are the auxiliary fields of each snapshot, as names and values.
+	AuxFields [][2]string
 	// Libraries returns the source of each function library. It and SetLibraries,
 	// which replaces them all, are called under every lock.
 	Libraries    func() []string
 	SetLibraries func(sources []string) error
 	// ExpectGrowth is called when a snapshot starts to load, and its result at the end.
 	ExpectGrowth func() (done func())
-	// Replay runs one command of the log.
-	Replay func(args [][]byte) error
+	// Applier redoes the log.
+	Applier journal.Applier
 }
 
 // Store is the files of one server.

@@ -66,7 +66,6 @@ func (s *Store) Import(ctx context.Context, src io.ReadCloser, size int64, insta
 		defer context.AfterFunc(j.ctx, func() { src.Close() })()
 		in := &importer{Store: s, job: j, src: src, size: size, installed: installed, tx: s.options.Keyspace.NewTx()}
 		// No write is acknowledged until the log on disk is the new one.
-		defer in.tx.ServeWaiters()
 		defer in.tx.Commit()
 		if s.settings.Load().AppendOnly {
 			return in.replaceLog()

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"moonbase/scripting/hosttest"
+	"moonbase/server"
 	"moonbase/server/clock"
-	"moonbase/server/command"
 	"moonbase/server/config"
 	"moonbase/server/moduletest"
 	"moonbase/server/servertest"
@@ -45,10 +45,10 @@ func BenchmarkStandard(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			cfg := config.New()
 			require.NoError(b, cfg.SetArgs([]string{"--dir", b.TempDir(), "--appendonly", "no", "--save", ""}))
-			engine, err := command.Open(command.Options{Config: cfg, Clock: clock.System{}, Log: slog.New(slog.DiscardHandler)})
+			core, err := server.OpenCore(server.Options{Config: cfg, Clock: clock.System{}, Log: slog.New(slog.DiscardHandler)})
 			require.NoError(b, err)
-			defer engine.Close()
-			session := engine.NewSession(nil)
+			defer core.Close()
+			session := core.Engine.NewBackgroundSession()
 			defer session.Close()
 
 			var requests [][][]byte

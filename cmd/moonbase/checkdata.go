@@ -8,8 +8,8 @@ import (
 
 	"moonbase/persistence"
 	"moonbase/persistence/vfs"
-	"moonbase/server/command"
 	"moonbase/server/config"
+	"moonbase/server/storage"
 )
 
 func init() { subcommands["check-data"] = checkData }
@@ -24,5 +24,5 @@ func checkData(args []string) error {
 	if err := cfg.SetArgs(append([]string{"--dir"}, rest...)); err != nil {
 		return err
 	}
-	return persistence.Check(vfs.OS{}, command.DataPaths(cfg), len(rest) < len(args), os.Stdout)
+	return persistence.Check(vfs.OS{}, storage.DataPaths(cfg), len(rest) < len(args), os.Stdout)
 }

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"moonbase/server/command"
 	"moonbase/server/config"
 )
 
@@ -77,6 +76,6 @@ func help(names []string) error {
 
 func version([]string) error {
 	_, err := fmt.Printf("moonbase %s (Redis %s commands, %s, %s/%s)\n",
-		command.Version, command.RedisVersion, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+		version.Moonbase, version.Redis, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 	return err
 }

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"moonbase/server/command"
+	"moonbase/server"
 	"moonbase/server/moduletest"
 )
 
@@ -22,7 +22,7 @@ func checkModules(out io.Writer, paths []string) error {
 	if len(paths) == 0 || strings.HasPrefix(paths[0], "-") {
 		return errors.New("usage: moonbase check PATH...")
 	}
-	failures := command.CheckModules(paths)
+	failures := server.CheckModules(paths)
 	for _, failure := range failures {
 		fmt.Fprintln(out, failure)
 	}

@@ -15,7 +15,6 @@ import (
 
 	"moonbase/server"
 	"moonbase/server/clock"
-	"moonbase/server/command"
 	"moonbase/server/config"
 	"moonbase/server/process"
 )
@@ -55,7 +54,7 @@ func serve(args []string) error {
 	if err != nil {
 		return err
 	}
-	log.Info("starting", "version", command.Version, "pid", os.Getpid(), "config", cfg.File(), "dir", config.Dir.In(cfg))
+	log.Info("starting", "version", version.Moonbase, "pid", os.Getpid(), "config", cfg.File(), "dir", config.Dir.In(cfg))
 	if config.Supervised.In(cfg) == "upstart" && supervisor == "no" {
 		log.Warn("supervised upstart has no effect, as UPSTART_JOB is not set")
 	}
@@ -90,7 +89,7 @@ func (s *service) run() error {
 	var opened atomic.Pointer[server.Server]
 	go process.PaceCollector(ctx, func() int64 {
 		if running := opened.Load(); running != nil {
-			return running.UsedMemory()
+			return running.Engine.UsedMemory()
 		}
 		return 0
 	})
@@ -116,7 +115,7 @@ func (s *service) run() error {
 		_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP)
 	}
 	opened.Store(running)
-	go process.ReleaseWhenIdle(ctx, running.UsedMemory)
+	go process.ReleaseWhenIdle(ctx, running.Engine.UsedMemory)
 
 	serving, stopServing := context.WithCancel(context.Background())
 	defer stopServing()
@@ -137,7 +136,7 @@ func (s *service) prepareToStop(running *server.Server, received os.Signal) {
 		flags = config.ShutdownOnSigint.In(s.config)
 	}
 	if save := slices.Contains(flags, "save"); save || slices.Contains(flags, "nosave") {
-		running.SaveAtEnd(save)
+		running.Engine.SaveAtClose(save)
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 
 // Each entry has 24 bits that say how it has been used, and that are all zero
 // only in a new one. They hold the low bits of a time in seconds or, under
-// ByFrequency, 16 bits of a time in minutes and a logarithmic count of uses.
+// LFU, 16 bits of a time in minutes and a logarithmic count of uses.
 const (
 	countBits  = 8
 	maxCount   = 1<<countBits - 1
@@ -22,11 +22,11 @@ type Ranking int
 
 // The rankings, by what goes first.
 const (
-	ByUse       Ranking = iota // The key that was used longest ago.
-	ByChange                   // The key that was changed longest ago.
-	ByFrequency                // The key that is used least often.
-	ByDeadline                 // The key that expires soonest.
-	ByChance                   // Any key.
+	LRU    Ranking = iota // The key that was used longest ago.
+	LRM                   // The key that was changed longest ago.
+	LFU                   // The key that is used least often.
+	TTL                   // The key that expires soonest.
+	Random                // Any key.
 )
 
 // Policy says which keys are evicted, and so what is noted of each key's use.
@@ -48,7 +48,7 @@ type accessState struct {
 	policy atomic.Pointer[Policy]
 }
 
-// SetPolicy takes effect at once. After a change to or from ByFrequency, each
+// SetPolicy takes effect at once. After a change to or from LFU, each
 // key's rank is arbitrary until it has been in use for a while.
 func (ks *Keyspace) SetPolicy(policy Policy) { ks.access.policy.Store(&policy) }
 
@@ -63,8 +63,8 @@ func (ks *Keyspace) advanceAccessClock() {
 func (tx *Tx) touch(e *entry) {
 	a := &tx.ks.access
 	switch policy, isNew := a.policy.Load(), e.meta&accessMask == 0; {
-	case tx.NoTouch && !isNew && policy.Ranking != ByChange:
-	case policy.Ranking != ByFrequency:
+	case tx.noTouch && !isNew && policy.Ranking != LRM:
+	case policy.Ranking != LFU:
 		a.setIdle(e, 0)
 	case isNew:
 		a.setCount(e, newCount)
@@ -79,7 +79,7 @@ func (tx *Tx) touch(e *entry) {
 
 // touchUnchanged marks e as just read.
 func (tx *Tx) touchUnchanged(e *entry) {
-	if tx.ks.access.policy.Load().Ranking != ByChange {
+	if tx.ks.access.policy.Load().Ranking != LRM {
 		tx.touch(e)
 	}
 }
@@ -106,32 +106,32 @@ func (a *accessState) setCount(e *entry, count int) {
 }
 
 // Idle is how long ago the key was last used, to the second. It has no meaning
-// under ByFrequency.
+// under LFU.
 func (db DB) Idle(it Item) time.Duration {
 	return time.Duration(db.tx.ks.access.idle(it.entry)) * time.Second
 }
 
 // Frequency is the key's logarithmic count of uses, from 0 to 255. It has a
-// meaning only under ByFrequency.
+// meaning only under LFU.
 func (db DB) Frequency(it Item) int {
 	a := &db.tx.ks.access
 	return a.count(it.entry, a.policy.Load())
 }
 
 // SetIdle makes a key that was just stored look as if it was last used d ago.
-// Under ByFrequency it does nothing.
+// Under LFU it does nothing.
 func (db DB) SetIdle(key []byte, d time.Duration) {
 	a := &db.tx.ks.access
-	if _, e := db.find(key); e != nil && a.policy.Load().Ranking != ByFrequency {
+	if _, e := db.find(key); e != nil && a.policy.Load().Ranking != LFU {
 		a.setIdle(e, uint32(min(max(d/time.Second, 0), accessMask/2))) // Half, to leave it time to age.
 	}
 }
 
 // SetFrequency gives a key that was just stored its count of uses. It does
-// nothing except under ByFrequency.
+// nothing except under LFU.
 func (db DB) SetFrequency(key []byte, count int) {
 	a := &db.tx.ks.access
-	if _, e := db.find(key); e != nil && a.policy.Load().Ranking == ByFrequency {
+	if _, e := db.find(key); e != nil && a.policy.Load().Ranking == LFU {
 		a.setCount(e, count)
 	}
 }

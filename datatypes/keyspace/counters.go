@@ -22,8 +22,8 @@ type counterShare struct {
 
 func (c *counters) pick() *counterShare { return &c[rand.IntN(len(c))] }
 
-// Publish adds to Changes and Stats what this Tx has counted.
-func (tx *Tx) Publish() {
+// PublishCounts adds to Changes and Stats what this Tx has counted.
+func (tx *Tx) PublishCounts() {
 	addUnlessZero(&tx.share.hits, tx.counts.hits)
 	addUnlessZero(&tx.share.misses, tx.counts.misses)
 	addUnlessZero(&tx.share.changes, tx.counts.changes)

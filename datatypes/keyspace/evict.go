@@ -97,9 +97,8 @@ func (ev *Evictor) Evict() Eviction {
 func (ev *Evictor) EvictQueuing(limit int, excess func() int64, stalled func()) (evicted int, exhausted bool) {
 	ev.loadRules()
 	tx, first := ev.tx, rand.IntN(Stripes)
-	tx.Stalled = stalled
+	tx.onStall = stalled
 	ev.resetCensus()
-	defer tx.ServeWaiters()
 	for i := range Stripes {
 		stripe := (first + i) % Stripes
 		if !ev.mayHaveKeys(stripe) {
@@ -323,11 +322,11 @@ func (ev *Evictor) indexOf(s *shard) *evictionIndex {
 func (ev *Evictor) rank(e *entry) int64 {
 	a := &ev.tx.ks.access
 	switch ev.policy.Ranking {
-	case ByFrequency: // Of equal counts, the one that is nearest to decay.
+	case LFU: // Of equal counts, the one that is nearest to decay.
 		return int64(maxCount-a.count(e, ev.policy))*(minuteMask+1) + a.idleMinutes(e)
-	case ByDeadline:
+	case TTL:
 		return -e.deadline()
-	case ByChance:
+	case Random:
 		return 0
 	}
 	now := a.clock.Load()
@@ -358,7 +357,7 @@ func (ev *Evictor) remove(c *candidate) bool {
 	if !ev.lock(c.stripe) {
 		return false
 	}
-	defer ev.tx.Commit()
+	defer ev.tx.commit()
 	return ev.removeHeld(c)
 }
 

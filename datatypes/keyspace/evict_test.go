@@ -49,7 +49,7 @@ func (f *fixture) evict(t *testing.T, n int) *Evictor {
 
 func TestEvictionIsFairToTagsAndDatabases(t *testing.T) {
 	f := newFixture()
-	f.SetPolicy(Policy{Ranking: ByChance, Samples: 1})
+	f.SetPolicy(Policy{Ranking: Random, Samples: 1})
 	f.fill(t, 0, "{tag}%d", 8000, NoDeadline)
 	f.fill(t, 0, "spread%d", 1000, NoDeadline)
 	f.fill(t, 1, "{tag}%d", 1000, NoDeadline)
@@ -67,10 +67,10 @@ func TestEachRankingSparesWhatItValues(t *testing.T) {
 	read := func(db DB, key []byte) { db.Lookup(key) }
 	write := func(db DB, key []byte) { db.SetDeadline(key, late, "expire") }
 	for ranking, uses := range map[Ranking][2]func(DB, []byte){ // Of the valued keys, and later of the others.
-		ByUse:       {read, func(db DB, key []byte) { db.Inspect(key) }},
-		ByChange:    {write, read},
-		ByDeadline:  {write, read},
-		ByFrequency: {func(db DB, key []byte) { read(db, key); read(db, key) }, read},
+		LRU: {read, func(db DB, key []byte) { db.Inspect(key) }},
+		LRM: {write, read},
+		TTL: {write, read},
+		LFU: {func(db DB, key []byte) { read(db, key); read(db, key) }, read},
 	} {
 		f := newFixture()
 		f.SetPolicy(Policy{Ranking: ranking, Samples: 5})
@@ -152,7 +152,7 @@ func TestEvictionIsJournaledAndAnnounced(t *testing.T) {
 
 func TestCountsOfUsesGrowSlowlyAndDecay(t *testing.T) {
 	f := newFixture()
-	f.SetPolicy(Policy{Ranking: ByFrequency, LogFactor: 10, DecayMinutes: 2})
+	f.SetPolicy(Policy{Ranking: LFU, LogFactor: 10, DecayMinutes: 2})
 	f.fill(t, 0, "k%d", 1, NoDeadline)
 	countAfter := func(reads int) (count int) {
 		f.eachKey(t, 0, "k%d", 1, func(db DB, key []byte) {

@@ -12,11 +12,11 @@ const sweepBatch = 200
 
 // hasPassed reports whether something with this deadline is gone.
 func (tx *Tx) hasPassed(deadline int64) bool {
-	return deadline != NoDeadline && tx.Now() > deadline && !tx.Replaying
+	return deadline != NoDeadline && tx.Now() > deadline && !tx.replaying
 }
 
 // IsPast reports whether giving a key or field this deadline should delete it.
-func (db DB) IsPast(deadline int64) bool { return deadline <= db.tx.Now() && !db.tx.Replaying }
+func (db DB) IsPast(deadline int64) bool { return deadline <= db.tx.Now() && !db.tx.replaying }
 
 // schedule makes sure that a sweep visits e when it is due.
 func (tx *Tx) schedule(at place, e *entry) {
@@ -42,7 +42,7 @@ func (tx *Tx) schedule(at place, e *entry) {
 // of fields at most. Item.Value hides those that stay.
 func (db DB) expire(at place, e *entry) *entry {
 	tx := db.tx
-	for more := !tx.keepsExpired(); more; more = !tx.Reading {
+	for more := !tx.keepsExpired(); more; more = !tx.readOnly {
 		if e, _ = db.expireSome(at, e, sweepBatch); e == nil || !tx.hasPassed(e.due()) {
 			return e
 		}
@@ -63,7 +63,7 @@ func (tx *Tx) visible(e *entry) value.Value {
 }
 
 func (tx *Tx) keepsExpired() bool {
-	return tx.Reading && tx.ks.expiryPaused.Load() || tx.ks.Following()
+	return tx.readOnly && tx.ks.expiryPaused.Load() || tx.ks.IsReplica()
 }
 
 // expireSome is expire for at most limit fields. It also returns the work done,
@@ -118,7 +118,6 @@ func (tx *Tx) Sweep() (more bool) {
 		s.sweepBehind = tx.sweepStripe(i)
 		more = more || s.sweepBehind
 		tx.Commit()
-		tx.ServeWaiters()
 	}
 	return more
 }
@@ -158,4 +157,12 @@ func (tx *Tx) sweepStripe(stripe int) (more bool) {
 	}
 	tx.ks.stripes[stripe].nextDue.Store(next)
 	return budget <= 0
+}
+
+// NextExpiry is no later than the first deadline of any key or field, or NoDeadline.
+func (ks *Keyspace) NextExpiry() (due int64) {
+	for i := range ks.stripes {
+		due = earlier(due, ks.stripes[i].nextDue.Load())
+	}
+	return due
 }

@@ -71,13 +71,13 @@ func TestALookupSeesNoDueFieldAndCanBeUndone(t *testing.T) {
 // A snapshot encodes a large hash without its lock, so it may look at any moment.
 func TestAReadThatMayNotExpireLeavesTheHashAlone(t *testing.T) {
 	for name, freeze := range map[string]func(*fixture){
-		"replica": func(f *fixture) { f.SetFollowing(true) },
+		"replica": func(f *fixture) { f.SetReplica(true) },
 		"paused":  func(f *fixture) { f.expiryPaused.Store(true) },
 	} {
 		f, key := withDueFields(t, 3)
 		freeze(f)
 		tx := f.lockAll(t)
-		tx.Reading = true
+		tx.readOnly = true
 		h, _ := tx.DB(0).Hash(key)
 		_, found := h.Get([]byte("0"))
 		assert.False(t, found, name)
@@ -90,7 +90,7 @@ func TestAReadThatMayNotExpireLeavesTheHashAlone(t *testing.T) {
 func TestAReadRemovesOneBatchAndHidesTheRest(t *testing.T) {
 	f, key := withDueFields(t, 3)
 	tx := f.lockAll(t)
-	tx.Reading = true
+	tx.readOnly = true
 	h, _ := tx.DB(0).Hash(key)
 	assert.Equal(t, 3, h.Len())
 	tx.Commit()

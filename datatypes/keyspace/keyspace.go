@@ -60,7 +60,7 @@ type Keyspace struct {
 	inUse   atomic.Pointer[[]*database]
 	inUseMu sync.Mutex
 
-	following              atomic.Bool
+	replica                atomic.Bool
 	expiryPaused           atomic.Bool
 	observed               atomic.Bool
 	access                 accessState

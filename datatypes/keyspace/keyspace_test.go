@@ -15,6 +15,7 @@ import (
 	"moonbase/datatypes/hash"
 	"moonbase/datatypes/str"
 	"moonbase/datatypes/value"
+	"moonbase/persistence/journal"
 )
 
 // fixture is a keyspace with a clock that the test moves and a journal in memory.
@@ -40,7 +41,7 @@ func newFixture() *fixture {
 
 func (f *fixture) Enabled() bool { return true }
 func (f *fixture) End() int64    { return f.end.Load() }
-func (f *fixture) Append(e *Effects) int64 {
+func (f *fixture) Append(e *journal.Record) int64 {
 	select {
 	case f.records <- strings.ReplaceAll(string(e.Data), "\r\n", " "):
 	default:

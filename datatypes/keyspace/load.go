@@ -55,7 +55,7 @@ type Usage struct {
 // Usage returns what a snapshot keeps of a key's use.
 func (ks *Keyspace) Usage(it Item) Usage {
 	a := &ks.access
-	if policy := a.policy.Load(); policy.Ranking == ByFrequency {
+	if policy := a.policy.Load(); policy.Ranking == LFU {
 		return Usage{Frequency: uint8(a.count(it.entry, policy)), HasFrequency: true}
 	}
 	return Usage{IdleSeconds: int64(a.idle(it.entry))}
@@ -63,7 +63,7 @@ func (ks *Keyspace) Usage(it Item) Usage {
 
 func (a *accessState) restore(e *entry, usage Usage) {
 	switch {
-	case a.policy.Load().Ranking != ByFrequency:
+	case a.policy.Load().Ranking != LFU:
 		a.setIdle(e, uint32(min(usage.IdleSeconds, accessMask/2)))
 	case usage.HasFrequency:
 		a.setCount(e, int(usage.Frequency))

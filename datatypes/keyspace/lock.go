@@ -86,6 +86,9 @@ func (tx *Tx) Lock() error {
 }
 
 func (tx *Tx) lockInOrder() error {
+	if tx.holdsAll || len(tx.held.list) > 0 {
+		panic("keyspace: Lock in a running transaction")
+	}
 	if len(tx.wanted.list) > 1 {
 		tx.wanted.sort()
 	}
@@ -93,6 +96,7 @@ func (tx *Tx) lockInOrder() error {
 	for {
 		if contended := tx.takeWanted(lockTimeout); contended != noLatch && !tx.takeContended(contended) {
 			tx.finish()
+			tx.serveWaiters() // Those whom the commit of a Restart has woken.
 			return ErrBusy
 		}
 		ready := tx.firstReady()
@@ -170,7 +174,7 @@ func (tx *Tx) takeAll(timeout time.Duration) int {
 	for i := range ks.stripes {
 		s := &ks.stripes[i]
 		if s.latch.isHeld() && !tx.held.has(i) {
-			if !s.latch.lock(timeout, tx.Stalled) {
+			if !s.latch.lock(timeout, tx.onStall) {
 				return i
 			}
 			s.latch.unlock()
@@ -186,11 +190,11 @@ func (tx *Tx) takeAll(timeout time.Duration) int {
 // take locks one latch, and reports false if limit passes first or the holder is busy.
 func (tx *Tx) take(which int, limit time.Duration) bool {
 	if which == gateLatch {
-		tx.holdsGate = tx.ks.gate.lock(limit, tx.Stalled)
+		tx.holdsGate = tx.ks.gate.lock(limit, tx.onStall)
 		return tx.holdsGate
 	}
 	l := &tx.ks.stripes[which].latch
-	if tx.serving != nil && limit != forever && l.isSlow() || !l.lock(limit, tx.Stalled) {
+	if tx.serving != nil && limit != forever && l.isSlow() || !l.lock(limit, tx.onStall) {
 		return false
 	}
 	tx.held.add(which)

@@ -19,6 +19,7 @@ const MaxPrefetch = 16
 // than all the rest of a command. Taking each link for all keys at once lets the
 // misses overlap. It changes nothing and never waits. No lock may be held.
 func (db DB) Prefetch(keys [][]byte) {
+	db.tx.delayed = true
 	tx, ks := db.tx, db.tx.ks
 	if (*ks.committed.Load())[db.index].keys.Load() < leastKeysToPrefetch {
 		return

@@ -1,12 +1,12 @@
 package keyspace
 
-// SetFollowing makes the keyspace a replica's, or ends that. The caller holds every
+// SetReplica makes the keyspace a replica's, or ends that. The caller holds every
 // lock. While it is on, only a Replaying transaction may write, and nothing expires
 // or is evicted until such a one says so. Others merely do not see what is due.
-func (ks *Keyspace) SetFollowing(on bool) { ks.following.Store(on) }
+func (ks *Keyspace) SetReplica(on bool) { ks.replica.Store(on) }
 
-// Following reports what SetFollowing was last told.
-func (ks *Keyspace) Following() bool { return ks.following.Load() }
+// IsReplica reports what SetReplica was last told.
+func (ks *Keyspace) IsReplica() bool { return ks.replica.Load() }
 
 // frozen reports whether keys must not go of their own accord.
-func (ks *Keyspace) frozen() bool { return ks.expiryPaused.Load() || ks.Following() }
+func (ks *Keyspace) frozen() bool { return ks.expiryPaused.Load() || ks.IsReplica() }

@@ -36,9 +36,9 @@ func (tx *Tx) hasReadyWaiters(stripe int) bool {
 	return s.hasReady.Load()
 }
 
-// ServeWaiters runs the waiters that this Tx's commits have made ready.
-func (tx *Tx) ServeWaiters() {
-	if len(tx.signalled) > 0 {
+// serveWaiters runs the waiters that this Tx's commits have made ready.
+func (tx *Tx) serveWaiters() {
+	if len(tx.signalled) > 0 && !tx.parked {
 		tx.ks.serve(tx.takeSignalled())
 	}
 }

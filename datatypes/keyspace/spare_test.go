@@ -11,7 +11,7 @@ import (
 
 func TestEvictionFindsTheFewKeysThatAreNotSpared(t *testing.T) {
 	const deadline = 1 << 41
-	for _, policy := range []Policy{{Samples: 5}, {Samples: 5, VolatileOnly: true}, {Ranking: ByChance, Samples: 1}} {
+	for _, policy := range []Policy{{Samples: 5}, {Samples: 5, VolatileOnly: true}, {Ranking: Random, Samples: 1}} {
 		f := newFixture()
 		f.SetPolicy(policy)
 		f.SetSpareRules([]SpareRule{{KeyPrefix: "kept"}, {Type: value.String, StartsWith: "{tag}held"}})

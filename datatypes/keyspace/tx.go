@@ -1,24 +1,34 @@
 package keyspace
 
-import "moonbase/datatypes/value"
+import (
+	"moonbase/datatypes/value"
+	"moonbase/persistence/journal"
+)
 
-// Tx runs one transaction after another, on one goroutine at a time. It keeps
-// its buffers between them, so a transaction allocates nothing of its own.
+// Tx runs one transaction after another, on one goroutine at a time. It keeps its
+// buffers between them, so a transaction allocates nothing of its own.
+//
+// A transaction goes through these steps, and a key that is used out of step panics:
+//
+//  1. Want or WantAll names the locks, and Lock takes them. After ErrBusy it is over.
+//  2. It reads and writes through DB handles. Extend takes a further lock. If that gives
+//     ErrRestart, Restart leads back to Lock, so one that may extend takes a Savepoint first.
+//  3. Commit or Abort ends it, releases the locks and serves the clients that it has woken.
+//
+// Locks are taken in this order. Nobody waits long for one while holding a later one:
+//
+//	stripe.serving, Waiter.mu, the gate, the stripes' latches by index, stripe.mu
+//
+// A latch that is needed out of order is only tried. The mutexes of the journal, and of
+// whatever OnCommit and the Observer call, come last: their holders never lock a key.
 type Tx struct {
-	// Owner is for Options.Observer, to tell who made a change.
-	Owner any
-	// Replaying is for applying a journal. Nothing expires, since the journal
-	// says when each key did.
-	Replaying bool
-	// NoTouch keeps this Tx from counting as a use of the keys that exist.
-	NoTouch bool
-	// Reading promises that no key will be written, so that what has expired can
-	// be hidden and left in place.
-	Reading bool
-	// Batching leaves it to the owner to call Publish.
-	Batching bool
-	// Stalled is called when a wait for a lock turns out to be a long one.
-	Stalled func()
+	owner   any
+	onStall func()
+	// replaying is for applying a journal. Nothing expires, since the journal says when each key did.
+	replaying         bool
+	noTouch, readOnly bool
+	// parked says that a Waiter has the Tx, and serves those whom its commits wake.
+	parked bool
 
 	ks *Keyspace
 
@@ -44,7 +54,7 @@ type Tx struct {
 	reshaped bool
 
 	undo      undoLog
-	effects   Effects
+	effects   journal.Record
 	pending   []pending
 	signalled []uint16 // Stripes whose waiters this transaction has made ready.
 
@@ -94,10 +104,54 @@ const (
 
 // NewTx returns a Tx that holds no lock.
 func (ks *Keyspace) NewTx() *Tx {
-	tx := &Tx{ks: ks, Stalled: func() {}, share: ks.counters.pick()}
+	tx := &Tx{ks: ks, onStall: func() {}, share: ks.counters.pick()}
 	tx.init()
 	return tx
 }
+
+// SessionOptions describe the Tx of a session.
+type SessionOptions struct {
+	// Owner is for Options.Observer, to tell who made a change. It must call PublishCounts.
+	Owner any
+	// Replay is for applying a journal.
+	Replay bool
+	// OnStall, unless nil, is called when a wait for a lock turns out to be a long one.
+	OnStall func()
+}
+
+// NewSessionTx is NewTx for a session.
+func (ks *Keyspace) NewSessionTx(options SessionOptions) *Tx {
+	tx := ks.NewTx()
+	if tx.owner, tx.replaying = options.Owner, options.Replay; options.OnStall != nil {
+		tx.onStall = options.OnStall
+	}
+	return tx
+}
+
+// Owner is that of SessionOptions, or nil.
+func (tx *Tx) Owner() any { return tx.owner }
+
+// Replaying reports whether the Tx applies a journal, whose commands passed every limit when they first ran.
+func (tx *Tx) Replaying() bool { return tx.replaying }
+
+// Stall says that the owner is about to wait, or to take long.
+func (tx *Tx) Stall() { tx.onStall() }
+
+// SetNoTouch keeps the Tx from counting as a use of the keys that exist.
+func (tx *Tx) SetNoTouch(on bool) { tx.noTouch = on }
+
+// NoTouch reports what SetNoTouch was last told.
+func (tx *Tx) NoTouch() bool { return tx.noTouch }
+
+// SetReadOnly promises that the present command writes no key, so that one which has
+// expired can be hidden from it and left in place.
+func (tx *Tx) SetReadOnly(on bool) { tx.readOnly = on }
+
+// Databases returns the number of databases.
+func (tx *Tx) Databases() int { return tx.ks.Databases() }
+
+// Policy returns the policy of eviction.
+func (tx *Tx) Policy() Policy { return tx.ks.Policy() }
 
 // NowMicro is the transaction's clock, in Unix microseconds. It is read once,
 // after the locks are taken, and then stands still.
@@ -131,9 +185,21 @@ func (tx *Tx) OnCommit(action func()) {
 	tx.pending = append(tx.pending, pending{action: action})
 }
 
-// Commit journals the effects, announces the changes and releases the locks.
-// The caller then calls ServeWaiters.
+// Commit journals the effects, announces the changes and releases the locks. It then
+// runs the blocked commands that the changes have made ready, and so may take a while.
 func (tx *Tx) Commit() {
+	tx.commit()
+	tx.serveWaiters()
+}
+
+// Abort ends the transaction after taking back all that Rollback can.
+func (tx *Tx) Abort() {
+	tx.Rollback()
+	tx.Commit()
+}
+
+// commit leaves the waiters to the caller.
+func (tx *Tx) commit() {
 	tx.publishChanges()
 	tx.finish()
 }
@@ -156,6 +222,8 @@ func (tx *Tx) journal() {
 	ks := tx.ks
 	wrote := tx.effects.Commands > 0
 	if wrote {
+		// A change that is to no key, as to a function library, holds every lock.
+		tx.effects.OnlyExpiry = tx.writes == 0 && (!tx.holdsAll || tx.expired == tx.effects.Commands)
 		tx.seen = ks.options.Journal.Append(&tx.effects)
 		tx.delayed = tx.delayed || len(tx.effects.Data) > keptBytes
 	}
@@ -200,8 +268,8 @@ func (tx *Tx) settle() {
 		addUnlessZero(&d.database.volatile, int64(d.volatile))
 		addUnlessZero(&d.database.memory, int64(d.memory))
 	}
-	if !tx.Batching {
-		tx.Publish()
+	if tx.owner == nil {
+		tx.PublishCounts()
 	}
 	if tx.reshaped {
 		tx.ks.publishDatabases()

@@ -57,6 +57,7 @@ type Waiter struct {
 func (tx *Tx) NewWaiter(retry func() RetryResult) *Waiter {
 	w := &Waiter{tx: tx, retry: retry}
 	w.mu.Lock()
+	tx.parked = true
 	return w
 }
 
@@ -104,6 +105,7 @@ func (w *Waiter) Cancel() bool {
 	w.mu.Lock()
 	waiting := w.entries != nil
 	w.leave()
+	w.tx.parked = false
 	w.retryingAlone.Unlock()
 	w.unlockAndServe()
 	return waiting

@@ -33,7 +33,7 @@ func (l *testLine) park(name string, class WaitClass, result RetryResult, retryA
 func (l *testLine) write(deadline int64) *Tx {
 	tx := l.lockAll(l.t)
 	tx.DB(0).PutString(lineKey, nil, deadline, "set")
-	tx.Commit()
+	tx.commit()
 	return tx
 }
 
@@ -54,7 +54,7 @@ func TestAWaiterHoldsUpOnlyItsOwnType(t *testing.T) {
 	head := l.park("e", "any", Blocked, NoDeadline)
 	l.park("f", "any", Served, NoDeadline)
 	l.park("g", "zset", Served, NoDeadline)
-	l.write(NoDeadline).ServeWaiters()
+	l.write(NoDeadline).serveWaiters()
 	l.expect("abceg")
 	assert.False(t, served.Cancel())
 
@@ -69,7 +69,7 @@ func TestANewcomerServesTheLineFirst(t *testing.T) {
 	l.expect("")
 	l.arrive()
 	l.expect("a")
-	writer.ServeWaiters()
+	writer.serveWaiters()
 	l.expect("")
 	keys, _ := l.AwaitedKeys()
 	assert.Zero(t, keys)

@@ -20,7 +20,7 @@ type Loader struct {
 	// Command gets each command but MULTI and EXEC. args hold only during the call.
 	Command func(args [][]byte) error
 	// NextFile, if set, is called between two files.
-	NextFile func() error
+	NextFile func()
 }
 
 // Buffer prepares a file for reading as RDB data.
@@ -76,9 +76,7 @@ func readFile(file *io.SectionReader, first bool, loader Loader) (err error) {
 		}
 	}
 	if !first && loader.NextFile != nil {
-		if err := loader.NextFile(); err != nil {
-			return err
-		}
+		loader.NextFile()
 	}
 	return scan(file, start, loader.Command)
 }

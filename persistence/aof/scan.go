@@ -8,6 +8,7 @@ import (
 	"io"
 
 	"moonbase/datatypes/resp"
+	"moonbase/persistence/journal"
 )
 
 // Fault is the place where a log stops being readable.
@@ -119,7 +120,7 @@ func (s *scanner) command() error {
 		return s.unreadable(err.Error())
 	}
 
-	opens, closes := isWord(args, "multi"), isWord(args, "exec")
+	opens, closes := journal.Brackets(args)
 	switch {
 	case start < s.trusted && (opens || closes):
 	case opens && s.multi < 0:
@@ -138,10 +139,6 @@ func (s *scanner) command() error {
 		}
 	}
 	return nil
-}
-
-func isWord(args [][]byte, word string) bool {
-	return len(args) == 1 && bytes.EqualFold(args[0], []byte(word))
 }
 
 // rewind goes back to an earlier command, within the buffer if it is still there.

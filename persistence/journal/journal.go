@@ -1,289 +1,58 @@
 // Package journal is the ordered log of what transactions did.
+//
+// A transaction gathers its effects in a Record, and appends that to a Log while it still
+// holds its locks. Its reply then waits until the Log calls that offset durable. An
+// Encoder joins records into a stream of Redis commands, and a Decoder cuts such a stream
+// into transactions again, which an Applier runs at start-up or on a replica. Writer
+// stores a stream for many clients at once.
 package journal
 
 import (
-	"cmp"
-	"sync"
-	"sync/atomic"
+	"context"
 	"time"
-
-	"moonbase/datatypes/keyspace"
 )
 
-// Sink stores a stretch of the journal. One goroutine at a time calls it, except
-// that Sync may come at any moment.
-type Sink interface {
-	// Write adds a batch of whole transactions. After an error it has added
-	// nothing, and may be given the same batch again. syncNext promises a Sync
-	// before the next Write.
-	Write(batch []byte, syncNext bool) error
-	// Sync makes what was written outlast a power cut. Once it has failed, every
-	// method fails: the data may be gone although a second sync would succeed.
-	Sync() error
-	// Reserve makes room for the batches to come.
-	Reserve() error
-	// Finish syncs and closes. After an error it may be called again.
-	Finish() error
-	// Discard closes a sink whose content is no longer needed.
-	Discard()
+// Log is where transactions go: the append-only file and the replicas, or a Raft group.
+// An offset is a place in it, and only ever grows.
+type Log interface {
+	// Enabled says whether records are wanted. It turns true only while every key is locked.
+	Enabled() bool
+	// Append adds one transaction and returns End. It only copies, as it runs under key locks.
+	Append(record *Record) int64
+	// End returns the offset after the last transaction that a reply must wait for.
+	End() int64
+	// Refusal returns the reason why clients may not write now, worded as a reply, or nil.
+	Refusal() error
+
+	// ConfirmRead follows a batch of requests that has seen the log up to an offset, and
+	// returns the offset that its replies must wait for. That is a later one if the log
+	// must first learn that no other server has taken over.
+	ConfirmRead(seen int64) int64
+	// Durable reports whether a reply that depends on the log up to offset may leave.
+	Durable(offset int64) bool
+	// WaitDurable returns once it may. After an error, it never may.
+	WaitDurable(offset int64) error
+	// Store is WaitDurable for a caller that has gathered its clients by itself.
+	Store(offset int64) error
+	// SyncTime is how long such a wait has lately taken, or 0 if it is only a write.
+	SyncTime() time.Duration
+
+	// Goal asks that so many other servers hold all that is committed now: with synced, on their disks.
+	Goal(replicas int64, synced bool) Goal
 }
 
-const (
-	noDB = -1
-	// keptBuffer is the largest batch whose memory is used again.
-	keptBuffer = 4 << 20
-)
-
-// Journal turns the effects of transactions into one stream of Redis commands.
-// An offset counts the stream's bytes.
-//
-// Append only copies, so it is safe under key locks. The first client to wait
-// then stores all that has gathered, for itself and for everyone else.
-type Journal struct {
-	enabled, syncAlways atomic.Bool
-	// Replies wait until durable reaches what they saw, which is at most awaited.
-	awaited, durable, synced atomic.Int64
-	refusal                  atomic.Pointer[error]
-	// storeTime is a running average, in nanoseconds.
-	storeTime atomic.Int64
-
-	mu      sync.Mutex
-	stored  sync.Cond // Signalled when storing turns false.
-	storing bool
-	waiters waiters
-	crowd   crowd
-	// parts is never empty. Append adds to the last, and the first is stored first.
-	parts   []*part
-	spare   []byte
-	db      int // The database that the stream has selected.
-	written int64
-	err     error
+// Goal is what WAIT waits for.
+type Goal interface {
+	// Holders counts the servers that have acknowledged the goal's writes.
+	Holders() int64
+	// Await returns once there are enough, ctx has ended or the server's role has changed.
+	Await(ctx context.Context) error
 }
 
-// part is the stretch of the stream that goes to one sink.
-type part struct {
-	sink    Sink // Nil while the journal is off.
-	pending []byte
-	end     int64
-	// batch was taken from pending, and stays here until it is written.
-	batch    []byte
-	batchEnd int64
-}
-
-// New returns a journal that is off.
-func New() *Journal {
-	j := &Journal{parts: []*part{{}}, db: noDB}
-	j.stored.L, j.crowd.timer = &j.mu, time.NewTimer(0)
-	return j
-}
-
-func (j *Journal) last() *part { return j.parts[len(j.parts)-1] }
-
-// Switch sends all later transactions to sink. What came before is stored and
-// synced first. Nil turns the journal off; any other sink must be given while
-// every key is locked.
-func (j *Journal) Switch(sink Sink) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	end := j.last().end
-	j.parts, j.db = append(j.parts, &part{sink: sink, end: end, batchEnd: end}), noDB
-	j.enabled.Store(sink != nil)
-}
-
-// Supersede gives up on all that came before the switch to sink and is still not
-// stored, because a snapshot holds it now or because the journal is off.
-func (j *Journal) Supersede(sink Sink) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.awaitTurn()
-	for i := len(j.parts) - 1; i > 0; i-- {
-		if j.parts[i].sink != sink {
-			continue
-		}
-		for _, p := range j.parts[:i] {
-			if p.sink != nil {
-				p.sink.Discard()
-			}
-		}
-		j.advance(j.parts[i-1].end, true)
-		j.parts = j.parts[i:]
-		j.report(nil, nil)
-		j.waiters.wakeAll()
-		return
-	}
-}
-
-// SetSyncAlways says whether a reply waits for a sync, or only for a write.
-func (j *Journal) SetSyncAlways(on bool) { j.syncAlways.Store(on) }
-
-// SyncTime is how long a reply has lately had to wait for the disk. It is 0 if
-// replies wait only for a write.
-func (j *Journal) SyncTime() time.Duration {
-	if !j.syncAlways.Load() {
-		return 0
-	}
-	return time.Duration(j.storeTime.Load())
-}
-
-// Enabled implements keyspace.Journal.
-func (j *Journal) Enabled() bool { return j.enabled.Load() }
-
-// End implements keyspace.Journal.
-func (j *Journal) End() int64 { return j.awaited.Load() }
-
-// Synced is the offset up to which the stream would outlast a power cut.
-func (j *Journal) Synced() int64 { return j.synced.Load() }
-
-// Refusal returns the reason why no more writes should be accepted, or nil.
-func (j *Journal) Refusal() error {
-	if err := j.refusal.Load(); err != nil {
-		return *err
-	}
-	return nil
-}
-
-// Append implements keyspace.Journal.
-func (j *Journal) Append(effects *keyspace.Effects) int64 {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	p := j.last()
-	if p.sink == nil {
-		return j.End()
-	}
-	before := len(p.pending)
-	if j.db != effects.FirstDB {
-		p.pending = keyspace.AppendSelect(p.pending, effects.FirstDB)
-	}
-	j.db = effects.LastDB
-	if effects.Commands == 1 {
-		p.pending = append(p.pending, effects.Data...)
-	} else {
-		p.pending = append(p.pending, "*1\r\n$5\r\nMULTI\r\n"...)
-		p.pending = append(p.pending, effects.Data...)
-		p.pending = append(p.pending, "*1\r\n$4\r\nEXEC\r\n"...)
-	}
-	p.end += int64(len(p.pending) - before)
-	// What has expired would expire again after a crash, so nobody waits for
-	// that record. Reads then go on while the disk is full.
-	if !effects.OnlyExpiry() {
-		j.awaited.Store(p.end)
-	}
-	return j.End()
-}
-
-// Flush stores all that has been appended, whether or not anyone waits for it.
-// It is also what tries again after an error.
-func (j *Journal) Flush() error {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	for end := j.last().end; j.written < end || len(j.parts) > 1 || j.Refusal() != nil; {
-		j.awaitTurn()
-		if j.store(true); j.err != nil || j.written >= end && len(j.parts) == 1 {
-			break
-		}
-	}
-	return j.err
-}
-
-// Sync syncs what has been written, and makes no client wait.
-func (j *Journal) Sync() {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	p, written := j.parts[0], j.written
-	if p.sink == nil || j.Synced() >= written {
-		return
-	}
-	j.mu.Unlock()
-	err := p.sink.Sync()
-	j.mu.Lock()
-	if err == nil {
-		j.synced.Store(max(j.Synced(), written))
-	} else if p == j.parts[0] {
-		j.report(err, nil)
-	}
-}
-
-func (j *Journal) awaitTurn() {
-	for j.storing {
-		j.stored.Wait()
-	}
-}
-
-// store writes one batch. It is called with mu held, and lets go of it meanwhile.
-func (j *Journal) store(gather bool) {
-	j.storing, j.waiters.covered = true, gathering
-	if gather {
-		j.gather()
-	}
-	j.crowd.close()
-	p := j.parts[0]
-	if len(p.batch) == 0 {
-		p.batch, p.batchEnd, p.pending, j.spare = p.pending, p.end, j.spare[:0], nil
-	}
-	j.waiters.covered = p.batchEnd
-	final := len(j.parts) > 1 && len(p.pending) == 0
-	sync := j.syncAlways.Load()
-	j.mu.Unlock()
-	shortage, err := p.store(sync, final)
-	j.mu.Lock()
-
-	if err == nil {
-		j.advance(p.batchEnd, sync || final)
-		if final {
-			j.parts = j.parts[1:]
-		}
-	}
-	if len(p.batch) == 0 {
-		if cap(p.batch) <= keptBuffer {
-			j.spare = p.batch
-		}
-		p.batch = nil
-	}
-	j.report(err, shortage)
-	j.storing = false
-	j.stored.Broadcast()
-	j.waiters.stored()
-	typical := time.Duration(j.storeTime.Load())
-	j.storeTime.Store(int64(typical + (j.crowd.stored()-typical)/8))
-}
-
-// store empties the batch into the sink. A shortage of room is no error yet.
-func (p *part) store(sync, final bool) (shortage, err error) {
-	if p.sink == nil {
-		return nil, nil
-	}
-	if len(p.batch) > 0 {
-		if err := p.sink.Write(p.batch, sync); err != nil {
-			return nil, err
-		}
-		p.batch = p.batch[:0]
-	}
-	if final {
-		return nil, p.sink.Finish()
-	}
-	if sync {
-		err = p.sink.Sync()
-	}
-	return p.sink.Reserve(), err
-}
-
-func (j *Journal) advance(offset int64, synced bool) {
-	j.written = offset
-	j.durable.Store(offset)
-	if synced {
-		j.synced.Store(offset)
-	}
-}
-
-// report notes how storing went. After a shortage, writes are refused while the
-// room that is left takes those already under way.
-func (j *Journal) report(err, shortage error) {
-	if j.err = err; err == nil && shortage == nil {
-		j.refusal.Store(nil)
-	} else {
-		j.refusal.Store(new(cmp.Or(err, shortage)))
-	}
-	if err != nil {
-		j.waiters.wakeAll()
-	}
+// Applier redoes the transactions of a log. One goroutine at a time uses it.
+type Applier interface {
+	// Apply runs commands as one transaction that starts in db, unless ctx has ended once
+	// it has its locks. committed, unless nil, is called under them. It is given the
+	// database that is then selected, which Apply returns too. After an error, nothing has changed.
+	Apply(ctx context.Context, commands [][][]byte, db int, committed func(db int)) (int, error)
 }

@@ -23,11 +23,11 @@ func (s *signal) fire() {
 // waiters sorts clients by the batch that they need, so that each is woken once
 // and then needs no lock.
 //
-// Whenever someone waits for next, there is an heir, who is woken when the running
+// Whenever someone waits for next, there is a next leader, who is woken when the running
 // store ends and starts another.
 type waiters struct {
 	// current is fired when the running or coming store ends, and next by the one after.
-	current, next, heir signal
+	current, next, nextLeader signal
 	// covered is the offset up to which the running store reaches.
 	covered int64
 }
@@ -40,8 +40,8 @@ func (w *waiters) join(offset int64) <-chan struct{} {
 	switch {
 	case offset <= w.covered:
 		return w.current.await()
-	case w.heir == nil:
-		return w.heir.await()
+	case w.nextLeader == nil:
+		return w.nextLeader.await()
 	}
 	return w.next.await()
 }
@@ -49,27 +49,27 @@ func (w *waiters) join(offset int64) <-chan struct{} {
 // stored follows each store.
 func (w *waiters) stored() {
 	w.current.fire()
-	w.heir.fire()
+	w.nextLeader.fire()
 	w.current, w.next = w.next, nil
 }
 
-// wakeAll is for when the heir might find no reason to store.
+// wakeAll is for when the next leader might find no reason to store.
 func (w *waiters) wakeAll() {
 	w.stored()
 	w.stored()
 }
 
 // Durable reports whether the stream is stored up to offset.
-func (j *Journal) Durable(offset int64) bool { return j.durable.Load() >= offset }
+func (j *Writer) Durable(offset int64) bool { return j.durable.Load() >= offset }
 
 // WaitDurable returns once the stream is stored up to offset. After an error,
 // nothing that depends on those bytes may be acknowledged.
-func (j *Journal) WaitDurable(offset int64) error { return j.wait(offset, true) }
+func (j *Writer) WaitDurable(offset int64) error { return j.wait(offset, true) }
 
 // Store is WaitDurable for a caller that has gathered its clients by itself.
-func (j *Journal) Store(offset int64) error { return j.wait(offset, false) }
+func (j *Writer) Store(offset int64) error { return j.wait(offset, false) }
 
-func (j *Journal) wait(offset int64, gather bool) error {
+func (j *Writer) wait(offset int64, gather bool) error {
 	for first := true; !j.Durable(offset); first = false {
 		woken, err := j.storeOrJoin(offset, first, gather)
 		if err != nil {
@@ -82,11 +82,11 @@ func (j *Journal) wait(offset int64, gather bool) error {
 	return nil
 }
 
-func (j *Journal) storeOrJoin(offset int64, first, gather bool) (woken <-chan struct{}, err error) {
+func (j *Writer) storeOrJoin(offset int64, first, gather bool) (woken <-chan struct{}, err error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if first && (offset > j.waiters.covered || j.waiters.covered == gathering) {
-		j.crowd.arrive()
+		j.groupCommit.arrive()
 	}
 	switch {
 	case j.Durable(offset):

@@ -11,8 +11,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"moonbase/datatypes/keyspace"
 )
 
 // gatedSink ends each sync when the test sends its result.
@@ -25,16 +23,14 @@ func (gatedSink) Finish() error            { return nil }
 func (gatedSink) Discard()                 {}
 
 type clients struct {
-	*Journal
+	*Writer
 	gatedSink
 	t                    *testing.T
-	keyspace             *keyspace.Keyspace
 	acknowledged, failed atomic.Int32
 }
 
 func newClients(t *testing.T) *clients {
-	c := &clients{Journal: New(), gatedSink: gatedSink{make(chan error)}, t: t}
-	c.keyspace = keyspace.New(keyspace.Options{Databases: 1, Now: time.Now, Journal: c.Journal})
+	c := &clients{Writer: NewWriter(), gatedSink: gatedSink{make(chan error)}, t: t}
 	c.Switch(c.gatedSink)
 	c.Supersede(c.gatedSink)
 	c.SetSyncAlways(true)
@@ -51,13 +47,9 @@ func (c *clients) write(n int) {
 
 // set returns the offset to wait for.
 func (c *clients) set(name string) int64 {
-	tx, key := c.keyspace.NewTx(), []byte(name)
-	tx.Want(key)
-	assert.NoError(c.t, tx.Lock())
-	tx.DB(0).PutString(key, nil, keyspace.NoDeadline, "set")
-	tx.DB(0).Record([]byte("SET"), key, nil)
-	tx.Commit()
-	return c.End()
+	var record Record
+	record.Add(0, []byte("SET"), []byte(name), nil)
+	return c.Append(&record)
 }
 
 func (c *clients) wait(offset int64) {

@@ -14,6 +14,8 @@ type Clock interface {
 	Wall() time.Time
 	// AfterFunc calls f once d has passed, unless stop is called first.
 	AfterFunc(d time.Duration, f func()) (stop func())
+	// Ticks sends a tick about each interval, and drops those that nobody is ready for.
+	Ticks(interval time.Duration) <-chan time.Time
 }
 
 // System is the machine's clock.
@@ -28,11 +30,15 @@ func (System) AfterFunc(d time.Duration, f func()) func() {
 	return func() { timer.Stop() }
 }
 
+// Ticks implements Clock.
+func (System) Ticks(interval time.Duration) <-chan time.Time { return time.Tick(interval) }
+
 // Manual is a Clock that moves only in Advance.
 type Manual struct {
 	mu     sync.Mutex
 	now    time.Time
 	timers []*timer
+	tickers []chan time.Time
 }
 
 type timer struct {
@@ -70,6 +76,15 @@ func (m *Manual) AfterFunc(d time.Duration, f func()) func() {
 	}
 }
 
+// Ticks implements Clock. There is one at each Advance, however short.
+func (m *Manual) Ticks(time.Duration) <-chan time.Time {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	ticks := make(chan time.Time, 1)
+	m.tickers = append(m.tickers, ticks)
+	return ticks
+}
+
 // Advance moves the clock, and runs the timers that are then due, in order.
 func (m *Manual) Advance(d time.Duration) {
 	m.mu.Lock()
@@ -78,6 +93,12 @@ func (m *Manual) Advance(d time.Duration) {
 	var due []*timer
 	for len(m.timers) > 0 && !m.timers[0].at.After(m.now) {
 		due, m.timers = append(due, m.timers[0]), m.timers[1:]
+	}
+	for _, ticks := range m.tickers {
+		select {
+		case ticks <- m.now:
+		default:
+		}
 	}
 	m.mu.Unlock()
 	for _, t := range due {

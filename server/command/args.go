@@ -7,11 +7,13 @@ import (
 	"strconv"
 	"time"
 
+	"moonbase/datatypes/keyspace"
 	"moonbase/datatypes/number"
+	"moonbase/datatypes/str"
 )
 
-// is reports whether arg is the lower-case word, in any letter case.
-func is(arg []byte, word string) bool {
+// IsWord reports whether arg is the lower-case word, in any letter case.
+func IsWord(arg []byte, word string) bool {
 	if len(arg) != len(word) {
 		return false
 	}
@@ -26,17 +28,17 @@ func is(arg []byte, word string) bool {
 	return true
 }
 
-func parseInt(arg []byte) (int64, error) {
+func ParseInt(arg []byte) (int64, error) {
 	n, ok := number.ParseInt(arg)
 	if !ok {
-		return 0, errNotInteger
+		return 0, ErrNotInteger
 	}
 	return n, nil
 }
 
-// parseIntIn is parseInt with bounds. Any fault gives refusal, unless that is nil.
-func parseIntIn(arg []byte, least, most int64, refusal error) (int64, error) {
-	n, err := parseInt(arg)
+// ParseIntIn is ParseInt with bounds. Any fault gives refusal, unless that is nil.
+func ParseIntIn(arg []byte, least, most int64, refusal error) (int64, error) {
+	n, err := ParseInt(arg)
 	switch {
 	case err == nil && least <= n && n <= most:
 		return n, nil
@@ -48,28 +50,28 @@ func parseIntIn(arg []byte, least, most int64, refusal error) (int64, error) {
 	return 0, fmt.Errorf("ERR value is out of range, value must between %d and %d", least, most)
 }
 
-// parseCount reads a number that cannot be negative.
-func parseCount(arg []byte) (int64, error) { return parseIntIn(arg, 0, math.MaxInt64, errNotPositive) }
+// ParseCount reads a number that cannot be negative.
+func ParseCount(arg []byte) (int64, error) { return ParseIntIn(arg, 0, math.MaxInt64, ErrNotPositive) }
 
-func parseFloat(arg []byte) (float64, error) {
+func ParseFloat(arg []byte) (float64, error) {
 	f, ok := number.ParseFloat(arg)
 	if !ok {
-		return 0, errNotFloat
+		return 0, ErrNotFloat
 	}
 	return f, nil
 }
 
-// parseRange reads a start and a stop, which may count from the end.
-func parseRange(startArg, stopArg []byte) (start, stop int64, err error) {
-	if start, err = parseInt(startArg); err == nil {
-		stop, err = parseInt(stopArg)
+// ParseRange reads a start and a stop, which may count from the end.
+func ParseRange(startArg, stopArg []byte) (start, stop int64, err error) {
+	if start, err = ParseInt(startArg); err == nil {
+		stop, err = ParseInt(stopArg)
 	}
 	return start, stop, err
 }
 
-// clampRange turns an inclusive start and stop, which may count from the end,
+// ClampRange turns an inclusive start and stop, which may count from the end,
 // into indexes from first up to end within a collection.
-func clampRange(start, stop int64, length int) (first, end int) {
+func ClampRange(start, stop int64, length int) (first, end int) {
 	n := int64(length)
 	if start < 0 {
 		start = max(start+n, 0)
@@ -83,58 +85,58 @@ func clampRange(start, stop int64, length int) (first, end int) {
 	return int(start), int(min(stop, n-1) + 1)
 }
 
-// parseDB reads the number of a database.
-func (c *Call) parseDB(arg []byte) (int, error) {
-	n, err := parseIntIn(arg, math.MinInt32, math.MaxInt32, nil)
-	if err == nil && (n < 0 || int(n) >= c.engine.keyspace.Databases()) {
-		err = errDBIndex
+// ParseDB reads the number of a database.
+func (c *Call) ParseDB(arg []byte) (int, error) {
+	n, err := ParseIntIn(arg, math.MinInt32, math.MaxInt32, nil)
+	if err == nil && (n < 0 || int(n) >= c.Tx.Databases()) {
+		err = ErrDBIndex
 	}
 	return int(n), err
 }
 
-// timeUnit says how a command gives a deadline.
-type timeUnit struct {
-	milliseconds int64
-	absolute     bool
+// TimeUnit says how a command gives a deadline.
+type TimeUnit struct {
+	Milliseconds int64
+	Absolute     bool
 }
 
 var (
-	inSeconds      = timeUnit{1000, false}
-	inMilliseconds = timeUnit{1, false}
-	atSeconds      = timeUnit{1000, true}
-	atMilliseconds = timeUnit{1, true}
+	InSeconds      = TimeUnit{1000, false}
+	InMilliseconds = TimeUnit{1, false}
+	AtSeconds      = TimeUnit{1000, true}
+	AtMilliseconds = TimeUnit{1, true}
 )
 
-// expiryOption reports whether arg is EX, PX, EXAT or PXAT, and with which unit.
-func expiryOption(arg []byte) (timeUnit, bool) {
+// ExpiryOption reports whether arg is EX, PX, EXAT or PXAT, and with which unit.
+func ExpiryOption(arg []byte) (TimeUnit, bool) {
 	switch {
-	case is(arg, "ex"):
-		return inSeconds, true
-	case is(arg, "px"):
-		return inMilliseconds, true
-	case is(arg, "exat"):
-		return atSeconds, true
-	case is(arg, "pxat"):
-		return atMilliseconds, true
+	case IsWord(arg, "ex"):
+		return InSeconds, true
+	case IsWord(arg, "px"):
+		return InMilliseconds, true
+	case IsWord(arg, "exat"):
+		return AtSeconds, true
+	case IsWord(arg, "pxat"):
+		return AtMilliseconds, true
 	}
-	return timeUnit{}, false
+	return TimeUnit{}, false
 }
 
-// deadline turns n units into Unix milliseconds, or refuses an overflow.
-func (c *Call) deadline(n int64, unit timeUnit) (int64, error) {
+// Deadline turns n units into Unix milliseconds, or refuses an overflow.
+func (c *Call) Deadline(n int64, unit TimeUnit) (int64, error) {
 	var base int64
-	if !unit.absolute {
-		base = c.tx.Now()
+	if !unit.Absolute {
+		base = c.Tx.Now()
 	}
-	ms := n * unit.milliseconds
-	if unit.milliseconds != 1 && (n > math.MaxInt64/1000 || n < math.MinInt64/1000) || ms > math.MaxInt64-base {
-		return 0, errExpireTime(c.cmd)
+	ms := n * unit.Milliseconds
+	if unit.Milliseconds != 1 && (n > math.MaxInt64/1000 || n < math.MinInt64/1000) || ms > math.MaxInt64-base {
+		return 0, ErrExpireTime(c.Spec)
 	}
 	return base + ms, nil
 }
 
-// parseTimeout reads the seconds that a command may block. Zero is for ever.
-func (c *Call) parseTimeout(arg []byte) (time.Duration, error) {
+// ParseTimeout reads the seconds that a command may block. Zero is for ever.
+func (c *Call) ParseTimeout(arg []byte) (time.Duration, error) {
 	seconds, ok := number.ParseFloat(arg)
 	if !ok {
 		return 0, errors.New("ERR timeout is not a float or out of range")
@@ -143,38 +145,38 @@ func (c *Call) parseTimeout(arg []byte) (time.Duration, error) {
 	if ms >= math.MaxInt64 {
 		return 0, errTimeoutRange
 	}
-	return c.timeout(int64(max(ms, -1)))
+	return c.Timeout(int64(max(ms, -1)))
 }
 
 var errTimeoutRange = errors.New("ERR timeout is out of range")
 
-// timeout checks the milliseconds that a command may block.
-func (c *Call) timeout(ms int64) (time.Duration, error) {
+// Timeout checks the milliseconds that a command may block.
+func (c *Call) Timeout(ms int64) (time.Duration, error) {
 	switch {
 	case ms < 0:
 		return 0, errors.New("ERR timeout is negative")
-	case ms > 0 && ms > math.MaxInt64-c.tx.Now():
+	case ms > 0 && ms > math.MaxInt64-c.Tx.Now():
 		return 0, errTimeoutRange
 	}
-	return milliseconds(ms), nil
+	return Milliseconds(ms), nil
 }
 
-// milliseconds converts to a Duration, stopping at the longest one.
-func milliseconds(ms int64) time.Duration {
+// Milliseconds converts to a Duration, stopping at the longest one.
+func Milliseconds(ms int64) time.Duration {
 	return time.Duration(min(ms, math.MaxInt64/int64(time.Millisecond))) * time.Millisecond
 }
 
-// decimal prints n as an argument. It is inlined, so the bytes can stay on the stack.
-func decimal(n int64) []byte { return strconv.AppendInt(make([]byte, 0, 20), n, 10) }
+// Decimal prints n as an argument. It is inlined, so the bytes can stay on the stack.
+func Decimal(n int64) []byte { return strconv.AppendInt(make([]byte, 0, 20), n, 10) }
 
-// cloneArgs copies a request that must outlive the read buffer.
-func cloneArgs(args [][]byte) [][]byte {
-	clone, _ := appendArgs(make([][]byte, 0, len(args)), make([]byte, 0, argsSize(args)), args)
+// CloneArgs copies a request that must outlive the read buffer.
+func CloneArgs(args [][]byte) [][]byte {
+	clone, _ := AppendArgs(make([][]byte, 0, len(args)), make([]byte, 0, ArgsSize(args)), args)
 	return clone
 }
 
-// appendArgs copies args to the end of data, and appends the copies to list.
-func appendArgs(list [][]byte, data []byte, args [][]byte) ([][]byte, []byte) {
+// AppendArgs copies args to the end of data, and appends the copies to list.
+func AppendArgs(list [][]byte, data []byte, args [][]byte) ([][]byte, []byte) {
 	for _, arg := range args {
 		start := len(data)
 		data = append(data, arg...)
@@ -183,9 +185,55 @@ func appendArgs(list [][]byte, data []byte, args [][]byte) ([][]byte, []byte) {
 	return list, data
 }
 
-func argsSize(args [][]byte) (size int) {
+func ArgsSize(args [][]byte) (size int) {
 	for _, arg := range args {
 		size += len(arg)
 	}
 	return size
+}
+
+func AsStrings(args [][]byte) []string {
+	texts := make([]string, len(args))
+	for i, arg := range args {
+		texts[i] = string(arg)
+	}
+	return texts
+}
+
+// OptionalInt reads a subcommand's only argument, if it has one.
+func (c *Call) OptionalInt(otherwise int64) (int64, error) {
+	switch len(c.Args) {
+	case 2:
+		return otherwise, nil
+	case 3:
+		return ParseInt(c.Args[2])
+	}
+	return 0, ErrSubcommandSyntax(c.Args)
+}
+
+// IsFlushMode reports whether options is nothing, SYNC or ASYNC. All mean the
+// same: the data is gone at once, and the collector frees it later.
+func IsFlushMode(options [][]byte) bool {
+	return len(options) == 0 || len(options) == 1 && (IsWord(options[0], "sync") || IsWord(options[0], "async"))
+}
+
+func StringOf(it keyspace.Item) []byte {
+	s := str.String(it.Value())
+	return s.Bytes()
+}
+
+// AddInts reports whether the sum fits.
+func AddInts(a, b int64) (sum int64, ok bool) { return a + b, (a+b < a) == (b < 0) }
+
+// CSpace is what C skips before a number.
+const CSpace = " \t\n\v\f\r"
+
+// DatabaseArgs lists the numbers among args, for Spec.Databases. The handler refuses the rest.
+func DatabaseArgs(args ...[]byte) (databases []int) {
+	for _, arg := range args {
+		if db, err := ParseInt(arg); err == nil {
+			databases = append(databases, int(db))
+		}
+	}
+	return databases
 }

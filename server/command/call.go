@@ -3,66 +3,81 @@ package command
 import (
 	"moonbase/datatypes/keyspace"
 	"moonbase/datatypes/resp"
-	"moonbase/scripting"
+	"moonbase/server/config"
 )
 
 // Call is one command as its handler sees it. The keys that its row declares
 // are locked. The handler must copy any argument that it keeps.
 type Call struct {
-	*Session
-	cmd   *Command
-	args  [][]byte // The name comes first.
-	reply resp.Reply
-	db    keyspace.DB
+	Spec  *Spec
+	Args  [][]byte // The name comes first.
+	Reply resp.Reply
+	// DB is the selected database of Tx.
+	DB     keyspace.DB
+	Tx     *keyspace.Tx
+	Config *config.Config
+	Host   Host
 
-	// nested says that the command is inside MULTI or a script, and cannot wait.
-	nested bool
-	// recorded says that the handler has seen to the journal itself.
-	recorded bool
-	// failed says that the handler has written an error to reply itself.
-	failed bool
-	// run is the script or module command that this call runs, if it does.
-	run run
-	// compiled keeps the work of FUNCTION LOAD or RESTORE across a restart.
-	compiled []*scripting.Library
+	// Nested says that the command is inside MULTI or a script, and Scripted that it is the latter.
+	Nested, Scripted bool
+	// Unrecorded says that a script has turned the journal off.
+	Unrecorded bool
+	// Recorded says that the handler has seen to the journal itself.
+	Recorded bool
+
+	// Found and FoundText are room for what a scan finds, and for its scores.
+	Found     [][]byte
+	FoundText []byte
 }
 
-// record journals args in place of the request. A handler calls it, once or
+// Host is the little that a handler may ask of whoever runs it.
+type Host interface {
+	// Block parks the client, or times out at once where it cannot wait.
+	Block(on BlockOn) error
+	// MayReadAnyKey reports whether ACL lets the command read keys that it has not named.
+	MayReadAnyKey() bool
+	// AcceptsWrites reports whether a command that only reads may still update a cached result.
+	AcceptsWrites() bool
+	// Warn writes to the server's log.
+	Warn(message string, attributes ...any)
+}
+
+// Record journals args in place of the request. A handler calls it, once or
 // more, when the request would not give the same result on replay, or is not
-// one that Redis 7.2 and Valkey both know.
-func (c *Call) record(args ...[]byte) {
-	c.recorded = true
-	if c.script == nil || !c.script.unrecorded {
-		c.db.Record(args...)
+// one that every supported Redis and Valkey knows.
+func (c *Call) Record(args ...[]byte) {
+	c.Recorded = true
+	if !c.Unrecorded {
+		c.DB.Record(args...)
 	}
 }
 
-// recordNothing keeps the request out of the journal.
-func (c *Call) recordNothing() { c.recorded = true }
+// RecordNothing keeps the request out of the journal.
+func (c *Call) RecordNothing() { c.Recorded = true }
 
-func (c *Call) replyOK() error {
-	c.reply.Status("OK")
+func (c *Call) ReplyOK() error {
+	c.Reply.Status("OK")
 	return nil
 }
 
-func (c *Call) replyInt(n int) error {
-	c.reply.Int(int64(n))
+func (c *Call) ReplyInt(n int) error {
+	c.Reply.Int(int64(n))
 	return nil
 }
 
-// replyFlag is 1 or 0, in either protocol.
-func (c *Call) replyFlag(yes bool) error {
+// ReplyFlag is 1 or 0, in either protocol.
+func (c *Call) ReplyFlag(yes bool) error {
 	if yes {
-		return c.replyInt(1)
+		return c.ReplyInt(1)
 	}
-	return c.replyInt(0)
+	return c.ReplyInt(0)
 }
 
-func (c *Call) replyBulkOrNull(b []byte, exists bool) error {
+func (c *Call) ReplyBulkOrNull(b []byte, exists bool) error {
 	if exists {
-		c.reply.Bulk(b)
+		c.Reply.Bulk(b)
 	} else {
-		c.reply.Null()
+		c.Reply.Null()
 	}
 	return nil
 }

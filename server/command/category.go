@@ -20,7 +20,7 @@ var categoryFlags = map[string]Flags{
 
 // inCategory reports whether cmd is in one of acl.Categories. A row's Categories
 // adds to what its group and flags imply or, after a minus sign, takes from it.
-func (cmd *Command) inCategory(category string) bool {
+func (cmd *Spec) inCategory(category string) bool {
 	group, renamed := groupCategories[cmd.Group]
 	if !renamed {
 		group = cmd.Group
@@ -31,14 +31,14 @@ func (cmd *Command) inCategory(category string) bool {
 	case slices.Contains(listed, category):
 		return true
 	case category == "slow":
-		return !cmd.is(Fast)
+		return !cmd.Has(Fast)
 	case category == "read" && group == "scripting": // Being allowed to read must not allow scripts.
 		return false
 	}
-	return cmd.is(categoryFlags[category]) || category == group && (cmd.Run != nil || cmd.Subcommands == nil)
+	return cmd.Has(categoryFlags[category]) || category == group && (cmd.Run != nil || cmd.Subcommands == nil)
 }
 
-// categories lists the ACL categories that cmd is in.
-func (cmd *Command) categories() []string {
+// ACLCategories lists the ACL categories that cmd is in.
+func (cmd *Spec) ACLCategories() []string {
 	return slices.DeleteFunc(slices.Clone(acl.Categories), func(category string) bool { return !cmd.inCategory(category) })
 }

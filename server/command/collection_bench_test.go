@@ -8,8 +8,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"moonbase/server"
 	"moonbase/server/clock"
-	"moonbase/server/command"
 	"moonbase/server/config"
 )
 
@@ -18,9 +18,9 @@ func BenchmarkCollections(b *testing.B) {
 	for _, size := range []int{20, 100_000} {
 		cfg := config.New()
 		require.NoError(b, cfg.SetArgs([]string{"--dir", b.TempDir(), "--appendfsync", "no"}))
-		engine, err := command.Open(command.Options{Config: cfg, Clock: clock.System{}, Log: slog.New(slog.DiscardHandler)})
+		core, err := server.OpenCore(server.Options{Config: cfg, Clock: clock.System{}, Log: slog.New(slog.DiscardHandler)})
 		require.NoError(b, err)
-		s := engine.NewSession(nil)
+		s := core.Engine.NewBackgroundSession()
 		parse := func(line string) (requests [][][]byte) {
 			for request := range bytes.SplitSeq([]byte(line), []byte(";")) {
 				requests = append(requests, bytes.Fields(request))
@@ -51,6 +51,6 @@ func BenchmarkCollections(b *testing.B) {
 				require.Empty(b, s.Out.LastError)
 			})
 		}
-		require.NoError(b, engine.Close())
+		require.NoError(b, core.Close())
 	}
 }

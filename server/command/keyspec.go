@@ -1,6 +1,9 @@
 package command
 
-import "moonbase/datatypes/number"
+import (
+	"moonbase/datatypes/number"
+	"moonbase/server/acl"
+)
 
 // KeyFlags say what a command does with a key, as Redis's key specifications do.
 type KeyFlags uint16
@@ -39,29 +42,29 @@ type KeySpec struct {
 	Vary func(args [][]byte) KeyFlags
 }
 
-// keyAt is a single key.
-func keyAt(index int, flags KeyFlags) KeySpec {
+// KeyAt is a single key.
+func KeyAt(index int, flags KeyFlags) KeySpec {
 	return KeySpec{Flags: flags, First: index, Last: index, Step: 1}
 }
 
-// keyRange is the keys from first to last.
-func keyRange(first, last int, flags KeyFlags) KeySpec {
+// KeyRange is the keys from first to last.
+func KeyRange(first, last int, flags KeyFlags) KeySpec {
 	return KeySpec{Flags: flags, First: first, Last: last, Step: 1}
 }
 
-// countedKeys is the keys that follow their count, which is at index.
-func countedKeys(index int, flags KeyFlags) KeySpec {
+// CountedKeys is the keys that follow their count, which is at index.
+func CountedKeys(index int, flags KeyFlags) KeySpec {
 	return KeySpec{Flags: flags, First: index, Counted: true, Step: 1}
 }
 
-// keys lists a row's specifications.
-func keys(specs ...KeySpec) []KeySpec { return specs }
+// Keys lists a row's specifications.
+func Keys(specs ...KeySpec) []KeySpec { return specs }
 
-// firstKey is the usual case: one key, right after the name.
-func firstKey(flags KeyFlags) []KeySpec { return keys(keyAt(1, flags)) }
+// FirstKey is the usual case: one key, right after the name.
+func FirstKey(flags KeyFlags) []KeySpec { return Keys(KeyAt(1, flags)) }
 
-// findSoleKey returns the value for Command.soleKey.
-func (cmd *Command) findSoleKey() int {
+// findSoleKey returns the value for Command.SoleKey.
+func (cmd *Spec) findSoleKey() int {
 	if len(cmd.Keys) != 1 {
 		return 0
 	}
@@ -72,9 +75,9 @@ func (cmd *Command) findSoleKey() int {
 	return spec.First
 }
 
-// appendIndexes appends where the keys are in args. A count that does not fit
+// AppendIndexes appends where the keys are in args. A count that does not fit
 // gives no keys, and the handler refuses it.
-func (spec *KeySpec) appendIndexes(indexes []int, args [][]byte) []int {
+func (spec *KeySpec) AppendIndexes(indexes []int, args [][]byte) []int {
 	if spec.Find != nil {
 		return spec.Find(indexes, args)
 	}
@@ -97,20 +100,29 @@ func (spec *KeySpec) appendIndexes(indexes []int, args [][]byte) []int {
 	return indexes
 }
 
-// flagsFor returns what one request does with the keys.
-func (spec *KeySpec) flagsFor(args [][]byte) KeyFlags {
+// FlagsFor returns what one request does with the keys.
+func (spec *KeySpec) FlagsFor(args [][]byte) KeyFlags {
 	if spec.Vary != nil {
 		return spec.Vary(args)
 	}
 	return spec.Flags
 }
 
-// keyIndexes returns where the keys are in args, which must fit cmd's arity.
-// The result holds until the next call.
-func (s *Session) keyIndexes(cmd *Command, args [][]byte) []int {
-	s.indexes = s.indexes[:0]
+// AppendKeyIndexes appends where the keys are in args, which must fit cmd's arity.
+func (cmd *Spec) AppendKeyIndexes(indexes []int, args [][]byte) []int {
 	for i := range cmd.Keys {
-		s.indexes = cmd.Keys[i].appendIndexes(s.indexes, args)
+		indexes = cmd.Keys[i].AppendIndexes(indexes, args)
 	}
-	return s.indexes
+	return indexes
+}
+
+// Needs is the permission that such a use of a key takes.
+func (flags KeyFlags) Needs() (needs acl.Access) {
+	if flags&Access != 0 {
+		needs |= acl.Read
+	}
+	if flags&(Update|Insert|Delete) != 0 {
+		needs |= acl.Write
+	}
+	return needs
 }

@@ -10,10 +10,10 @@ const (
 
 var errRepeatedNames = errors.New("ERR the log would repeat these long names for too many elements; take fewer at a time")
 
-// checkRepeatedNames comes before the first write of a command that may journal so
+// CheckRepeatedNames comes before the first write of a command that may journal so
 // many records, each with names of this size, such as a key, a group and a consumer.
-func (c *Call) checkRepeatedNames(records, size int) error {
-	if size > shortNames && records > maxRepeatedNames/size && c.db.Journaling() && !c.tx.Replaying {
+func (c *Call) CheckRepeatedNames(records, size int) error {
+	if size > shortNames && records > maxRepeatedNames/size && c.DB.Journaling() && !c.Tx.Replaying() {
 		return errRepeatedNames
 	}
 	return nil

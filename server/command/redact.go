@@ -10,15 +10,15 @@ import (
 
 var redactedArg = []byte(acl.Redacted)
 
-// redacted returns a request as MONITOR, SLOWLOG and errors may show it. It goes by
+// Redacted returns a request as MONITOR, SLOWLOG and errors may show it. It goes by
 // the words alone, so it also serves for requests that are malformed or disabled.
-func redacted(args [][]byte) [][]byte {
+func Redacted(args [][]byte) [][]byte {
 	shown := slices.Clone(args)
 	rest := shown
 	for len(rest) > 3 { // Some commands take another as their arguments.
-		if is(rest[0], "acl") && is(rest[1], "dryrun") {
+		if IsWord(rest[0], "acl") && IsWord(rest[1], "dryrun") {
 			rest = rest[3:]
-		} else if is(rest[0], "command") && (is(rest[1], "getkeys") || is(rest[1], "getkeysandflags")) {
+		} else if IsWord(rest[0], "command") && (IsWord(rest[1], "getkeys") || IsWord(rest[1], "getkeysandflags")) {
 			rest = rest[2:]
 		} else {
 			break
@@ -26,13 +26,13 @@ func redacted(args [][]byte) [][]byte {
 	}
 	switch name := rest[0]; {
 	case len(rest) == 1:
-	case is(name, "auth"):
+	case IsWord(name, "auth"):
 		hide(rest[1:])
-	case is(name, "hello"), is(name, "migrate"):
+	case IsWord(name, "hello"), IsWord(name, "migrate"):
 		hideCredentials(rest)
-	case is(name, "config") && !is(rest[1], "get"):
+	case IsWord(name, "config") && !IsWord(rest[1], "get"):
 		hideSettings(rest[1:])
-	case is(name, "acl") && !is(rest[1], "cat") && !is(rest[1], "log") && !is(rest[1], "genpass"):
+	case IsWord(name, "acl") && !IsWord(rest[1], "cat") && !IsWord(rest[1], "log") && !IsWord(rest[1], "genpass"):
 		hide(rest[2:])
 	}
 	return shown
@@ -53,11 +53,11 @@ func hideCredentials(args [][]byte) {
 		switch {
 		case due > 0:
 			due, args[i] = due-1, redactedArg
-		case is(arg, "auth2"), is(arg, "auth") && is(args[0], "hello"):
+		case IsWord(arg, "auth2"), IsWord(arg, "auth") && IsWord(args[0], "hello"):
 			due, hiding = 2, true
-		case is(arg, "auth"):
+		case IsWord(arg, "auth"):
 			due, hiding = 1, true
-		case slices.ContainsFunc(options, func(option string) bool { return is(arg, option) }):
+		case slices.ContainsFunc(options, func(option string) bool { return IsWord(arg, option) }):
 			hiding = false
 		case hiding:
 			args[i] = redactedArg
@@ -66,7 +66,7 @@ func hideCredentials(args [][]byte) {
 }
 
 func isSecretSetting(name []byte) bool {
-	row := config.Lookup(string(clip(name, maxQuoted)))
+	row := config.Lookup(string(Clip(name, MaxQuoted)))
 	return row != nil && row.Secret
 }
 
@@ -77,7 +77,7 @@ func hideSettings(args [][]byte) {
 	valueIsSecret, afterSecret := false, false
 	for i, arg := range args {
 		isName := i%2 == 1
-		unknown := isName && config.Lookup(string(clip(arg, maxQuoted))) == nil
+		unknown := isName && config.Lookup(string(Clip(arg, MaxQuoted))) == nil
 		if valueIsSecret || unknown && afterSecret {
 			args[i] = redactedArg
 		}
@@ -89,14 +89,14 @@ func hideSettings(args [][]byte) {
 // redactedUnknown is redacted for a command that does not exist, whose words may be
 // a setting, or a whole request that was sent as one word.
 func redactedUnknown(args [][]byte) [][]byte {
-	words := bytes.Fields(clip(args[0], maxQuoted))
+	words := bytes.Fields(Clip(args[0], MaxQuoted))
 	if len(words) > 1 {
-		if shown := redacted(words); !slices.EqualFunc(shown, words, bytes.Equal) {
+		if shown := Redacted(words); !slices.EqualFunc(shown, words, bytes.Equal) {
 			return [][]byte{bytes.Join(shown, []byte(" "))}
 		}
 	}
-	shown := redacted(args[:min(len(args), maxQuoted)])
-	if i := slices.IndexFunc(shown, func(arg []byte) bool { return is(arg, "setuser") || isSecretSetting(arg) }); i >= 0 {
+	shown := Redacted(args[:min(len(args), MaxQuoted)])
+	if i := slices.IndexFunc(shown, func(arg []byte) bool { return IsWord(arg, "setuser") || isSecretSetting(arg) }); i >= 0 {
 		hide(shown[i+1:])
 	}
 	return shown

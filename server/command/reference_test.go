@@ -1,4 +1,4 @@
-package command
+package command_test
 
 import (
 	"flag"
@@ -13,27 +13,30 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"moonbase/server"
 	"moonbase/server/acl"
 	"moonbase/server/clock"
+	"moonbase/server/command"
 	"moonbase/server/config"
 	"moonbase/server/syntax"
+	"moonbase/server/version"
 )
 
 var rewriteReference = flag.Bool("reference", false, "rewrite docs/commands.md from the command table")
 
 // standardTable has the built-in commands and those of the standard modules.
-func standardTable(t *testing.T) *table {
+func standardTable(t *testing.T) *command.Table {
 	cfg := config.New()
 	require.NoError(t, cfg.Set("dir", t.TempDir()))
-	e, err := Open(Options{Config: cfg, Clock: clock.System{}, Log: slog.New(slog.DiscardHandler)})
+	e, err := server.OpenCore(server.Options{Config: cfg, Clock: clock.System{}, Log: slog.New(slog.DiscardHandler)})
 	require.NoError(t, err)
 	require.NoError(t, e.Close())
-	return e.table.Load()
+	return e.Engine.Table()
 }
 
 func TestRowsAreConsistent(t *testing.T) {
 	seen := map[string]bool{}
-	for cmd := range standardTable(t).all() {
+	for cmd := range standardTable(t).All() {
 		assert.False(t, seen[cmd.Name], "%s is registered twice", cmd.Name)
 		seen[cmd.Name] = true
 		assert.NotEmpty(t, cmd.Summary, cmd.Name)
@@ -45,7 +48,7 @@ func TestRowsAreConsistent(t *testing.T) {
 		}
 		// An arity may let through more than the syntax does, for the handler to refuse.
 		least := 1 + strings.Count(cmd.Name, "|") + syntax.LeastWords(cmd.Arguments())
-		assert.True(t, cmd.takes(least), "%s: the syntax allows %d words, and the arity is %d", cmd.Name, least, cmd.Arity)
+		assert.True(t, cmd.TakesArgs(least), "%s: the syntax allows %d words, and the arity is %d", cmd.Name, least, cmd.Arity)
 	}
 }
 
@@ -61,9 +64,9 @@ var groupTitles = map[string]string{
 	"list": "Lists", "module": "Standard modules", "pubsub": "Pub/sub", "set": "Sets", "sorted-set": "Sorted sets", "stream": "Streams", "string": "Strings",
 }
 
-func reference(t *table) string {
+func reference(t *command.Table) string {
 	sections := map[string]string{}
-	for cmd := range t.all() {
+	for cmd := range t.All() {
 		if cmd.Run == nil || strings.HasSuffix(cmd.Name, "|help") {
 			continue
 		}
@@ -72,13 +75,13 @@ func reference(t *table) string {
 			title = strings.ToUpper(cmd.Group[:1]) + cmd.Group[1:]
 		}
 		usage := strings.ToUpper(strings.ReplaceAll(cmd.Name, "|", " ")) + " " + syntax.Format(cmd.Arguments())
-		row := []string{"`" + strings.TrimSpace(usage) + "`", cmd.Summary, strings.Join(cmd.categories(), " ")}
+		row := []string{"`" + strings.TrimSpace(usage) + "`", cmd.Summary, strings.Join(cmd.ACLCategories(), " ")}
 		for i := range row {
 			row[i] = strings.ReplaceAll(row[i], "|", `\|`)
 		}
 		sections[title] += "| " + strings.Join(row, " | ") + " |\n"
 	}
-	page := fmt.Sprintf(referenceIntroduction, strings.TrimSuffix(RedisVersion, ".0"))
+	page := fmt.Sprintf(referenceIntroduction, strings.TrimSuffix(version.Redis, ".0"))
 	for _, title := range slices.Sorted(maps.Keys(sections)) {
 		page += "\n## " + title + "\n\n| Command | What it does | ACL categories |\n|---|---|---|\n" + sections[title]
 	}

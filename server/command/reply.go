@@ -2,29 +2,44 @@ package command
 
 import "moonbase/datatypes/resp"
 
-// openMap is a map in a reply, which counts its own pairs.
-type openMap struct {
+// OpenMap is a map in a reply, which counts its own pairs.
+type OpenMap struct {
 	reply resp.Reply
-	pairs int
+	Pairs int
 }
 
-func beginMap(reply resp.Reply) *openMap {
+func BeginMap(reply resp.Reply) *OpenMap {
 	reply.Begin(resp.Map)
-	return &openMap{reply: reply}
+	return &OpenMap{reply: reply}
 }
 
-// key starts a pair. The caller writes one value to the result.
-func (m *openMap) key(name string) resp.Reply {
-	m.pairs++
+// Key starts a pair. The caller writes one value to the result.
+func (m *OpenMap) Key(name string) resp.Reply {
+	m.Pairs++
 	m.reply.BulkString(name)
 	return m.reply
 }
 
-// text adds a pair, unless the value is empty.
-func (m *openMap) text(name, value string) {
+// Text adds a pair, unless the value is empty.
+func (m *OpenMap) Text(name, value string) {
 	if value != "" {
-		m.key(name).BulkString(value)
+		m.Key(name).BulkString(value)
 	}
 }
 
-func (m *openMap) end() { m.reply.End(m.pairs) }
+func (m *OpenMap) End() { m.reply.End(m.Pairs) }
+
+// WriteTexts writes an array or set, as begin says.
+func WriteTexts(r resp.Reply, begin func(int), texts []string) {
+	begin(len(texts))
+	for _, text := range texts {
+		r.BulkString(text)
+	}
+}
+
+func WriteNames(r resp.Reply, prefix string, names []string) {
+	r.Set(len(names))
+	for _, name := range names {
+		r.Status(prefix + name)
+	}
+}

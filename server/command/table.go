@@ -11,22 +11,22 @@ import (
 	"moonbase/datatypes/dict"
 )
 
-// table is one immutable set of commands. A reload of modules makes a new one.
-type table struct {
-	// commands are in order of name.
-	commands []*Command
+// Table is one immutable set of commands. A reload of modules makes a new one.
+type Table struct {
+	// Commands are in order of name.
+	Commands []*Spec
 	// slots is an open-addressed index by name, at most a quarter full.
 	slots []slot
 }
 
 type slot struct {
 	name dict.Ends // In lower case.
-	cmd  *Command
+	cmd  *Spec
 }
 
-func newTable(commands []*Command) *table {
-	t := &table{commands: commands, slots: make([]slot, 4<<bits.Len(uint(len(commands))))}
-	slices.SortFunc(t.commands, func(a, b *Command) int { return strings.Compare(a.Name, b.Name) })
+func NewTable(commands []*Spec) *Table {
+	t := &Table{Commands: slices.Clone(commands), slots: make([]slot, 4<<bits.Len(uint(len(commands))))}
+	slices.SortFunc(t.Commands, func(a, b *Spec) int { return strings.Compare(a.Name, b.Name) })
 	for _, cmd := range commands {
 		name := []byte(cmd.Name)
 		*t.slot(name) = slot{keyOfName(name), cmd}
@@ -34,15 +34,15 @@ func newTable(commands []*Command) *table {
 	return t
 }
 
-// lookup finds a command by its name in any letter case, or returns nil.
-func (t *table) lookup(name []byte) *Command { return t.slot(name).cmd }
+// Lookup finds a command by its name in any letter case, or returns nil.
+func (t *Table) Lookup(name []byte) *Spec { return t.slot(name).cmd }
 
-func (t *table) slot(name []byte) *slot {
+func (t *Table) slot(name []byte) *slot {
 	key := keyOfName(name)
 	high, low := bits.Mul64(key.Head^bits.RotateLeft64(key.Tail, 29), 0x9e3779b97f4a7c15)
 	for i := high ^ low; ; i++ {
 		s := &t.slots[i&uint64(len(t.slots)-1)]
-		if s.cmd == nil || s.name == key && (len(name) <= dict.EndsCover || is(name, s.cmd.Name)) {
+		if s.cmd == nil || s.name == key && (len(name) <= dict.EndsCover || IsWord(name, s.cmd.Name)) {
 			return s
 		}
 	}
@@ -65,52 +65,52 @@ func lowerBytes(word uint64) uint64 {
 }
 
 // subcommand finds one of cmd's subcommands, or returns nil.
-func (cmd *Command) subcommand(name []byte) *Command {
+func (cmd *Spec) subcommand(name []byte) *Spec {
 	for _, sub := range cmd.Subcommands {
-		if is(name, sub.Name[len(cmd.Name)+1:]) {
+		if IsWord(name, sub.Name[len(cmd.Name)+1:]) {
 			return sub
 		}
 	}
 	return nil
 }
 
-// resolve finds the row for a request. With an error, it returns the row only
+// Resolve finds the row for a request. With an error, it returns the row only
 // if the number of words is at fault.
-func (t *table) resolve(args [][]byte) (*Command, error) { return resolveFrom(t.lookup(args[0]), args) }
+func (t *Table) Resolve(args [][]byte) (*Spec, error) { return ResolveFrom(t.Lookup(args[0]), args) }
 
-// resolveFrom is resolve, given the row for the first word, or nil.
-func resolveFrom(cmd *Command, args [][]byte) (*Command, error) {
+// ResolveFrom is resolve, given the row for the first word, or nil.
+func ResolveFrom(cmd *Spec, args [][]byte) (*Spec, error) {
 	if cmd == nil {
 		return nil, errUnknownCommand(args)
 	}
 	if cmd.Subcommands != nil && len(args) > 1 {
 		sub := cmd.subcommand(args[1])
 		if sub == nil {
-			return nil, fmt.Errorf("ERR unknown subcommand '%s'. Try %s HELP.", clip(args[1], maxQuoted), strings.ToUpper(cmd.Name))
+			return nil, fmt.Errorf("ERR unknown subcommand '%s'. Try %s HELP.", Clip(args[1], MaxQuoted), strings.ToUpper(cmd.Name))
 		}
 		cmd = sub
 	}
-	if !cmd.takes(len(args)) {
-		return cmd, errArity(cmd)
+	if !cmd.TakesArgs(len(args)) {
+		return cmd, ErrArity(cmd)
 	}
 	return cmd, nil
 }
 
-// lookupFullName is lookup that also finds "parent|subcommand".
-func (t *table) lookupFullName(name []byte) *Command {
+// LookupFullName is lookup that also finds "parent|subcommand".
+func (t *Table) LookupFullName(name []byte) *Spec {
 	parent, sub, isSub := bytes.Cut(name, []byte("|"))
-	cmd := t.lookup(parent)
+	cmd := t.Lookup(parent)
 	if cmd != nil && isSub {
 		return cmd.subcommand(sub)
 	}
 	return cmd
 }
 
-// all yields each command, followed by its subcommands.
-func (t *table) all() iter.Seq[*Command] {
-	return func(yield func(*Command) bool) {
-		for _, cmd := range t.commands {
-			if !yield(cmd) || slices.ContainsFunc(cmd.Subcommands, func(sub *Command) bool { return !yield(sub) }) {
+// All yields each command, followed by its subcommands.
+func (t *Table) All() iter.Seq[*Spec] {
+	return func(yield func(*Spec) bool) {
+		for _, cmd := range t.Commands {
+			if !yield(cmd) || slices.ContainsFunc(cmd.Subcommands, func(sub *Spec) bool { return !yield(sub) }) {
 				return
 			}
 		}

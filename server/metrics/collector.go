@@ -2,13 +2,15 @@ package metrics
 
 import (
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"moonbase/server/command"
+	"moonbase/server/stats"
+	"moonbase/server/version"
 )
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
@@ -53,6 +55,7 @@ var infoMetrics = []infoMetric{
 	fromInfo("aof_current_size", "aof_size_bytes", "The size of the append-only file."),
 	fromInfo("connected_slaves", "connected_replicas", "Replicas that are connected."),
 	fromInfo("master_repl_offset", "replication_offset_bytes", "The position in the replication stream."),
+	fromInfo("master_link_status", "primary_link_up", "On a replica, 1 while its link to the primary is up."),
 	fromInfo("master_last_io_seconds_ago", "primary_last_io_seconds", "On a replica, the time since it heard from its primary."),
 }
 
@@ -64,74 +67,55 @@ var (
 	latency    = describe("command_duration_seconds", "How long clients' calls ran, while latency-tracking is on.", "command")
 	syncs      = describe("fsync_duration_seconds", "How long syncs of the data files took.")
 	keys       = describe("keys", "Keys in a database.", "db")
-	linkUp     = describe("primary_link_up", "On a replica, 1 while its link to the primary is up.")
 	lagBytes   = describe("replica_lag_bytes", "How far a replica's last acknowledgement is behind.", "index", "replica")
 	lagSeconds = describe("replica_lag_seconds", "The time since a replica's last acknowledgement.", "index", "replica")
 )
 
-// collector reads the engine's own counters at each scrape, so that commands pay
-// nothing for metrics.
-type collector struct{ engine *command.Engine }
+// collector takes a report at each scrape, so that commands pay nothing for metrics.
+type collector struct{ source Source }
 
 // Describe names nothing, as the set of metrics depends on the server's role.
 func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
-	out <- prometheus.MustNewConstMetric(build, prometheus.GaugeValue, 1, command.Version)
-	c.engine.EachCommand(func(stats *command.CommandStats) {
-		out <- prometheus.MustNewConstMetric(calls, prometheus.CounterValue, float64(stats.Calls), stats.Name)
-		out <- prometheus.MustNewConstMetric(failures, prometheus.CounterValue, float64(stats.Failed), stats.Name)
-		out <- prometheus.MustNewConstMetric(rejections, prometheus.CounterValue, float64(stats.Rejected), stats.Name)
-		if stats.Count > 0 {
-			out <- histogram(latency, &stats.Timings, stats.Name)
+	gauge := func(desc *prometheus.Desc, value int64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
+	}
+	counter := func(desc *prometheus.Desc, value int64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, float64(value), labels...)
+	}
+	gauge(build, 1, version.Moonbase)
+	for _, field := range c.source.Report().Fields {
+		switch v := field.Value.(type) {
+		case *stats.Totals:
+			counter(calls, v.Calls, v.Name)
+			counter(failures, v.Failed, v.Name)
+			counter(rejections, v.Rejected, v.Name)
+			if v.Count > 0 {
+				out <- histogram(latency, &v.Timings, v.Name)
+			}
+		case *stats.Timings:
+			out <- histogram(syncs, v)
+		case stats.Database:
+			gauge(keys, v.Keys, strconv.Itoa(v.Index))
+		case stats.Replica: // Two replicas may announce one address.
+			index, address := strconv.Itoa(v.Index), strings.ToValidUTF8(net.JoinHostPort(v.Host, strconv.FormatInt(v.Port, 10)), "?")
+			gauge(lagBytes, v.LagBytes, index, address)
+			gauge(lagSeconds, v.LagSeconds, index, address)
+		default:
+			i := slices.IndexFunc(infoMetrics, func(m infoMetric) bool { return m.field == field.Name })
+			if n, isNumber := field.Number(); isNumber && i >= 0 {
+				out <- prometheus.MustNewConstMetric(infoMetrics[i].desc, infoMetrics[i].kind, n)
+			}
 		}
-	})
-	out <- histogram(syncs, c.engine.Syncs())
-	collectInfo(out, c.engine.Info())
+	}
 }
 
 // histogram has bounds from about 4 µs to 4 s that the engine's buckets share.
-func histogram(desc *prometheus.Desc, timings *command.Timings, labels ...string) prometheus.Metric {
+func histogram(desc *prometheus.Desc, timings *stats.Timings, labels ...string) prometheus.Metric {
 	buckets := map[float64]uint64{}
 	for bound := 4096 * time.Nanosecond; bound < 5*time.Second; bound *= 4 {
 		buckets[bound.Seconds()] = uint64(timings.Below(bound))
 	}
 	return prometheus.MustNewConstHistogram(desc, uint64(timings.Count), timings.Total.Seconds(), buckets, labels...)
-}
-
-func collectInfo(out chan<- prometheus.Metric, info map[string]string) {
-	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
-		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
-	}
-	for _, metric := range infoMetrics {
-		if text, ok := info[metric.field]; ok {
-			out <- prometheus.MustNewConstMetric(metric.desc, metric.kind, number(text))
-		}
-	}
-	if status, isReplica := info["master_link_status"]; isReplica {
-		gauge(linkUp, map[string]float64{"up": 1}[status])
-	}
-	for field, text := range info {
-		kind := strings.TrimRight(field, "0123456789")
-		switch index := field[len(kind):]; kind {
-		case "db":
-			gauge(keys, number(part(text, "keys")), index)
-		case "slave": // Two replicas may announce one address.
-			replica := strings.ToValidUTF8(net.JoinHostPort(part(text, "ip"), part(text, "port")), "?")
-			gauge(lagBytes, max(number(info["master_repl_offset"])-number(part(text, "offset")), 0), index, replica)
-			gauge(lagSeconds, number(part(text, "lag")), index, replica)
-		}
-	}
-}
-
-// part finds a value in a field such as "keys=1,expires=0".
-func part(field, name string) string {
-	_, rest, _ := strings.Cut(","+field, ","+name+"=")
-	value, _, _ := strings.Cut(rest, ",")
-	return value
-}
-
-func number(text string) float64 {
-	n, _ := strconv.ParseFloat(text, 64) // INFO wrote it as a number.
-	return n
 }

@@ -1,4 +1,4 @@
-// Package metrics serves an engine's counters to Prometheus, and its health to
+// Package metrics serves a server's counters to Prometheus, and its health to
 // whatever supervises it.
 package metrics
 
@@ -14,29 +14,37 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"golang.org/x/net/netutil"
 
-	"moonbase/server/command"
+	"moonbase/server/stats"
 )
 
 const (
 	// maxConnections keeps within the descriptors that maxclients leaves free.
 	maxConnections = 8
-	patience       = 10 * time.Second
+	ioTimeout      = 10 * time.Second
 )
+
+// Source is the server that is watched.
+type Source interface {
+	Report() *stats.Report
+	// Unhealthy and Unready return the reason, or "".
+	Unhealthy() string
+	Unready() string
+}
 
 // Limit bounds the connections that l hands out at once.
 func Limit(l net.Listener) net.Listener { return netutil.LimitListener(l, maxConnections) }
 
 // NewServer returns the server of /metrics, /healthz and /readyz.
-func NewServer(engine *command.Engine, log *slog.Logger) *http.Server {
+func NewServer(source Source, log *slog.Logger) *http.Server {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{engine}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collector{source}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	errorLog := slog.NewLogLogger(log.Handler(), slog.LevelWarn)
 
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorLog: errorLog, ErrorHandling: promhttp.ContinueOnError}))
-	mux.Handle("GET /healthz", probe(engine.Unhealthy))
-	mux.Handle("GET /readyz", probe(engine.Unready))
-	server := &http.Server{Handler: mux, ErrorLog: errorLog, ReadTimeout: patience, WriteTimeout: patience, MaxHeaderBytes: 16 << 10}
+	mux.Handle("GET /healthz", probe(source.Unhealthy))
+	mux.Handle("GET /readyz", probe(source.Unready))
+	server := &http.Server{Handler: mux, ErrorLog: errorLog, ReadTimeout: ioTimeout, WriteTimeout: ioTimeout, MaxHeaderBytes: 16 << 10}
 	server.SetKeepAlivesEnabled(false) // An idle scraper would hold one of the few connections.
 	return server
 }

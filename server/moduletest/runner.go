@@ -99,7 +99,7 @@ func (r *runner) sandbox() *sandbox {
 			r.Abort(setupError{err})
 		}
 		// Its clock stands still, so the engine would never stop an endless command by itself.
-		context.AfterFunc(r.deadline, box.engine.Stop)
+		context.AfterFunc(r.deadline, box.core.Engine.Stop)
 		r.box, r.usedServer = box, true
 	}
 	return r.box

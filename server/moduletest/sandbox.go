@@ -8,9 +8,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"moonbase/server"
 	"moonbase/server/clock"
-	"moonbase/server/command"
 	"moonbase/server/config"
+	"moonbase/server/engine"
 )
 
 // epoch is where every test's clock starts.
@@ -18,8 +19,8 @@ var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // sandbox is one test's engine.
 type sandbox struct {
-	engine *command.Engine
-	clock  *clock.Manual
+	core  *server.Core
+	clock *clock.Manual
 	// dir stays empty unless a test asks for a save. It keeps real data out of reach.
 	dir     string
 	clients []*client
@@ -36,7 +37,7 @@ func openSandbox(modulesDir string) (*sandbox, error) {
 	if err == nil {
 		// What modules log is of use to their author, and the engine's own news is not.
 		log := slog.New(scriptLog{slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelDebug})})
-		b.engine, err = command.Open(command.Options{Config: cfg, Clock: b.clock, Log: log})
+		b.core, err = server.OpenCore(server.Options{Config: cfg, Clock: b.clock, Log: log})
 	}
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
@@ -50,19 +51,19 @@ func (b *sandbox) close() error {
 		c.endWait()
 		c.session.Close()
 	}
-	return errors.Join(b.engine.Close(), os.RemoveAll(b.dir))
+	return errors.Join(b.core.Close(), os.RemoveAll(b.dir))
 }
 
 func (b *sandbox) connect() *client {
 	c := new(client)
-	c.session = b.engine.NewSession(c)
+	c.session = b.core.Engine.NewSession(c)
 	b.clients = append(b.clients, c)
 	return c
 }
 
 // client is a connection with no socket.
 type client struct {
-	session *command.Session
+	session *engine.Session
 	woken   atomic.Bool
 }
 
@@ -86,16 +87,16 @@ func (c *client) endWait() []byte {
 	return c.session.Out.Buf
 }
 
-// Wake and the methods below implement command.Conn.
+// Wake and the methods below implement engine.Conn.
 func (c *client) Wake() { c.woken.Store(true) }
 
 func (*client) Addresses() (remote, local string) { return "test:0", "test:0" }
 func (*client) Descriptor() int                   { return -1 }
-func (*client) Traffic() command.Traffic          { return command.Traffic{} }
-func (*client) Backlog() command.Backlog          { return command.Backlog{} }
+func (*client) Traffic() engine.Traffic           { return engine.Traffic{} }
+func (*client) Backlog() engine.Backlog           { return engine.Backlog{} }
 func (*client) Push([]byte, int64)                {}
 func (*client) CollectPushes()                    {}
-func (*client) StepAside()                        {}
+func (*client) DetachFromLoop()                   {}
 func (*client) HoldPushes()                       {}
 func (*client) Gone() bool                        { return false }
 func (*client) Kill()                             {}

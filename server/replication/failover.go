@@ -38,7 +38,7 @@ func (r *replica) isAt(p config.Primary) bool {
 func (n *Node) CatchUpGoal(target config.Primary) Goal {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return Goal{replicas: 1, offset: n.backlog.end, successor: &target}
+	return Goal{node: n, replicas: 1, offset: n.backlog.end, successor: &target}
 }
 
 // Successor returns a replica that has met a CatchUpGoal, and lacks no later write.

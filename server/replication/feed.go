@@ -66,12 +66,12 @@ func (r *replica) cut() (status string, db int) {
 			n.review()
 		}
 		r.cursor = cursor{n.backlog.tail, n.backlog.end}
-		n.reselect, n.idCeiling = true, 0
+		n.encoder.Selected, n.idCeiling = false, 0
 	}
 	if r.Legacy {
-		return "", n.db
+		return "", n.encoder.DB
 	}
-	return fmt.Sprintf("+FULLRESYNC %s %d\r\n", n.id, n.backlog.end), n.db
+	return fmt.Sprintf("+FULLRESYNC %s %d\r\n", n.id, n.backlog.end), n.encoder.DB
 }
 
 func (r *replica) enter(state string) {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"moonbase/datatypes/resp"
+	"moonbase/persistence/journal"
 )
 
 var errCannotApply = errors.New("cannot apply the primary's stream")
@@ -23,7 +24,7 @@ func (c *connection) follow() error {
 		c.conn.Close()
 		ackErr <- err
 	}()
-	err := newApplier(c, asked).run()
+	err := newStreamReader(c, asked).run()
 	close(done)
 	c.conn.Close()
 	if cause := <-ackErr; errors.Is(cause, errCannotStore) && !errors.Is(err, errCannotApply) {
@@ -71,38 +72,34 @@ func (c *connection) acknowledge(asked, done <-chan struct{}) error {
 	}
 }
 
-// applier cuts the stream into transactions.
-type applier struct {
+// streamReader cuts the stream into transactions.
+type streamReader struct {
 	*connection
 	asked     chan<- struct{}
-	apply     Apply
+	applier   journal.Applier
 	db        int
 	committed func(db int)
 
 	// raw is the bytes since the last transaction. They join the backlog with the next.
 	raw     []byte
-	inMulti bool
-	// commands are those of the open MULTI. They point into words, and those into text.
-	commands [][][]byte
-	words    [][]byte
-	text     []byte
+	decoder journal.Decoder
 }
 
-func newApplier(c *connection, asked chan<- struct{}) *applier {
-	a, n := &applier{connection: c, asked: asked, apply: c.node.host.NewApplier()}, c.node
-	a.committed = func(db int) {
+func newStreamReader(c *connection, asked chan<- struct{}) *streamReader {
+	r, n := &streamReader{connection: c, asked: asked, applier: c.node.host.NewApplier()}, c.node
+	r.committed = func(db int) {
 		n.mu.Lock()
 		defer n.mu.Unlock()
-		n.write(a.raw)
-		n.db, a.db = db, db
+		n.write(r.raw)
+		n.encoder.DB, r.db = db, db
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	a.db = n.db
-	return a
+	r.db = n.encoder.DB
+	return r
 }
 
-func (a *applier) run() error {
+func (r *streamReader) run() error {
 	var reader resp.Reader // It has no limits: the primary has accepted these commands.
 	for {
 		unread := reader.Buffered()
@@ -110,78 +107,60 @@ func (a *applier) run() error {
 		if err != nil {
 			return fmt.Errorf("%w: %w", errCannotApply, err)
 		}
-		a.raw = append(a.raw, unread[:len(unread)-len(reader.Buffered())]...)
+		r.raw = append(r.raw, unread[:len(unread)-len(reader.Buffered())]...)
 		if args != nil {
-			err = a.take(args)
+			err = r.take(args)
 		} else {
-			err = a.fill(&reader)
+			err = r.fill(&reader)
 		}
 		if err != nil {
-			return cmp.Or(a.ctx.Err(), err)
+			return cmp.Or(r.ctx.Err(), err)
 		}
 	}
 }
 
-func (a *applier) fill(reader *resp.Reader) error {
-	if err := a.node.host.Storable(); err != nil {
+func (r *streamReader) fill(reader *resp.Reader) error {
+	if err := r.node.host.Storable(); err != nil {
 		return fmt.Errorf("%w: %w", errCannotStore, err)
 	}
-	if err := reader.Fill(a.in); err != nil {
+	if err := reader.Fill(r.in); err != nil {
 		return err
 	}
-	a.node.mu.Lock()
-	defer a.node.mu.Unlock()
-	a.lastHeard = time.Now()
+	r.node.mu.Lock()
+	defer r.node.mu.Unlock()
+	r.lastHeard = time.Now()
 	return nil
 }
 
 // take handles the commands that are part of the protocol or mean nothing here, and gathers the others.
-func (a *applier) take(args [][]byte) error {
+func (r *streamReader) take(args [][]byte) error {
 	wantsAck := false
 	switch name := args[0]; {
-	case is(name, "multi") && !a.inMulti:
-		a.inMulti = true
-	case is(name, "exec") && a.inMulti:
-		a.inMulti = false
 	case is(name, "ping"):
 		if ceiling, ok := ceilingIn(args); ok {
-			a.node.host.RaiseIDs(ceiling)
+			r.node.host.RaiseIDs(ceiling)
 		}
 	case is(name, "replconf"):
 		wantsAck = len(args) > 1 && is(args[1], "getack")
 	case is(name, "xcfgset"), is(name, "xidmprecord"), is(name, "pfdebug"):
 		// These change only what Moonbase does not keep: a stream's producers, or an encoding.
-	case a.inMulti:
-		a.commands = append(a.commands, a.keep(args))
 	default:
-		a.commands = append(a.commands, args)
+		r.decoder.Add(args)
 	}
-	if a.inMulti {
+	if r.decoder.InTransaction() {
 		return nil
 	}
-	if err := a.apply(a.ctx, a.commands, a.db, a.committed); err != nil {
+	if _, err := r.applier.Apply(r.ctx, r.decoder.Take(), r.db, r.committed); err != nil {
 		return fmt.Errorf("%w: %w", errCannotApply, err)
 	}
-	if cap(a.raw) > keptBytes {
-		a.raw, a.commands, a.words, a.text = nil, nil, nil, nil
+	if r.raw = r.raw[:0]; cap(r.raw) > keptBytes {
+		r.raw = nil
 	}
-	a.raw, a.commands, a.words, a.text = a.raw[:0], a.commands[:0], a.words[:0], a.text[:0]
 	if wantsAck {
 		select {
-		case a.asked <- struct{}{}:
+		case r.asked <- struct{}{}:
 		default: // The answer to an earlier request has yet to leave, and will cover this one.
 		}
 	}
 	return nil
-}
-
-// keep copies args. A buffer that grows leaves earlier copies where they were.
-func (a *applier) keep(args [][]byte) [][]byte {
-	for _, arg := range args {
-		a.text = append(a.text, arg...)
-		end := len(a.text)
-		a.words = append(a.words, a.text[end-len(arg):end:end])
-	}
-	end := len(a.words)
-	return a.words[end-len(args) : end : end]
 }

@@ -295,7 +295,7 @@ func (c *connection) load(id string, offset int64) error {
 		defer n.mu.Unlock()
 		n.startHistory(id)
 		n.backlog.start(offset)
-		n.db, c.afresh = db, false
+		n.encoder.DB, c.afresh = db, false
 	})
 	if err != nil {
 		return fmt.Errorf("full synchronisation failed, and the data is unchanged: %w", err)

@@ -23,8 +23,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"moonbase/datatypes/keyspace"
 	"moonbase/datatypes/resp"
+	"moonbase/persistence/journal"
 	"moonbase/persistence/rdb"
 	"moonbase/server/config"
 )
@@ -37,8 +37,8 @@ type Host interface {
 	// Import replaces the data, unless the snapshot is not whole or ctx has ended.
 	// size is 0 if it is not known. It calls installed under every lock.
 	Import(ctx context.Context, snapshot io.ReadCloser, size int64, installed func(db int)) error
-	// NewApplier returns an Apply for one connection.
-	NewApplier() Apply
+	// NewApplier returns one for a connection to a primary.
+	NewApplier() journal.Applier
 
 	// Flush stores what has been applied so far, and returns a mark for Synced.
 	Flush() (mark int64, err error)
@@ -58,11 +58,6 @@ type Host interface {
 	// CountOverflow counts a replica that was dropped for falling behind.
 	CountOverflow()
 }
-
-// Apply runs commands as one transaction that starts in db, unless ctx has ended
-// once it has its locks. It calls committed under them, with the database that
-// is then selected. After an error, nothing has changed.
-type Apply = func(ctx context.Context, commands [][][]byte, db int, committed func(db int)) error
 
 // Refusals of writes, in Redis's words.
 var (
@@ -93,9 +88,7 @@ type Node struct {
 	// backlog is off until there is a replica or a primary. Meanwhile writes are
 	// not counted, and no history can be continued.
 	backlog backlog
-	// db is what the stream has selected. With reselect, it says so again.
-	db       int
-	reselect bool
+	encoder journal.Encoder
 	// lastWrite is the offset after the last transaction, and lastAsked that after
 	// the last request for acknowledgements.
 	lastWrite, lastAsked int64
@@ -203,8 +196,6 @@ func (n *Node) goodReplicas() (good int, counted bool) {
 }
 
 var (
-	multiCommand  = encode("MULTI")
-	execCommand   = encode("EXEC")
 	pingCommand   = encode("PING")
 	getAckCommand = encode("REPLCONF", "GETACK", "*")
 )
@@ -219,25 +210,15 @@ func encode(words ...string) []byte {
 
 // Append adds a primary's transaction to the stream, under that transaction's
 // locks. lastID is the latest ID that the server has handed out.
-func (n *Node) Append(effects *keyspace.Effects, lastID int64) {
+func (n *Node) Append(record *journal.Record, lastID int64) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if !n.Recording() {
 		return
 	}
 	n.coverID(lastID)
-	if n.reselect || n.db != effects.FirstDB {
-		var room [32]byte
-		n.write(keyspace.AppendSelect(room[:0], effects.FirstDB))
-	}
-	n.db, n.reselect = effects.LastDB, false
-	if effects.Commands == 1 {
-		n.write(effects.Data)
-	} else {
-		n.write(multiCommand)
-		n.write(effects.Data)
-		n.write(execCommand)
-	}
+	head, tail := n.encoder.Frame(record)
+	n.write(head, record.Data, tail)
 	n.lastWrite = n.backlog.end
 }
 
@@ -250,9 +231,11 @@ func (n *Node) Send(command []byte) {
 	}
 }
 
-func (n *Node) write(b []byte) {
-	if n.backlog.append(b) {
-		n.enforceLimits()
+func (n *Node) write(parts ...[]byte) {
+	for _, part := range parts {
+		if len(part) > 0 && n.backlog.append(part) {
+			n.enforceLimits()
+		}
 	}
 	n.grown.Broadcast()
 }
@@ -278,7 +261,7 @@ func (n *Node) follow(primary config.Primary, handOver chan<- error) {
 	case old != nil:
 		n.link = nil
 		n.renameHistory(newID())
-		n.reselect, n.lastWrite, n.lastAsked, n.lastServed = true, n.backlog.end, 0, time.Now()
+		n.encoder.Selected, n.lastWrite, n.lastAsked, n.lastServed = false, n.backlog.end, 0, time.Now()
 		n.log.Info("promoted to primary", "offset", n.backlog.end)
 	}
 }
@@ -332,7 +315,7 @@ func (n *Node) Close(ctx context.Context) {
 	}
 	n.mu.Unlock()
 	n.links.Wait()
-	_ = n.Await(ctx, n.Goal(int64(count), false)) // Those that are still behind will synchronise anew.
+	_ = n.Goal(int64(count), false).Await(ctx) // Those that are still behind will synchronise anew.
 
 	n.mu.Lock()
 	defer n.mu.Unlock()

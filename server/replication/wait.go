@@ -12,6 +12,7 @@ var ErrRoleChanged = errors.New("UNBLOCKED force unblock from blocking operation
 
 // Goal is a number of replicas that are to hold every write up to some moment.
 type Goal struct {
+	node     *Node
 	replicas int64
 	// synced asks for the writes to be in their append-only files.
 	synced bool
@@ -29,11 +30,12 @@ type waiter struct {
 func (n *Node) Goal(replicas int64, synced bool) Goal {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return Goal{replicas: replicas, synced: synced, offset: n.lastWrite}
+	return Goal{node: n, replicas: replicas, synced: synced, offset: n.lastWrite}
 }
 
 // Holders counts the replicas that have acknowledged the goal's writes.
-func (n *Node) Holders(goal Goal) int64 {
+func (goal Goal) Holders() int64 {
+	n := goal.node
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return n.holders(goal)
@@ -59,8 +61,8 @@ func (r *replica) meets(goal Goal) bool {
 }
 
 // Await returns once the goal is met, ctx has ended or the role has changed.
-func (n *Node) Await(ctx context.Context, goal Goal) error {
-	w := &waiter{goal, make(chan error, 1)}
+func (goal Goal) Await(ctx context.Context) error {
+	n, w := goal.node, &waiter{goal, make(chan error, 1)}
 	n.enlist(w)
 	select {
 	case err := <-w.done:

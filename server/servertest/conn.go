@@ -99,3 +99,8 @@ func (c *Conn) ReceiveRest() string {
 	}
 	return string(rest)
 }
+
+// Say sends a command whose words hold no spaces, and returns its reply.
+func (c *Conn) Say(line string) string {
+	return strings.TrimSpace(c.Do(strings.Fields(line)...))
+}

@@ -7,6 +7,7 @@ import (
 	"context"
 	"log/slog"
 	"net"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
+	"moonbase/persistence/vfs"
 	"moonbase/server"
 	"moonbase/server/clock"
 	"moonbase/server/config"
@@ -29,6 +31,7 @@ type Server struct {
 	Clock *clock.Manual
 
 	t    testing.TB
+	fsys vfs.FS
 	args []string
 	stop func()
 	log  logBuffer
@@ -38,7 +41,13 @@ type Server struct {
 // Unless they say otherwise, it keeps a log but does not sync it.
 func Start(t testing.TB, args ...string) *Server {
 	t.Helper()
-	s := &Server{Addr: "127.0.0.1:0", Dir: t.TempDir(), Clock: clock.NewManual(Epoch), t: t, args: args}
+	return StartOn(t, nil, args...)
+}
+
+// StartOn is Start with the data files in fsys.
+func StartOn(t testing.TB, fsys vfs.FS, args ...string) *Server {
+	t.Helper()
+	s := &Server{fsys: fsys, Addr: "127.0.0.1:0", Dir: t.TempDir(), Clock: clock.NewManual(Epoch), t: t, args: args}
 	s.start()
 	t.Cleanup(s.Stop)
 	return s
@@ -52,7 +61,7 @@ func (s *Server) start() {
 	require.NoError(s.t, err)
 	s.Addr = listener.Addr().String()
 	running, err := server.Open(server.Options{
-		Config: cfg, Clock: s.Clock, Log: slog.New(slog.NewTextHandler(&s.log, nil)), Listeners: []net.Listener{listener},
+		FS: s.fsys, Config: cfg, Clock: s.Clock, Log: slog.New(slog.NewTextHandler(&s.log, nil)), Listeners: []net.Listener{listener},
 	})
 	require.NoError(s.t, err)
 
@@ -107,4 +116,23 @@ func (b *logBuffer) String() string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.text.String()
+}
+
+// InfoFields returns every field of INFO by its name.
+// InfoFields returns the fields of INFO everything, none of which may come twice.
+func InfoFields(t *testing.T, client *redis.Client) map[string]string {
+	text, err := client.Info(t.Context(), "everything").Result()
+	require.NoError(t, err)
+	fields := map[string]string{}
+	for line := range strings.SplitSeq(text, "\r\n") {
+		if name, value, ok := strings.Cut(line, ":"); ok {
+			require.NotContains(t, fields, name)
+			fields[name] = value
+		}
+	}
+	return fields
+}
+
+func MigrateTo(addr, rest string) string {
+	return "MIGRATE " + strings.Replace(addr, ":", " ", 1) + " " + rest
 }

@@ -37,6 +37,8 @@ type Arg struct {
 	Type Type
 	// Token, unless empty, is sent once before the rest.
 	Token              string
+	// Summary is set only for the arguments of modules.
+	Summary string
 	Optional, Multiple bool
 	Args               []Arg
 }

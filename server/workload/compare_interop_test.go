@@ -39,14 +39,14 @@ var ways = map[string]func(c *servertest.Conn, protocol string, batch requests) 
 var mistakes = []string{"", "x", "0", "-1", "-9223372036854775808", "nan", "(", "NX", "COUNT", "set:0", "string:0"}
 
 // redisHas reports whether cmd works on data, and can succeed in Redis as it is set up here.
-func redisHas(cmd *command.Command) bool {
+func redisHas(cmd *command.Spec) bool {
 	return has(cmd, command.Write|command.ReadOnly) && cmd.Group != "scripting" && !namesAPlace(cmd) &&
 		cmd.Name != "delifeq" && cmd.Name != "object|freq"
 }
 
 func TestInteropRepliesMatchRedis(t *testing.T) {
 	commands := workload.Commands(redisHas)
-	streams := workload.Commands(func(cmd *command.Command) bool { return redisHas(cmd) && cmd.Group == "stream" })
+	streams := workload.Commands(func(cmd *command.Spec) bool { return redisHas(cmd) && cmd.Group == "stream" })
 	t.Run("streams", func(t *testing.T) {
 		t.Parallel()
 		compare(t, servertest.StartRedis(t, smallNodes...), streams, "plain", "3", 0)
@@ -71,7 +71,7 @@ func TestInteropDelifeqMatchesValkey(t *testing.T) {
 	}
 }
 
-func compare(t *testing.T, peer *servertest.Process, commands []*command.Command, way, protocol string, variant uint64) {
+func compare(t *testing.T, peer *servertest.Process, commands []*command.Spec, way, protocol string, variant uint64) {
 	const steps, stepsPerCheck = 4000, 50
 	f, redis := start(t, commands), peer.Dial()
 	f.Timeless, f.Rand = true, rand.New(rand.NewPCG(*seed, variant))
@@ -165,7 +165,7 @@ func TestInteropPeersReplayTheLog(t *testing.T) {
 	for name, startPeer := range map[string]func(testing.TB, ...string) *servertest.Process{"Redis": servertest.StartRedis, "Valkey": servertest.StartValkey} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			commands := workload.Commands(func(cmd *command.Command) bool { return isWrite(cmd) && (name == "Redis" || cmd.Name != "xnack") })
+			commands := workload.Commands(func(cmd *command.Spec) bool { return isWrite(cmd) && (name == "Redis" || cmd.Name != "xnack") })
 			missing, ignored := cover(commands), unjournaled
 			if name == "Valkey" { // It can derive another lag from the same counters.
 				ignored = append([]string{"lag"}, ignored...)

@@ -20,7 +20,7 @@ func TestInteropEventsMatchRedis(t *testing.T) {
 	t.Parallel()
 	const steps = 3000
 	options := append([]string{"--notify-keyspace-events", "EAnoc"}, smallNodes...)
-	f := start(t, workload.Commands(func(cmd *command.Command) bool { return redisHas(cmd) && isWrite(cmd) }), options...)
+	f := start(t, workload.Commands(func(cmd *command.Spec) bool { return redisHas(cmd) && isWrite(cmd) }), options...)
 	f.Timeless = true
 	f.Clock.Advance(time.Since(f.Clock.Now()))
 	ours, theirs := observe(t, f.Addr), observe(t, servertest.StartRedis(t, options...).Addr)

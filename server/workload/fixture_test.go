@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"moonbase/server"
 	"moonbase/server/command"
 	"moonbase/server/servertest"
 	"moonbase/server/workload"
@@ -34,7 +35,7 @@ type fixture struct {
 	conn *servertest.Conn
 }
 
-func start(t *testing.T, commands []*command.Command, args ...string) *fixture {
+func start(t *testing.T, commands []*command.Spec, args ...string) *fixture {
 	s := servertest.Start(t, slices.Concat(smallNodes, args)...)
 	s.Clock.Advance(-10 * 365 * 24 * time.Hour) // Peers refuse a delivery in their future.
 	f := &fixture{s, workload.New(*seed, s.Clock.Now, commands), t, s.Dial()}
@@ -57,15 +58,15 @@ func (r reply) payload() string {
 	return r.text
 }
 
-func has(cmd *command.Command, anyOf command.Flags) bool { return cmd.Flags&anyOf != 0 }
+func has(cmd *command.Spec, anyOf command.Flags) bool { return cmd.Flags&anyOf != 0 }
 
 // namesAPlace reports whether a command could reach beyond the server under test,
 // or stop it. No test sends one.
-func namesAPlace(cmd *command.Command) bool {
+func namesAPlace(cmd *command.Spec) bool {
 	return has(cmd, command.Admin) || regexp.MustCompile(`\b(host|port|address|path|file)\b`).MatchString(cmd.Syntax)
 }
 
-func isWrite(cmd *command.Command) bool { return has(cmd, command.Write) && !namesAPlace(cmd) }
+func isWrite(cmd *command.Spec) bool { return has(cmd, command.Write) && !namesAPlace(cmd) }
 
 // run sends a request, inside MULTI if it could block, and lets a millisecond pass.
 func (f *fixture) run(r workload.Request) reply {
@@ -193,7 +194,7 @@ func (all requests) String() (text string) {
 // coverage is the commands that a test has yet to see take effect.
 type coverage map[string]bool
 
-func cover(commands []*command.Command) coverage {
+func cover(commands []*command.Spec) coverage {
 	missing := coverage{}
 	for _, cmd := range commands {
 		missing[cmd.Name] = true
@@ -225,9 +226,9 @@ func (missing coverage) next(f *fixture, step, usual int) workload.Request {
 	return f.Next()
 }
 
-var rows = func() map[string]*command.Command {
-	rows := map[string]*command.Command{}
-	for _, cmd := range command.Builtins() {
+var rows = func() map[string]*command.Spec {
+	rows := map[string]*command.Spec{}
+	for _, cmd := range server.Builtins() {
 		rows[cmd.Name] = cmd
 	}
 	return rows

@@ -64,7 +64,7 @@ func (p follower) canHold() func(r workload.Request) bool {
 func TestInteropPeersFollowEveryWrite(t *testing.T) {
 	withFollowers(t, func(t *testing.T, p follower) {
 		keep := p.canHold()
-		commands := slices.DeleteFunc(workload.Commands(isWrite), func(cmd *command.Command) bool { return !keep(workload.Request{Command: cmd}) })
+		commands := slices.DeleteFunc(workload.Commands(isWrite), func(cmd *command.Spec) bool { return !keep(workload.Request{Command: cmd}) })
 		f := start(t, commands, "--repl-ping-replica-period", "3600")
 		f.Timeless = true
 		f.Clock.Advance(time.Since(f.Clock.Now()) - time.Hour) // A peer refuses a delivery in its future.

@@ -25,7 +25,7 @@ var hostileWords = append(strings.Fields(`0 1 -1 -0 +1 2147483647 -2147483648 42
 // since it counts the whole process's allocations.
 func TestHostileArgumentsDoNoHarm(t *testing.T) {
 	const requestsPerCommand, mostAllocated = 24, 128 << 20
-	commands := workload.Commands(func(cmd *command.Command) bool { return !namesAPlace(cmd) })
+	commands := workload.Commands(func(cmd *command.Spec) bool { return !namesAPlace(cmd) })
 	f := start(t, commands, "--proto-max-bulk-len", "1mb")
 	for range *scale {
 		for _, cmd := range commands {

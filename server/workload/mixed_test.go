@@ -105,7 +105,7 @@ func (m *mixed) fillLargeKeys() {
 
 // readOnReplica sends random reads, and reads of the large hash, until stop is called.
 func (m *mixed) readOnReplica() (stop func()) {
-	reads := workload.New(m.Uint64(), m.Clock.Now, workload.Commands(func(cmd *command.Command) bool {
+	reads := workload.New(m.Uint64(), m.Clock.Now, workload.Commands(func(cmd *command.Spec) bool {
 		return has(cmd, command.ReadOnly) && !has(cmd, command.Blocking) && !namesAPlace(cmd)
 	}))
 	c := m.replica.Dial()
@@ -165,7 +165,7 @@ func (m *mixed) traffic() {
 
 // blockClients has some clients send a blocking request, and returns how to end their waits.
 func (m *mixed) blockClients() (release func()) {
-	blocking := workload.Commands(func(cmd *command.Command) bool { return has(cmd, command.Blocking) && isWrite(cmd) })
+	blocking := workload.Commands(func(cmd *command.Spec) bool { return has(cmd, command.Blocking) && isWrite(cmd) })
 	var ids []string
 	var waiting atomic.Int64
 	for i := range 6 {

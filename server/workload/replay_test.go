@@ -23,17 +23,17 @@ func TestReplayReproducesEveryWrite(t *testing.T) {
 
 // withWrites runs test on all the commands that keep accepts, and again on those
 // of streams alone, whose groups take the most steps to get anywhere.
-func withWrites(t *testing.T, keep func(*command.Command) bool, test func(*testing.T, []*command.Command)) {
+func withWrites(t *testing.T, keep func(*command.Spec) bool, test func(*testing.T, []*command.Spec)) {
 	t.Parallel()
 	for _, group := range []string{"all", "stream"} {
 		t.Run(group, func(t *testing.T) {
 			t.Parallel()
-			test(t, workload.Commands(func(cmd *command.Command) bool { return keep(cmd) && (group == "all" || cmd.Group == group) }))
+			test(t, workload.Commands(func(cmd *command.Spec) bool { return keep(cmd) && (group == "all" || cmd.Group == group) }))
 		})
 	}
 }
 
-func testReplay(t *testing.T, commands []*command.Command) {
+func testReplay(t *testing.T, commands []*command.Spec) {
 	const stepsPerRestart, restartsPerLog = 100, 4
 	usual := 600 + 8*len(commands)
 	f, missing := start(t, commands), cover(commands)

@@ -72,7 +72,7 @@ func requireSameData(t *testing.T, primary, replica *servertest.Conn, shown requ
 // Keys and fields expire all along. The replica hides them by its own clock while
 // the stream is on its way, and its own log must give the same data in the end.
 func TestReplicaReproducesEveryWrite(t *testing.T) {
-	withWrites(t, isWrite, func(t *testing.T, commands []*command.Command) {
+	withWrites(t, isWrite, func(t *testing.T, commands []*command.Spec) {
 		all := func(workload.Request) bool { return true }
 		f, replica := start(t, commands), servertest.Start(t, smallNodes...)
 		replica.Clock.Advance(f.Clock.Now().Sub(replica.Clock.Now()))

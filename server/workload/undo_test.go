@@ -24,10 +24,10 @@ return redis.error_reply('UNDONE on purpose')`
 // Each batch of writes runs twice: in a script that fails, which must leave no
 // trace, and then for good, which shows which of them had something to undo.
 func TestUndoLeavesNoTrace(t *testing.T) {
-	withWrites(t, func(cmd *command.Command) bool { return isWrite(cmd) && !has(cmd, command.NoScript) }, testUndo)
+	withWrites(t, func(cmd *command.Spec) bool { return isWrite(cmd) && !has(cmd, command.NoScript) }, testUndo)
 }
 
-func testUndo(t *testing.T, commands []*command.Command) {
+func testUndo(t *testing.T, commands []*command.Spec) {
 	usual := 400 + 4*len(commands)
 	f, missing := start(t, commands, "--notify-keyspace-events", "EAnoc"), cover(commands)
 	f.Timeless = true // A key that expired meanwhile would leave a trace.

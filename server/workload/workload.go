@@ -14,13 +14,14 @@ import (
 	"strings"
 	"time"
 
+	"moonbase/server"
 	"moonbase/server/command"
 	"moonbase/server/syntax"
 )
 
 // Request is one command, with the row that it was made from.
 type Request struct {
-	Command *command.Command
+	Command *command.Spec
 	Words   []string
 }
 
@@ -39,29 +40,29 @@ type Generator struct {
 	Payloads map[string]string
 
 	now      func() time.Time
-	commands []*command.Command
-	rows     map[string]*command.Command
-	syntax   map[*command.Command][]syntax.Arg
+	commands []*command.Spec
+	rows     map[string]*command.Spec
+	syntax   map[*command.Spec][]syntax.Arg
 	made     int
 	focus    string
 	entries  map[string][]string // The latest IDs sent to each stream.
 }
 
 // New returns a Generator of requests for commands. now is the server's clock.
-func New(seed uint64, now func() time.Time, commands []*command.Command) *Generator {
+func New(seed uint64, now func() time.Time, commands []*command.Spec) *Generator {
 	g := &Generator{
 		Rand: rand.New(rand.NewPCG(seed, 0)), Payloads: map[string]string{}, now: now, commands: commands,
-		rows: map[string]*command.Command{}, syntax: map[*command.Command][]syntax.Arg{}, entries: map[string][]string{},
+		rows: map[string]*command.Spec{}, syntax: map[*command.Spec][]syntax.Arg{}, entries: map[string][]string{},
 	}
-	for _, cmd := range command.Builtins() {
+	for _, cmd := range server.Builtins() {
 		g.rows[cmd.Name] = cmd
 	}
 	return g
 }
 
 // Commands returns the rows that have a handler and that keep accepts.
-func Commands(keep func(*command.Command) bool) []*command.Command {
-	return slices.DeleteFunc(command.Builtins(), func(cmd *command.Command) bool { return cmd.Run == nil || !keep(cmd) })
+func Commands(keep func(*command.Spec) bool) []*command.Spec {
+	return slices.DeleteFunc(server.Builtins(), func(cmd *command.Spec) bool { return cmd.Run == nil || !keep(cmd) })
 }
 
 // Families are the groups of commands that have keys of their own. Key names them.
@@ -99,7 +100,7 @@ func (g *Generator) Build(group string) Request {
 }
 
 // Request returns a request for cmd.
-func (g *Generator) Request(cmd *command.Command) Request {
+func (g *Generator) Request(cmd *command.Spec) Request {
 	if g.syntax[cmd] == nil {
 		g.syntax[cmd] = cmd.Arguments()
 	}

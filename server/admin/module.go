@@ -1,0 +1,51 @@
+package admin
+
+import (
+	"fmt"
+	"strings"
+
+	"moonbase/server/command"
+)
+
+func (a *Admin) moduleCommands() []*command.Spec {
+	return command.Group("server", []*command.Spec{
+		{Name: "module", Arity: -2, Since: "4.0.0", Summary: "Manages Lua modules.", Subcommands: []*command.Spec{
+			{Name: "list", Arity: 2, Flags: command.Admin | command.NoScript, Since: "4.0.0",
+				Summary: "Lists the modules, with their commands and load errors.", Run: a.handler(moduleList)},
+			{Name: "reload", Arity: 2, Flags: command.Admin | command.NoScript | command.NoMulti,
+				Summary: "Reads the modules folder again at once.", Run: a.handler(moduleReload)},
+		}},
+	})
+}
+
+func moduleList(c call) error {
+	list := c.Engine.Modules.List()
+	r := c.Reply
+	r.Array(len(list))
+	for _, module := range list {
+		r.Map(6)
+		r.BulkString("name")
+		r.BulkString(module.Name)
+		r.BulkString("ver")
+		r.Int(int64(module.Version))
+		r.BulkString("path")
+		r.BulkString(module.Path)
+		r.BulkString("args")
+		r.Array(0)
+		r.BulkString("commands")
+		r.Array(len(module.Commands))
+		for _, name := range module.Commands {
+			r.BulkString(name)
+		}
+		r.BulkString("error")
+		_ = c.ReplyBulkOrNull([]byte(module.Error), module.Error != "")
+	}
+	return nil
+}
+
+func moduleReload(c call) error {
+	if err := c.Engine.Modules.Reload(); err != nil {
+		return fmt.Errorf("ERR %s", strings.ReplaceAll(err.Error(), "\n", "; "))
+	}
+	return c.ReplyOK()
+}

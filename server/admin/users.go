@@ -1,0 +1,132 @@
+package admin
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"moonbase/persistence/vfs"
+	"moonbase/server/acl"
+	"moonbase/server/command"
+	"moonbase/server/config"
+)
+
+// openUsers reads the users. It follows the modules, whose commands rules may name.
+func (a *Admin) openUsers() error {
+	users := acl.NewUsers(acl.Options{
+		Lookup:      a.lookupForRule,
+		AllChannels: func() bool { return config.ACLPubSubDefault.In(a.engine.Config) == "allchannels" },
+	})
+	a.engine.Users = users
+	config.User.RewriteWith(a.engine.Config, a.userLines)
+
+	var definitions []acl.Definition
+	for _, line := range config.User.In(a.engine.Config) {
+		definitions = append(definitions, acl.Definition(line))
+	}
+	switch {
+	case config.ACLFile.In(a.engine.Config) == "":
+		return a.replaceUsers(definitions)
+	case definitions != nil:
+		return fmt.Errorf("%s: users are defined both here and in aclfile; keep one of the two", definitions[0].Place)
+	}
+	return a.loadUsers()
+}
+
+// followRequirePass comes after CONFIG SET has succeeded. A watcher would also run
+// when a change is undone, and so wipe the passwords that ACL rules have set.
+func (a *Admin) followRequirePass(changes []config.Change) {
+	if slices.ContainsFunc(changes, func(change config.Change) bool { return change.Row == config.RequirePass.Row }) {
+		a.usersSource.Lock()
+		defer a.usersSource.Unlock()
+		a.engine.Users.RequirePass(config.RequirePass.In(a.engine.Config))
+	}
+}
+
+// lookupForRule also accepts any name with a dot. No built-in command has one, so
+// it is not a misspelling of one, and a module may bring it later.
+func (a *Admin) lookupForRule(name string) (known, container bool) {
+	table := a.engine.Table()
+	if cmd := table.LookupFullName([]byte(name)); cmd != nil {
+		return true, cmd.Subcommands != nil
+	}
+	if isAbsentCommand(name) {
+		return true, false
+	}
+	if parent, sub, _ := strings.Cut(name, "|"); isAbsentCommand(parent) && sub != "" && !strings.Contains(sub, "|") {
+		// Where the parent is here and has no subcommands, the rule is about its first argument.
+		cmd := table.Lookup([]byte(parent))
+		return cmd == nil || cmd.Subcommands != nil, false
+	}
+	if !strings.Contains(name, ".") || strings.Contains(name, "|") {
+		return false, false
+	}
+	a.engine.Log.Warn("an ACL rule names a command that no module has yet", "command", string(command.Clip([]byte(name), command.MaxQuoted)))
+	return true, false
+}
+
+func (a *Admin) replaceUsers(definitions []acl.Definition) error {
+	users, password := a.engine.Users, config.RequirePass.In(a.engine.Config)
+	wasOpen := a.engine.OpenToAll()
+	if err := users.Replace(definitions, password); err != nil {
+		return err
+	}
+	if !wasOpen && a.engine.OpenToAll() {
+		a.engine.Log.Warn("the ACL file lets clients in without a password, as the default user")
+	}
+	if password != "" && (a.engine.OpenToAll() || users.Authenticate(acl.DefaultName, password) == nil) {
+		a.engine.Log.Warn("requirepass has no effect, as the default user has rules of its own", "needs-password", !a.engine.OpenToAll())
+	}
+	return nil
+}
+
+var errNoACLFile = errors.New("This Redis instance is not configured to use an ACL file. You may want to specify users via the " +
+	"ACL SETUSER command and then issue a CONFIG REWRITE (assuming you have a Redis configuration file set) in order to store users in the Redis configuration.")
+
+func (a *Admin) loadUsers() error {
+	if config.ACLFile.In(a.engine.Config) == "" {
+		return errNoACLFile
+	}
+	a.usersSource.Lock()
+	defer a.usersSource.Unlock()
+	file, err := os.Open(a.engine.Config.Resolve(config.ACLFile))
+	if err != nil {
+		return fmt.Errorf("Error loading ACLs: %w", err)
+	}
+	defer file.Close()
+	definitions, err := acl.ReadFile(config.ACLFile.In(a.engine.Config), file)
+	if err == nil {
+		err = a.replaceUsers(definitions)
+	}
+	return err
+}
+
+func (a *Admin) saveUsers() error {
+	if config.ACLFile.In(a.engine.Config) == "" {
+		return errNoACLFile
+	}
+	a.usersSource.Lock()
+	defer a.usersSource.Unlock()
+	if err := vfs.Replace(vfs.OS{}, a.engine.Config.Resolve(config.ACLFile), vfs.Content(a.engine.Users.File())); err != nil {
+		a.engine.Log.Error("cannot save the ACL file", "error", err)
+		return errors.New("There was an error trying to save the ACLs. Please check the server logs for more information")
+	}
+	return nil
+}
+
+// userLines gives CONFIG REWRITE the users. It leaves out a default user that
+// requirepass alone describes, as its line would override a later edit of that.
+func (a *Admin) userLines() (lines [][]string) {
+	if config.ACLFile.In(a.engine.Config) != "" {
+		return nil
+	}
+	stock := acl.StockDefault(config.RequirePass.In(a.engine.Config)).Words()
+	for _, user := range a.engine.Users.List() {
+		if words := user.Words(); !slices.Equal(words, stock) {
+			lines = append(lines, words)
+		}
+	}
+	return lines
+}

@@ -1,0 +1,175 @@
+package zsets
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+
+	"moonbase/datatypes/keyspace"
+	"moonbase/datatypes/number"
+	"moonbase/datatypes/set"
+	"moonbase/datatypes/value"
+	"moonbase/datatypes/zset"
+	"moonbase/server/command"
+)
+
+func algebraCommands() []*command.Spec {
+	const sources, weighing = "numkeys key [key ...]", " [WEIGHTS weight [weight ...]] [AGGREGATE <SUM|MIN|MAX|COUNT>]"
+	read, store := command.Keys(command.CountedKeys(1, command.RO|command.Access)), command.Keys(command.KeyAt(1, command.OW|command.Update), command.CountedKeys(2, command.RO|command.Access))
+	return command.Group("sorted-set", []*command.Spec{
+		{Name: "zunion", Arity: -3, Flags: command.ReadOnly, Keys: read, Since: "6.2.0",
+			Syntax: sources + weighing + " [WITHSCORES]", Summary: "Returns the members of any of the sets.", Run: zsetUnion.list},
+		{Name: "zinter", Arity: -3, Flags: command.ReadOnly, Keys: read, Since: "6.2.0",
+			Syntax: sources + weighing + " [WITHSCORES]", Summary: "Returns the members of all the sets.", Run: zsetIntersection.list},
+		{Name: "zdiff", Arity: -3, Flags: command.ReadOnly, Keys: read, Since: "6.2.0",
+			Syntax: sources + " [WITHSCORES]", Summary: "Returns the members that only the first set has.", Run: zsetDifference.list},
+		{Name: "zunionstore", Arity: -4, Flags: command.Write | command.DenyOOM, Keys: store, Since: "2.0.0",
+			Syntax: "destination " + sources + weighing, Summary: "Stores the members of any of the sets.", Run: zsetUnion.store},
+		{Name: "zinterstore", Arity: -4, Flags: command.Write | command.DenyOOM, Keys: store, Since: "2.0.0",
+			Syntax: "destination " + sources + weighing, Summary: "Stores the members of all the sets.", Run: zsetIntersection.store},
+		{Name: "zdiffstore", Arity: -4, Flags: command.Write | command.DenyOOM, Keys: store, Since: "6.2.0",
+			Syntax: "destination " + sources, Summary: "Stores the members that only the first set has.", Run: zsetDifference.store},
+		{Name: "zintercard", Arity: -3, Flags: command.ReadOnly, Keys: read, Since: "7.0.0",
+			Syntax: sources + " [LIMIT limit]", Summary: "Counts the members of all the sets.", Run: zintercardCommand},
+	})
+}
+
+// unscoredSet is a plain set as an input, in which every score is 1.
+type unscoredSet struct{ set.Set }
+
+func (s *unscoredSet) Score(member []byte) (float64, bool) { return 1, s.Has(member) }
+
+func (s *unscoredSet) All() iter.Seq2[[]byte, float64] {
+	return func(yield func([]byte, float64) bool) {
+		s.Set.All()(func(member []byte) bool { return yield(member, 1) })
+	}
+}
+
+// zsetInputs reads "numkeys key [key ...]" and those keys, and returns the words after them.
+func zsetInputs(c *command.Call, args [][]byte) (inputs []zset.Input, options [][]byte, err error) {
+	n, err := command.ParseInt(args[0])
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case n < 1:
+		return nil, nil, fmt.Errorf("ERR at least 1 input key is needed for '%s' command", c.Spec.Name)
+	case n >= int64(len(args)):
+		return nil, nil, command.ErrSyntax
+	}
+	inputs = make([]zset.Input, n)
+	for i, key := range args[1 : 1+n] {
+		inputs[i].Weight = 1
+		switch it := c.DB.Lookup(key); it.Type() {
+		case value.None:
+			inputs[i].Source = new(zset.ZSet)
+		case value.ZSet:
+			inputs[i].Source = new(zset.ZSet(it.Value()))
+		case value.Set:
+			inputs[i].Source = &unscoredSet{set.Set(it.Value())}
+		default:
+			return nil, nil, keyspace.ErrWrongType
+		}
+	}
+	return inputs, args[1+n:], nil
+}
+
+// zsetOperation is a way to make one sorted set of several.
+type zsetOperation int
+
+const (
+	zsetUnion zsetOperation = iota
+	zsetIntersection
+	zsetDifference
+)
+
+// compute reads "numkeys key [key ...] [options]". WITHSCORES is allowed if withScores is not nil.
+func (op zsetOperation) compute(c *command.Call, args [][]byte, withScores *bool) (zset.ZSet, error) {
+	inputs, rest, err := zsetInputs(c, args)
+	how, weighs := zset.Sum, op != zsetDifference
+	for len(rest) > 0 && err == nil {
+		switch {
+		case command.IsWord(rest[0], "weights") && weighs && len(rest) > len(inputs):
+			err = parseWeights(inputs, rest[1:])
+			rest = rest[1+len(inputs):]
+		case command.IsWord(rest[0], "aggregate") && weighs && len(rest) > 1:
+			how, err = parseAggregate(rest[1])
+			rest = rest[2:]
+		case command.IsWord(rest[0], "withscores") && withScores != nil:
+			*withScores, rest = true, rest[1:]
+		default:
+			err = command.ErrSyntax
+		}
+	}
+	if err != nil {
+		return zset.ZSet{}, err
+	}
+	var result zset.Builder
+	if withScores != nil && *withScores {
+		result.Unpack()
+	}
+	switch op {
+	case zsetUnion:
+		result.AddUnion(inputs, how)
+	case zsetIntersection:
+		result.AddAll(zset.Intersection(inputs, how))
+	case zsetDifference:
+		result.AddAll(zset.Difference(inputs))
+	}
+	return result.Build(), nil
+}
+
+func parseWeights(inputs []zset.Input, args [][]byte) error {
+	for i := range inputs {
+		var ok bool
+		if inputs[i].Weight, ok = number.ParseFloat(args[i]); !ok {
+			return errors.New("ERR weight value is not a float")
+		}
+	}
+	return nil
+}
+
+func parseAggregate(arg []byte) (zset.Aggregate, error) {
+	for how, name := range [...]string{zset.Sum: "sum", zset.Min: "min", zset.Max: "max", zset.Count: "count"} {
+		if command.IsWord(arg, name) {
+			return zset.Aggregate(how), nil
+		}
+	}
+	return 0, command.ErrSyntax
+}
+
+func (op zsetOperation) list(c *command.Call) error {
+	withScores := false
+	result, err := op.compute(c, c.Args[1:], &withScores)
+	if err == nil {
+		replyRanks(c, shapeFor(c, withScores), &result, 0, result.Len(), false)
+	}
+	return err
+}
+
+func (op zsetOperation) store(c *command.Call) error {
+	result, err := op.compute(c, c.Args[2:], nil)
+	if err != nil {
+		return err
+	}
+	counts := slices.ContainsFunc(c.Args[4:], func(word []byte) bool { return command.IsWord(word, "count") }) // Only Redis 8.8 can.
+	return storeZSet(c, c.Args[1], result, c.Spec.Name, !counts)
+}
+
+func zintercardCommand(c *command.Call) error {
+	inputs, options, err := zsetInputs(c, c.Args[1:])
+	if err != nil {
+		return err
+	}
+	limit, err := command.ParseCardinalityLimit(options)
+	if err != nil {
+		return err
+	}
+	n := 0
+	for range zset.Intersection(inputs, zset.Sum) {
+		if n++; n == limit {
+			break
+		}
+	}
+	return c.ReplyInt(n)
+}

@@ -1,0 +1,93 @@
+package server
+
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+	"slices"
+
+	"moonbase/modules"
+	"moonbase/persistence/vfs"
+	"moonbase/server/admin"
+	"moonbase/server/command"
+	"moonbase/server/command/hashes"
+	"moonbase/server/command/keys"
+	"moonbase/server/command/lists"
+	"moonbase/server/command/sets"
+	"moonbase/server/command/streams"
+	"moonbase/server/command/strings"
+	"moonbase/server/command/zsets"
+	"moonbase/server/engine"
+	"moonbase/server/storage"
+)
+
+// Core is a server without its sockets.
+type Core struct {
+	Engine  *engine.Engine
+	storage *storage.Storage
+	admin   *admin.Admin
+}
+
+// commands lists every built-in command.
+func commands(a *admin.Admin) []*command.Spec {
+	return slices.Concat(
+		strings.Commands(), keys.Commands(), hashes.Commands(), lists.Commands(), sets.Commands(), zsets.Commands(),
+		streams.Commands(), engine.Commands(), a.Commands(),
+	)
+}
+
+// Builtins describes each built-in command and subcommand, in order of name. These rows cannot run.
+func Builtins() []*command.Spec {
+	return slices.Collect(command.NewTable(commands(new(admin.Admin))).All())
+}
+
+// NewCore loads the modules and the users. Until Load has returned, most commands answer LOADING.
+func NewCore(options Options) (_ *Core, err error) {
+	c := &Core{storage: storage.New(options.Config, options.Log, cmp.Or[vfs.FS](options.FS, vfs.OS{}))}
+	c.admin = admin.New(c.storage)
+	c.Engine, err = engine.New(engine.Options{
+		Config: options.Config, Clock: options.Clock, Log: options.Log, Storage: c.storage, Commands: commands(c.admin),
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err := c.admin.Attach(c.Engine); err != nil {
+		return nil, errors.Join(err, c.Engine.Close())
+	}
+	return c, nil
+}
+
+// Load reads the stored data and starts the background work. After an error, c needs no Close.
+func (c *Core) Load() error {
+	if err := c.storage.Load(c.Engine); err != nil {
+		return errors.Join(err, c.Engine.Modules.Close())
+	}
+	c.admin.Start()
+	c.Engine.Start()
+	return nil
+}
+
+// OpenCore is NewCore and then Load.
+func OpenCore(options Options) (*Core, error) {
+	c, err := NewCore(options)
+	if err == nil {
+		err = c.Load()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// Close stops the engine and closes the files. Every session must be closed.
+func (c *Core) Close() error { return errors.Join(c.Engine.Close(), c.storage.Close()) }
+
+// CheckModules loads the modules at paths as a server would, and returns a
+// "file:line: cause" error for each that fails.
+func CheckModules(paths []string) (failures []error) {
+	for _, path := range paths { // Each has a runtime of its own, so that libraries in different folders do not clash.
+		options := engine.ModuleOptions(commands(new(admin.Admin)), slog.New(slog.DiscardHandler))
+		failures = append(failures, modules.Check(options, []string{path})...)
+	}
+	return failures
+}

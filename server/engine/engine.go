@@ -1,0 +1,168 @@
+// Package engine runs requests as transactions.
+//
+// The network layer makes a Session for each client and calls Execute with each request.
+// That finds the command's row, decides whether it may run (admission.go), takes its
+// locks, calls the handler and commits (dispatch.go). Around that one loop stand MULTI,
+// blocking, scripts and modules. The engine knows nothing of sockets or files: replies
+// gather in the session's buffer, and effects go to a Storage.
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"moonbase/datatypes/keyspace"
+	"moonbase/modules"
+	"moonbase/persistence/journal"
+	"moonbase/scripting"
+	"moonbase/server/acl"
+	"moonbase/server/clock"
+	"moonbase/server/command"
+	"moonbase/server/config"
+	"moonbase/server/pubsub"
+	"moonbase/server/stats"
+	"moonbase/server/tracking"
+)
+
+// Storage is what stands behind the keyspace.
+type Storage interface {
+	journal.Log
+	// Stale reports whether this is a replica that has lost touch with its primary.
+	Stale() bool
+	// Forward passes a published message on to other servers, given the command that sends it.
+	Forward(name string, channel, message []byte)
+	// NextID returns a number above every earlier one, and no less than now. It never waits.
+	NextID(now int64) (int64, error)
+	// ReserveIDs follows ErrNoIDs, and may wait for the disk.
+	ReserveIDs(now int64)
+}
+
+// Options are what an Engine depends on.
+type Options struct {
+	Config  *config.Config
+	Clock   clock.Clock
+	Log     *slog.Logger
+	Storage Storage
+	// Commands are the built-in ones, this package's included. Each engine needs rows of its own.
+	Commands []*command.Spec
+}
+
+// Engine is a server without its sockets and files: the data, the commands, and the
+// services that they share. Its exported fields never change once it serves clients.
+type Engine struct {
+	Options
+	Started  time.Time
+	Keyspace *keyspace.Keyspace
+	Lua      *scripting.Runtime
+	Modules  *modules.Manager
+	// Users must be set before the first session is made.
+	Users    *acl.Users
+	ACLLog   acl.Log
+	Hub      pubsub.Hub
+	Tracking tracking.Table
+	Stats    stats.Server
+
+	table     atomic.Pointer[command.Table]
+	renames   renames
+	eviction  eviction
+	scripts   scripts
+	observers observers
+	pause     pause
+	monitors  monitors
+	// slowThreshold is the least duration that either the slow log or the latency monitor
+	// wants, so that a quick command makes one comparison.
+	slowThreshold   atomic.Int64
+	lastHTTPWarning atomic.Int64
+
+	sessionsMu    sync.Mutex
+	sessions      map[int64]*Session
+	lastSessionID atomic.Int64
+
+	loaded, stopping atomic.Bool
+	stop             chan struct{}
+	saveAtClose      atomic.Pointer[bool]
+	background       sync.WaitGroup
+}
+
+// Commands returns the rows whose handlers are part of the engine.
+func Commands() []*command.Spec {
+	return slices.Concat(evalCommands(), multiCommands(), pubsubCommands())
+}
+
+// New loads the modules. Until Start, most commands answer LOADING.
+func New(options Options) (*Engine, error) {
+	e := &Engine{Options: options, Started: options.Clock.Now(), sessions: map[int64]*Session{}, stop: make(chan struct{})}
+	e.Keyspace = keyspace.New(keyspace.Options{
+		Databases: int(config.Databases.In(e.Config)),
+		Now:       e.Clock.Wall,
+		Journal:   e.Storage,
+		Observer:  e.observe,
+	})
+	e.openEviction()
+	e.openSlowlog()
+	if err := e.openModules(); err != nil {
+		return nil, err
+	}
+	var err error
+	if e.renames, err = readRenames(config.RenameCommand.In(e.Config), e.Table()); err != nil {
+		return nil, errors.Join(err, e.Close())
+	}
+	return e, nil
+}
+
+// Start follows the load of the stored data. It begins the background work, and lets clients in.
+func (e *Engine) Start() {
+	e.openObservers()
+	e.startEviction()
+	e.startExpiry()
+	e.loaded.Store(true)
+}
+
+// Loading reports whether Start has yet to be called.
+func (e *Engine) Loading() bool { return !e.loaded.Load() }
+
+// Table returns the commands as they are now. A reload of modules makes a new one.
+func (e *Engine) Table() *command.Table { return e.table.Load() }
+
+// Stop ends the background work, and stops and undoes scripts that run long.
+func (e *Engine) Stop() {
+	if !e.stopping.Swap(true) {
+		close(e.stop)
+	}
+}
+
+// Stopped is closed by Stop. The server then closes its sessions and the engine.
+func (e *Engine) Stopped() <-chan struct{} { return e.stop }
+
+// SaveAtClose says whether a snapshot ends this run, whatever the save points.
+func (e *Engine) SaveAtClose(save bool) { e.saveAtClose.Store(&save) }
+
+// SavesAtClose returns what SaveAtClose was told, or otherwise.
+func (e *Engine) SavesAtClose(otherwise bool) bool { return *cmp.Or(e.saveAtClose.Load(), &otherwise) }
+
+// Close stops the engine and waits for its background work. Every session must be closed.
+func (e *Engine) Close() error {
+	e.Stop()
+	e.background.Wait()
+	return e.Modules.Close()
+}
+
+// Sessions lists the clients in order of ID.
+func (e *Engine) Sessions() []*Session {
+	e.sessionsMu.Lock()
+	defer e.sessionsMu.Unlock()
+	return slices.SortedFunc(maps.Values(e.sessions), func(a, b *Session) int { return cmp.Compare(a.ID, b.ID) })
+}
+
+// Session returns the client with this ID, or nil.
+func (e *Engine) Session(id int64) *Session {
+	e.sessionsMu.Lock()
+	defer e.sessionsMu.Unlock()
+	return e.sessions[id]
+}

@@ -1,0 +1,125 @@
+package engine
+
+import (
+	"errors"
+	"hash/maphash"
+
+	"moonbase/datatypes/keyspace"
+	"moonbase/datatypes/resp"
+	"moonbase/server/command"
+	"moonbase/server/config"
+)
+
+// slowCallsPerPoll is how many commands that are not Fast a script may call
+// between two polls. The VM cannot know how long such a command takes.
+const slowCallsPerPoll = 4
+
+// Call implements scripting.Host.
+func (r *run) Call(args [][]byte, reply resp.Reply) error {
+	s := r.call.Session
+	cmd, err := r.admit(args)
+	if err != nil {
+		s.countRejection(cmd, err)
+		reply.Error(err.Error())
+		return nil
+	}
+	if cmd.Has(command.DenyOOM) && int64(command.ArgsSize(args)) > config.ScriptWriteLimit.In(s.Engine.Config) && !s.tx.Replaying() {
+		return command.ErrWriteLimit // After the call, the memory would be taken already.
+	}
+	if err := s.extend(cmd, args); err != nil {
+		return err
+	}
+	if r.lockless && (cmd.Keys != nil || s.tx.HoldsAll()) {
+		r.lockless = false
+		if s.Engine.Lua.Functions.Function(r.call.Args[1]) != r.function {
+			return keyspace.ErrRestart
+		}
+	}
+	r.wrote = r.wrote || cmd.Has(command.Write)
+	if err := s.invoke(cmd, args, reply); err != nil {
+		return err
+	}
+	if cmd.Has(command.Write) {
+		if err := r.checkWrites(); err != nil {
+			return err
+		}
+	}
+	if !cmd.Has(command.Fast) {
+		if r.slowCalls++; r.slowCalls%slowCallsPerPoll == 0 {
+			return r.Poll()
+		}
+	}
+	return nil
+}
+
+func (r *run) resolve(args [][]byte) (*command.Spec, error) {
+	cmd, err := r.call.Engine.Resolve(args)
+	switch {
+	case cmd == nil:
+		return nil, errors.New("ERR Unknown Redis command called from script")
+	case err != nil:
+		return cmd, errors.New("ERR Wrong number of args calling Redis command from script")
+	}
+	return cmd, nil
+}
+
+// Permits implements scripting.Host.
+func (r *run) Permits(args [][]byte) (bool, error) {
+	cmd, err := r.resolve(args)
+	switch {
+	case cmd == nil:
+		return false, errors.New("Invalid command passed to redis.acl_check_cmd()")
+	case err != nil:
+		return false, errors.New("Wrong number of args for redis.acl_check_cmd()")
+	}
+	return r.call.permits(cmd, args), nil
+}
+
+// SetRepl implements scripting.Host. There is one journal, so a write goes to
+// both the file and the replicas, or to neither.
+func (r *run) SetRepl(targets int) { r.unrecorded = targets == 0 }
+
+// Now implements scripting.Host.
+func (r *run) Now() int64 { return r.call.tx.NowMicro() }
+
+// NextID implements scripting.Host.
+func (r *run) NextID() (int64, error) {
+	c := r.call
+	// What holds every lock may have done so because it cannot run twice.
+	canRestart := !c.tx.HoldsAll() || c.Spec.Module != nil && !c.Nested && r.state.Load() != runFinal
+	return c.nextID(r.Now(), canRestart)
+}
+
+// loggedLines remembers what the scripts of one request have logged.
+type loggedLines struct {
+	request  int64
+	restarts int
+	hashes   []uint64
+	next     int // How many of hashes this attempt has logged or repeated.
+}
+
+const maxLoggedLines = 1024
+
+var loggedLineSeed = maphash.MakeSeed()
+
+// Logged implements scripting.Host. After a restart, lines count as repeats for
+// as long as they follow those of the earlier attempt.
+func (r *run) Logged(line string) bool {
+	c, l := r.call, &r.call.logged
+	if l.request != c.requests {
+		*l = loggedLines{request: c.requests, hashes: l.hashes[:0]}
+	}
+	if restarts := c.tx.Restarts(); restarts != l.restarts {
+		l.restarts, l.next = restarts, 0
+	}
+	if l.next == maxLoggedLines {
+		return false
+	}
+	hash := maphash.String(loggedLineSeed, line)
+	repeated := l.next < len(l.hashes) && l.hashes[l.next] == hash
+	if !repeated {
+		l.hashes = append(l.hashes[:l.next], hash)
+	}
+	l.next++
+	return repeated
+}

@@ -1,0 +1,279 @@
+package network
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"moonbase/datatypes/resp"
+	"moonbase/server/config"
+	"moonbase/server/engine"
+)
+
+const (
+	// chunkSize is the size up to which queued output is gathered into one buffer.
+	chunkSize = 64 << 10
+	// chunksPerWrite keeps a write small, as it counts against the limit until it ends.
+	chunksPerWrite = 16
+	// keptChunk is the largest chunk that is used again.
+	keptChunk = 16 << 10
+)
+
+// outbox puts a connection's replies and pushes in one order, and sends them
+// without making anyone wait for the client.
+//
+// Replies go straight to the socket if it takes them. The rest is queued, and a
+// goroutine drains the queue for as long as there is one. While the connection
+// runs requests, pushes are held back so that none overtakes an earlier reply.
+type outbox struct {
+	socket  *socket
+	server  *Server
+	limit   func() config.OutputLimit
+	drained sync.WaitGroup
+	broken  atomic.Bool
+	hasHeld atomic.Bool
+	// draining changes under mu. While pushes are on hold, only the connection's
+	// own goroutine sets it.
+	draining atomic.Bool
+	// direct counts the bytes that have passed the queue by since the last release.
+	direct int
+	// batch is room for the chunks that the draining goroutine writes.
+	batch [][]byte
+
+	mu      sync.Mutex
+	queue   [][]byte
+	spare   []byte // An empty chunk.
+	taken   []byte // Unless nil, the buffer of replies that the first chunk lies in.
+	size    int    // Of the queue, and of what is being written from it.
+	offset  int64  // How much of the journal must be durable before queue or held leaves.
+	sent    int64
+	holding bool
+	held    []byte
+	closed  bool
+	// grace is set while more than the soft limit is waiting.
+	grace *grace
+}
+
+// grace is the time that a client has to get back under its soft limit.
+type grace struct {
+	stop func()
+}
+
+// hold keeps pushes back until collect or release.
+func (o *outbox) hold() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.holding = true
+}
+
+func (o *outbox) release() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.holding, o.sent, o.direct = false, o.sent+int64(o.direct), 0
+	if o.held != nil {
+		o.enqueue(o.takeHeld())
+	}
+}
+
+// collect appends the held pushes to replies.
+func (o *outbox) collect(replies []byte) (_ []byte, offset int64) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return append(replies, o.takeHeld()...), o.offset
+}
+
+func (o *outbox) takeHeld() []byte {
+	held := o.held
+	o.held = nil
+	o.hasHeld.Store(false)
+	return held
+}
+
+func (o *outbox) push(message []byte, offset int64) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.offset = max(o.offset, offset)
+	if !o.holding {
+		o.enqueue(message)
+	} else if o.admits(message) {
+		o.held = append(o.held, message...)
+		o.hasHeld.Store(true)
+	}
+}
+
+// room is what the queue leaves of a hard limit, where zero is none.
+func (o *outbox) room(limit int) int {
+	if limit == 0 || !o.draining.Load() {
+		return limit
+	}
+	return max(limit-o.backlog().Bytes, 1)
+}
+
+// sendReplies sends replies that are durable. Pushes must be on hold.
+func (o *outbox) sendReplies(out *resp.Writer) {
+	for _, part := range out.TakeParts() {
+		o.queuePart(part)
+	}
+	if o.draining.Load() {
+		o.queueReplies(out.Buf, 0)
+		return
+	}
+	rest := o.socket.tryWrite(out.Buf)
+	if o.direct += len(out.Buf) - len(rest); len(rest) <= chunkSize {
+		o.queueReplies(rest, 0)
+		return
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.admits(rest) { // It is too long to copy, so the queue takes its buffer over.
+		o.queue, o.taken, out.Buf = append(o.queue, rest), out.Buf, nil
+		o.startDraining(len(rest))
+	}
+}
+
+// queuePart takes over a part of a very long reply.
+func (o *outbox) queuePart(part []byte) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.admits(part) {
+		o.queue = append(o.queue, part)
+		o.startDraining(len(part))
+	}
+}
+
+// queueReplies leaves it to the draining goroutine to wait for the journal.
+func (o *outbox) queueReplies(replies []byte, offset int64) {
+	if len(replies) == 0 {
+		return
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.offset = max(o.offset, offset)
+	o.enqueue(replies)
+}
+
+// admits reports whether b can be added, and drops a client that is too far behind.
+func (o *outbox) admits(b []byte) bool {
+	if o.closed || o.broken.Load() {
+		return false
+	}
+	o.enforceLimit(len(b))
+	return !o.broken.Load()
+}
+
+// enforceLimit is called with mu held, when more bytes are to wait, or fewer do.
+func (o *outbox) enforceLimit(more int) {
+	limit, size := o.limit(), int64(o.size+len(o.held)+more)
+	switch {
+	case limit.Hard > 0 && size > limit.Hard:
+		o.overflow()
+	case limit.Soft == 0 || size <= limit.Soft:
+		o.endGrace()
+	case o.grace == nil:
+		g := new(grace)
+		o.grace, g.stop = g, o.server.clock.AfterFunc(time.Duration(max(limit.SoftSeconds, 1))*time.Second, func() {
+			o.mu.Lock()
+			defer o.mu.Unlock()
+			if o.enforceLimit(0); o.grace == g {
+				o.overflow()
+			}
+		})
+	}
+}
+
+func (o *outbox) endGrace() {
+	if o.grace != nil {
+		o.grace.stop()
+		o.grace = nil
+	}
+}
+
+// enqueue copies b to the queue. It is called with mu held.
+func (o *outbox) enqueue(b []byte) {
+	if !o.admits(b) {
+		return
+	}
+	if n := len(o.queue); n == 0 || len(o.queue[n-1])+len(b) > chunkSize {
+		o.queue, o.spare = append(o.queue, o.spare), nil
+	}
+	last := &o.queue[len(o.queue)-1]
+	*last = append(*last, b...)
+	o.startDraining(len(b))
+}
+
+func (o *outbox) startDraining(added int) {
+	o.size += added
+	if !o.draining.Swap(true) {
+		o.drained.Go(o.drain)
+	}
+}
+
+func (o *outbox) drain() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for len(o.queue) > 0 && !o.broken.Load() {
+		n := min(len(o.queue), chunksPerWrite)
+		batch, first, offset := append(o.batch[:0], o.queue[:n]...), o.queue[0], o.offset
+		o.queue = dropChunks(o.queue, n)
+		o.mu.Unlock()
+		var sent int64
+		err := o.server.engine.Storage.WaitDurable(offset)
+		if err == nil {
+			sent, err = o.socket.writeAll(batch)
+		}
+		clear(batch)
+		o.batch = batch
+		if err != nil {
+			o.abandon()
+		}
+		o.mu.Lock()
+		resp.Recycle(o.taken)
+		o.taken = nil
+		o.size, o.sent = o.size-int(sent), o.sent+sent
+		if cap(first) <= keptChunk {
+			o.spare = first[:0]
+		}
+		o.enforceLimit(0)
+	}
+	o.endGrace()
+	if len(o.queue) > 0 || cap(o.queue) > chunksPerWrite {
+		o.queue = nil
+	}
+	o.draining.Store(false)
+}
+
+// dropChunks removes the first n. A queue that this empties keeps its room.
+func dropChunks(queue [][]byte, n int) [][]byte {
+	if clear(queue[:n]); n == len(queue) {
+		return queue[:0]
+	}
+	return queue[n:]
+}
+
+func (o *outbox) backlog() engine.Backlog {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return engine.Backlog{Sent: o.sent, Bytes: o.size + len(o.held), Chunks: len(o.queue)}
+}
+
+func (o *outbox) overflow() {
+	if !o.broken.Load() {
+		o.server.engine.Stats.OutputOverflows.Add(1)
+		o.server.log.Warn("closing a client that has passed its output limit", "client", o.socket.RemoteAddr().String())
+		o.abandon()
+	}
+}
+
+// abandon closes the socket, whatever is still unsent.
+func (o *outbox) abandon() {
+	o.broken.Store(true)
+	o.socket.transport.Close() // Closing TLS itself would wait for the client.
+}
+
+// close refuses more output, and waits until the queue is sent.
+func (o *outbox) close() {
+	o.mu.Lock()
+	o.closed = true
+	o.mu.Unlock()
+	o.drained.Wait()
+}

@@ -1,0 +1,27 @@
+//go:build !linux
+
+package network
+
+import (
+	"errors"
+	"time"
+)
+
+// Without a poller there is no loop, and each connection has a goroutine.
+type poller struct{}
+
+type event struct{}
+
+func newPoller() (*poller, error) { return nil, errors.ErrUnsupported }
+
+func nap(time.Duration) { panic(errors.ErrUnsupported) }
+
+func (*event) fd() int                             { panic(errors.ErrUnsupported) }
+func (*event) closed() bool                        { panic(errors.ErrUnsupported) }
+func (*poller) add(int) error                      { panic(errors.ErrUnsupported) }
+func (*poller) remove(int)                         { panic(errors.ErrUnsupported) }
+func (*poller) recheck(int)                        { panic(errors.ErrUnsupported) }
+func (*poller) poll([]event) []event               { panic(errors.ErrUnsupported) }
+func (*poller) wait([]event, bool) ([]event, bool) { panic(errors.ErrUnsupported) }
+func (*poller) stop()                              { panic(errors.ErrUnsupported) }
+func (*poller) close()                             { panic(errors.ErrUnsupported) }

@@ -1,0 +1,28 @@
+//go:build !race
+
+package network
+
+import (
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// receive and send move bytes through a socket that does not block. So they need
+// not tell the scheduler, which would wake its monitor thread and might hand the
+// processor to another. The race detector learns of order only from package
+// syscall, so a build with it uses the portable versions.
+
+func receive(fd int, b []byte) (int, error) { return transfer(unix.SYS_RECVFROM, fd, b, 0) }
+
+func send(fd int, b []byte) (int, error) {
+	return transfer(unix.SYS_SENDTO, fd, b, unix.MSG_NOSIGNAL)
+}
+
+func transfer(call uintptr, fd int, b []byte, flags uintptr) (int, error) {
+	n, _, errno := unix.RawSyscall6(call, uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(b))), uintptr(len(b)), flags|unix.MSG_DONTWAIT, 0, 0)
+	if errno != 0 {
+		return 0, errno
+	}
+	return int(n), nil
+}

@@ -1,9 +1,0 @@
-//go:build !linux || race
-
-package server
-
-import "syscall"
-
-func receive(fd int, b []byte) (int, error) { return syscall.Read(fd, b) }
-
-func send(fd int, b []byte) (int, error) { return syscall.Write(fd, b) }
