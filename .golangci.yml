@@ -6,8 +6,100 @@ run:
 
 linters:
   default: standard
-  enable: [errorlint, forbidigo, misspell, nolintlint, unconvert, unparam, wastedassign]
+  enable: [depguard, errorlint, forbidigo, misspell, nolintlint, unconvert, unparam, wastedassign]
   settings:
+    # What each package may import of Moonbase. A name that ends in $ is that package alone.
+    # Only server and cmd, which do the wiring, and the tests' helpers may import anything.
+    depguard:
+      rules:
+        datatypes:
+          list-mode: lax
+          files: ["**/datatypes/**", "!$test"]
+          allow: [moonbase/datatypes/, moonbase/persistence/journal$]
+          deny: &rest [{pkg: moonbase/, desc: see docs/architecture.md}]
+        journal:
+          list-mode: lax
+          files: ["**/persistence/journal/*.go", "!$test"]
+          allow: [moonbase/datatypes/resp$]
+          deny: *rest
+        persistence:
+          list-mode: lax
+          files: ["**/persistence/**", "!$test"]
+          allow: [moonbase/datatypes/, moonbase/persistence]
+          deny: *rest
+        lua:
+          list-mode: lax
+          files: ["**/scripting/lua/**", "!$test"]
+          allow: [moonbase/scripting/lua/, moonbase/datatypes/number$]
+          deny: *rest
+        scripting:
+          list-mode: lax
+          files: ["**/scripting/**", "!$test"]
+          allow: [moonbase/datatypes/, moonbase/scripting]
+          deny: *rest
+        modules:
+          list-mode: lax
+          files: ["**/modules/**", "!$test"]
+          allow: [moonbase/datatypes/, moonbase/scripting]
+          deny: *rest
+        services:
+          list-mode: lax
+          files: ["**/server/acl/*.go", "**/server/clock/*.go", "**/server/config/*.go", "**/server/process/*.go", "**/server/pubsub/*.go",
+            "**/server/stats/*.go", "**/server/syntax/*.go", "**/server/tracking/*.go", "**/server/version/*.go", "!$test"]
+          allow: [moonbase/datatypes/, moonbase/persistence/vfs$]
+          deny: *rest
+        metrics:
+          list-mode: lax
+          files: ["**/server/metrics/*.go", "!$test"]
+          allow: [moonbase/server/stats$, moonbase/server/version$]
+          deny: *rest
+        protocols:
+          list-mode: lax
+          files: ["**/server/replication/**", "**/server/consensus/**", "!$test"]
+          allow: [moonbase/datatypes/, moonbase/persistence, moonbase/server/clock$, moonbase/server/config$, moonbase/server/consensus]
+          deny: *rest
+        command:
+          list-mode: lax
+          files: ["**/server/command/*.go", "!$test"]
+          allow: [moonbase/datatypes/, moonbase/persistence/rdb$, moonbase/server/acl$, moonbase/server/config$, moonbase/server/stats$,
+            moonbase/server/syntax$]
+          deny: *rest
+        handlers:
+          list-mode: lax
+          files: ["**/server/command/*/*.go", "!$test"]
+          allow: [moonbase/datatypes/, moonbase/persistence/rdb$, moonbase/server/command$, moonbase/server/config$]
+          deny: *rest
+        engine:
+          list-mode: lax
+          files: ["**/server/engine/*.go", "!$test"]
+          allow: [moonbase/datatypes/, moonbase/persistence/journal$, moonbase/persistence/rdb$, moonbase/scripting$, moonbase/scripts$,
+            moonbase/modules$, moonbase/server/acl$, moonbase/server/clock$, moonbase/server/command$, moonbase/server/config$,
+            moonbase/server/pubsub$, moonbase/server/replication$, moonbase/server/stats$, moonbase/server/syntax$, moonbase/server/tracking$,
+            moonbase/server/version$]
+          deny: *rest
+        network:
+          list-mode: lax
+          files: ["**/server/network/*.go", "!$test"]
+          allow: [moonbase/datatypes/resp$, moonbase/persistence/journal$, moonbase/server/clock$, moonbase/server/config$, moonbase/server/engine$,
+            moonbase/server/stats$]
+          deny: *rest
+        storage:
+          list-mode: lax
+          files: ["**/server/storage/*.go", "!$test"]
+          allow: [moonbase/datatypes/, moonbase/persistence, moonbase/server/config$, moonbase/server/consensus$, moonbase/server/engine$,
+            moonbase/server/process$, moonbase/server/replication$, moonbase/server/stats$, moonbase/server/version$]
+          deny: *rest
+        admin:
+          list-mode: lax
+          files: ["**/server/admin/*.go", "!$test"]
+          allow: [moonbase/datatypes/, moonbase/persistence, moonbase/scripting$, moonbase/modules$, moonbase/server/acl$, moonbase/server/command$,
+            moonbase/server/config$, moonbase/server/engine$, moonbase/server/process$, moonbase/server/pubsub$, moonbase/server/replication$,
+            moonbase/server/stats$, moonbase/server/storage$, moonbase/server/syntax$, moonbase/server/version$]
+          deny: *rest
+        gopher-lua:
+          list-mode: lax
+          files: ["$all", "!**/scripting/lua/**"]
+          deny: [{pkg: github.com/yuin/gopher-lua, desc: use the names in scripting/lua/vm}]
     forbidigo:
       analyze-types: true
       forbid:

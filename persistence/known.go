@@ -174,5 +174,3 @@ func (s *Store) publishSnapshot() error {
 	}
 	return nil
 }
-
-func (in *importer) vouch(string) error { return in.recordKnownSnapshots() }

@@ -41,7 +41,7 @@ func (s *Store) writeSnapshot(j *job, dst io.Writer, atCut func()) error {
 	visit := func(db int, it keyspace.Item) { walked.add(&encoder, db, it) }
 	for more := true; more; {
 		more = snapshot.Step(visit)
-		err := s.dawdle(j, walked.keys)
+		err := s.keySaveDelay(j, walked.keys)
 		if err == nil {
 			err = walked.drain(w)
 		}
@@ -84,8 +84,8 @@ func (j *job) lockAll(tx *keyspace.Tx) error {
 	return j.ctx.Err()
 }
 
-// dawdle waits as long as KeyDelay asks, and returns an error if the job must end.
-func (s *Store) dawdle(j *job, keys int) error {
+// keySaveDelay waits as long as KeyDelay asks, and returns an error if the job must end.
+func (s *Store) keySaveDelay(j *job, keys int) error {
 	if delay := s.settings.Load().KeyDelay * time.Duration(keys); delay > 0 {
 		select {
 		case <-time.After(delay):

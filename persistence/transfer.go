@@ -173,7 +173,7 @@ func (in *importer) replaceLog() error {
 	in.increment = nil
 	in.mu.Unlock()
 	if err == nil {
-		err = in.vouch(in.options.snapshot())
+		err = in.recordKnownSnapshots()
 	}
 	if err == nil && in.switchTo(in.job, next, false) {
 		in.options.Journal.Supersede(next)

@@ -10,11 +10,12 @@ import (
 	"strings"
 
 	"moonbase/server/config"
+	"moonbase/server/version"
 )
 
 // subcommands are the tools that share the server's binary, by their first argument.
 var subcommands = map[string]func(args []string) error{
-	"--help": help, "-h": help, "help": help, "--version": version, "-v": version, "version": version,
+	"--help": help, "-h": help, "help": help, "--version": printVersion, "-v": printVersion, "version": printVersion,
 }
 
 // isProgramName reports whether the first argument is the server's name, as in a
@@ -74,7 +75,7 @@ func help(names []string) error {
 	return nil
 }
 
-func version([]string) error {
+func printVersion([]string) error {
 	_, err := fmt.Printf("moonbase %s (Redis %s commands, %s, %s/%s)\n",
 		version.Moonbase, version.Redis, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 	return err

@@ -17,6 +17,7 @@ import (
 	"moonbase/server/clock"
 	"moonbase/server/config"
 	"moonbase/server/process"
+	"moonbase/server/version"
 )
 
 // defaultsVariable holds options that come before the config file. The image sets it.

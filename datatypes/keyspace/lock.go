@@ -79,6 +79,9 @@ func (tx *Tx) holds(stripe int) bool { return tx.held.has(stripe) || tx.holdsAll
 // waits long while it holds any: it lets them go and queues on the contended
 // one. After ErrBusy, the only error, the transaction is over.
 func (tx *Tx) Lock() error {
+	if tx.holdsAll || len(tx.held.list) > 0 {
+		panic("keyspace: Lock in a running transaction")
+	}
 	if wanted := tx.wanted.list; len(wanted) == 1 && !tx.wantsAll && tx.tryLock(int(wanted[0])) && !tx.hasReadyWaiters(int(wanted[0])) {
 		return nil
 	}
@@ -86,9 +89,6 @@ func (tx *Tx) Lock() error {
 }
 
 func (tx *Tx) lockInOrder() error {
-	if tx.holdsAll || len(tx.held.list) > 0 {
-		panic("keyspace: Lock in a running transaction")
-	}
 	if len(tx.wanted.list) > 1 {
 		tx.wanted.sort()
 	}

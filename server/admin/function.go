@@ -28,7 +28,7 @@ func (a *Admin) functionCommands() []*command.Spec {
 			{Name: "list", Arity: -2, Flags: command.NoScript, Since: "7.0.0",
 				Syntax: "[LIBRARYNAME library-name-pattern] [WITHCODE]", Summary: "Describes the libraries and their functions.", Run: a.handler(functionList)},
 			{Name: "dump", Arity: 2, Flags: command.NoScript, Since: "7.0.0",
-				Summary: "Returns the libraries as a payload for FUNCTION REc.storageE.", Run: a.handler(functionDump)},
+				Summary: "Returns the libraries as a payload for FUNCTION RESTORE.", Run: a.handler(functionDump)},
 			{Name: "restore", Arity: -3, Flags: compiles, Since: "7.0.0",
 				Syntax: "serialized-value [FLUSH|APPEND|REPLACE]", Summary: "Adds the libraries of a FUNCTION DUMP.", Run: a.handler(functionRestore)},
 			{Name: "stats", Arity: 2, Flags: command.NoScript | command.AllowBusy, Since: "7.0.0",

@@ -160,7 +160,7 @@ func (m *migration) requestFor(key []byte, replace bool) [][]byte {
 	if it.Deadline() != keyspace.NoDeadline {
 		ttl = max(it.Deadline()-m.Tx.Now(), 1)
 	}
-	request := [][]byte{[]byte("REc.storageE"), key, command.Decimal(ttl), m.DumpValue(it.Type(), it.Value())}
+	request := [][]byte{[]byte("RESTORE"), key, command.Decimal(ttl), m.DumpValue(it.Type(), it.Value())}
 	if replace {
 		request = append(request, []byte("REPLACE"))
 	}

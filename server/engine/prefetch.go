@@ -8,6 +8,9 @@ import (
 	"moonbase/server/command"
 )
 
+// PrefetchBatch is the most requests that one Prefetch looks at.
+const PrefetchBatch = keyspace.MaxPrefetch
+
 // Prefetch readies the first key of each of a pipeline's coming requests. It is
 // only a hint, so it checks nothing about them.
 func (s *Session) Prefetch(requests [][][]byte) {

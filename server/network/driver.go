@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"moonbase/datatypes/keyspace"
+	"moonbase/server/engine"
 )
 
 const (
@@ -115,8 +115,8 @@ func (d *driver) serve(round []*conn) bool {
 	first, began := 0, d.loop.now()
 	var spent time.Duration
 	for i, c := range round {
-		if i%keyspace.MaxPrefetch == 0 {
-			d.prefetch(round[i:min(i+keyspace.MaxPrefetch, len(round))])
+		if i%engine.PrefetchBatch == 0 {
+			d.prefetch(round[i:min(i+engine.PrefetchBatch, len(round))])
 		}
 		d.done, d.todo = round[first:i], round[i+1:]
 		if !d.run(c) {

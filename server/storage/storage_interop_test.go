@@ -143,7 +143,7 @@ func TestInteropPeersLoadAndExtendAPaddedLog(t *testing.T) {
 		require.Equal(t, ":2", c.Say("INCR count"), peer)
 		c.Send("SHUTDOWN", "NOSAVE")
 		theirs.Wait()
-		require.Equal(t, ":3", say(servertest.Start(t, "--dir", dir, "--aof-load-truncated", "no").Dial(), "INCR count"), peer)
+		require.Equal(t, ":3", servertest.Start(t, "--dir", dir, "--aof-load-truncated", "no").Dial().Say("INCR count"), peer)
 	}
 }
 

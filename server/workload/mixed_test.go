@@ -19,6 +19,7 @@ import (
 	"moonbase/server/command"
 	"moonbase/server/config"
 	"moonbase/server/servertest"
+	"moonbase/server/storage"
 	"moonbase/server/workload"
 )
 
@@ -243,7 +244,7 @@ func (m *mixed) awaitSnapshots() {
 }
 
 func (m *mixed) checkFiles(dir string) {
-	paths := command.DataPaths(config.New())
+	paths := storage.DataPaths(config.New())
 	paths.Dir = dir
 	var report strings.Builder
 	require.NoError(m.t, persistence.Check(unlocked{}, paths, false, &report), "%s: %s", m.name, &report)

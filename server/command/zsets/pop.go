@@ -32,7 +32,7 @@ func popCommands() []*command.Spec {
 			Summary: "Returns random members, which may repeat if count is negative.", Run: zrandmemberCommand},
 		{Name: "zscan", Arity: -3, Flags: command.ReadOnly, Keys: command.FirstKey(command.RO | command.Access), Since: "2.8.0",
 			Syntax:  "key cursor [MATCH pattern] [COUNT count]",
-			Summary: "ScansKeyspace a sorted set's members and scores, a few at a time.", Run: zscanCommand},
+			Summary: "Walks a sorted set's members and scores, a few at a time.", Run: zscanCommand},
 	})
 }
 

@@ -1,4 +1,4 @@
-package server_test
+package network_test
 
 import (
 	"net"
