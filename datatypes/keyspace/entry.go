@@ -26,7 +26,7 @@ type entry struct {
 // timer is an entry's part in expiry.
 type timer struct {
 	deadline [2]uint32 // Unix milliseconds, or 0. Split to keep the struct at 12 bytes.
-	position uint32    // One more than the index in the shard's alarms, or 0.
+	position uint32    // One more than the index in the shard's expiry index, or 0.
 }
 
 type box struct {

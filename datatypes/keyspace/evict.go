@@ -38,7 +38,7 @@ const (
 type Evictor struct {
 	tx *Tx
 	evictionRules
-	census census
+	stripeWeights stripeWeights
 	// pool is in order of rank, so the next to go is last.
 	pool []candidate
 	// credit is how many samples have been taken for evictions still to come.
@@ -68,7 +68,7 @@ func (ks *Keyspace) Overhead() int64 {
 // Evict removes one key, as a transaction of its own. It never waits for a stripe.
 func (ev *Evictor) Evict() Eviction {
 	ev.loadRules()
-	ks, c, keys := ev.tx.ks, &ev.census, ev.evictable()
+	ks, c, keys := ev.tx.ks, &ev.stripeWeights, ev.evictable()
 	if keys == 0 {
 		return Exhausted
 	}
@@ -140,21 +140,21 @@ func (ev *Evictor) takeBest() *candidate {
 func (ev *Evictor) loadRules() {
 	ks := ev.tx.ks
 	if rules := (evictionRules{ks.access.policy.Load(), ks.eviction.spareRules.Load()}); rules != ev.evictionRules {
-		ev.evictionRules, ev.pool, ev.census = rules, ev.pool[:0], census{}
+		ev.evictionRules, ev.pool, ev.stripeWeights = rules, ev.pool[:0], stripeWeights{}
 	}
 }
 
-// evictCounted removes a key from the stripes of the census. Those that turn out
+// evictCounted removes a key from the stripes of the stripe weights. Those that turn out
 // to be locked or empty drop out of it, so this ends.
 func (ev *Evictor) evictCounted() bool {
-	ev.census.evictions++
+	ev.stripeWeights.evictions++
 	samples := ev.policy.Samples
-	batch := min(1+int(ev.census.keys/keysPerBatched), maxBatch, mostAhead*samples)
-	for ev.census.total() > 0 {
+	batch := min(1+int(ev.stripeWeights.keys/keysPerBatched), maxBatch, mostAhead*samples)
+	for ev.stripeWeights.total() > 0 {
 		if len(ev.pool) == 0 {
 			ev.credit = 0
 		}
-		for ; ev.credit < samples && ev.census.total() > 0; ev.credit += batch {
+		for ; ev.credit < samples && ev.stripeWeights.total() > 0; ev.credit += batch {
 			ev.sample(batch)
 		}
 		ev.credit = max(ev.credit-samples, 0)
@@ -203,21 +203,21 @@ func (ev *Evictor) lock(stripe int) bool {
 		}
 		tx.release()
 	}
-	ev.census.metLock = true
+	ev.stripeWeights.metLock = true
 	return false
 }
 
 // sample offers the pool n keys of one stripe, which is chosen by its share of
 // all the keys that may go.
 func (ev *Evictor) sample(n int) {
-	stripe := ev.census.pick()
+	stripe := ev.stripeWeights.pick()
 	if !ev.lock(stripe) {
-		ev.census.drop(stripe)
+		ev.stripeWeights.drop(stripe)
 		return
 	}
 	defer ev.tx.release()
 	if !ev.offerFrom(stripe, n) {
-		ev.census.drop(stripe)
+		ev.stripeWeights.drop(stripe)
 	}
 }
 
@@ -246,7 +246,7 @@ func (ev *Evictor) pick(stripe int, found []*entry, n int) (db int, _ []*entry) 
 	skip := rand.IntN(total)
 	// A shard may turn out to have none, so it may take a second lap to find a key.
 	for range 2 {
-		for _, db := range ev.census.databases {
+		for _, db := range ev.stripeWeights.databases {
 			s := &ev.tx.ks.databases[db].shards[stripe]
 			if size := ev.size(s); skip >= size {
 				skip -= size
@@ -300,7 +300,7 @@ func (ev *Evictor) appendSamples(s *shard, found []*entry, n int) []*entry {
 	switch {
 	case ev.policy.VolatileOnly: // Each is picked by itself, since neighbours in the list are alike.
 		for range n {
-			found = append(found, s.alarms.at(rand.IntN(s.alarms.count)))
+			found = append(found, s.expiryIndex.at(rand.IntN(s.expiryIndex.count)))
 		}
 		return found
 	case n == 1:

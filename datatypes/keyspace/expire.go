@@ -24,9 +24,9 @@ func (tx *Tx) schedule(at place, e *entry) {
 		return
 	}
 	s, due := at.shard(), e.due()
-	before := s.alarms.memory()
-	s.alarms.schedule(e, due)
-	if grown := s.alarms.memory() - before; grown != 0 {
+	before := s.expiryIndex.memory()
+	s.expiryIndex.schedule(e, due)
+	if grown := s.expiryIndex.memory() - before; grown != 0 {
 		tx.deltaOf(at.database).memory += grown
 	}
 	next := &tx.ks.stripes[at.stripe].nextDue
@@ -144,16 +144,16 @@ func (tx *Tx) sweepStripe(stripe int) (more bool) {
 	}
 	budget, next := sweepBatch, NoDeadline
 	for index, d := range tx.ks.databases {
-		alarms := &d.shards[stripe].alarms
-		for ; budget > 0 && tx.hasPassed(alarms.next()); budget-- {
-			alarms.ring(func(e *entry, due int64) {
+		expiryIndex := &d.shards[stripe].expiryIndex
+		for ; budget > 0 && tx.hasPassed(expiryIndex.next()); budget-- {
+			expiryIndex.visitEarliest(func(e *entry, due int64) {
 				if budget > 0 && tx.hasPassed(due) {
 					_, work := tx.DB(index).expireSome(place{d, stripe, dict.Hash(e.Key())}, e, budget)
 					budget -= work
 				}
 			})
 		}
-		next = earlier(next, alarms.next())
+		next = earlier(next, expiryIndex.next())
 	}
 	tx.ks.stripes[stripe].nextDue.Store(next)
 	return budget <= 0

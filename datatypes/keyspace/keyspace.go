@@ -109,7 +109,7 @@ type database struct {
 	shards                 [Stripes]shard
 	keys, volatile, memory atomic.Int64
 	_                      cpu.CacheLinePad
-	vacant                 vacancies
+	empty                  emptyStripes
 	isInUse                atomic.Bool
 	// capture is set while a snapshot reads this database.
 	capture atomic.Pointer[capture]

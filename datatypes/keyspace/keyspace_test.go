@@ -56,7 +56,7 @@ func (f *fixture) lockAll(t *testing.T) *Tx {
 	return tx
 }
 
-// contents describes every key, and checks the counters and alarms on the way.
+// contents describes every key, and checks the counters and expiry index on the way.
 func contents(t *testing.T, tx *Tx) map[string]string {
 	all := map[string]string{}
 	for index, d := range tx.ks.databases {
@@ -73,13 +73,13 @@ func contents(t *testing.T, tx *Tx) map[string]string {
 				}
 				if e.due() != NoDeadline {
 					due++
-					at := alarmOf(e)
-					require.True(t, s.alarms.at(at) == e && s.alarms.blocks[at/blockAlarms].own <= e.due() && tx.ks.stripes[i].nextDue.Load() <= e.due())
+					at := indexPosition(e)
+					require.True(t, s.expiryIndex.at(at) == e && s.expiryIndex.blocks[at/blockAlarms].own <= e.due() && tx.ks.stripes[i].nextDue.Load() <= e.due())
 				}
 				all[fmt.Sprint(index, " ", string(e.Key()))] = fmt.Sprint(e.deadline(), describe(e))
 			}
-			if s.alarms.count != due {
-				require.Fail(t, "stray alarms")
+			if s.expiryIndex.count != due {
+				require.Fail(t, "stray expiryIndex")
 			}
 		}
 		pending := tx.deltaOf(d)

@@ -27,9 +27,9 @@ type LoaderPart struct {
 
 // gathered is one part's keys for one shard. Only its last page may have room.
 type gathered struct {
-	last                           *page
-	room                           []hashed
-	keys, volatile, memory, alarms int
+	last                                *page
+	room                                []hashed
+	keys, volatile, memory, expiryIndex int
 }
 
 // pageKeys makes a page fill 512 bytes.
@@ -105,7 +105,7 @@ func (p *LoaderPart) Add(db int, key []byte, t value.Type, v value.Value, deadli
 		g.volatile++
 	}
 	if e.due() != NoDeadline {
-		g.alarms++
+		g.expiryIndex++
 	}
 	return nil
 }
@@ -145,11 +145,11 @@ func (d *database) build(stripe int, sources []*[Stripes]gathered) error {
 	var keys, volatile, memory, timed int
 	for _, source := range sources {
 		g := &source[stripe]
-		keys, volatile, memory, timed = keys+g.keys, volatile+g.volatile, memory+g.memory, timed+g.alarms
+		keys, volatile, memory, timed = keys+g.keys, volatile+g.volatile, memory+g.memory, timed+g.expiryIndex
 	}
 	s := &d.shards[stripe]
 	s.table.Reserve(keys)
-	s.alarms.reserve(timed)
+	s.expiryIndex.reserve(timed)
 	for _, source := range sources {
 		g := &source[stripe]
 		for n := pageKeys - len(g.room); g.last != nil; g.last, n = g.last.previous, pageKeys {
@@ -158,8 +158,8 @@ func (d *database) build(stripe int, sources []*[Stripes]gathered) error {
 					return fmt.Errorf("key %.200q occurs twice", k.entry.Key())
 				}
 			}
-			if g.alarms > 0 {
-				s.alarms.scheduleAll(g.last.keys[:n])
+			if g.expiryIndex > 0 {
+				s.expiryIndex.scheduleAll(g.last.keys[:n])
 			}
 		}
 	}
@@ -169,7 +169,7 @@ func (d *database) build(stripe int, sources []*[Stripes]gathered) error {
 	return nil
 }
 
-func (a *alarms) scheduleAll(keys []hashed) {
+func (a *expiryIndex) scheduleAll(keys []hashed) {
 	var due [pageKeys]int64
 	for i, k := range keys { // In a loop of their own, the cache misses overlap.
 		due[i] = k.entry.due()
@@ -188,8 +188,8 @@ func (tx *Tx) Install(l *Loader) {
 			continue
 		}
 		for stripe := range d.shards {
-			if next, s := &tx.ks.stripes[stripe].nextDue, &d.shards[stripe]; s.alarms.count > 0 {
-				next.Store(earlier(next.Load(), s.alarms.next()))
+			if next, s := &tx.ks.stripes[stripe].nextDue, &d.shards[stripe]; s.expiryIndex.count > 0 {
+				next.Store(earlier(next.Load(), s.expiryIndex.next()))
 			}
 		}
 		tx.DB(index).install(d, "flushdb")

@@ -123,7 +123,7 @@ func (tx *Tx) openEdit(at place, e *entry) *value.Value {
 	}
 	if v.Large == nil {
 		v.Packed = append(tx.scratch[:0], v.Packed...)
-	} else if at.preserve(e); tx.undo.enabled {
+	} else if at.beforeWrite(e); tx.undo.enabled {
 		tx.save(at, e)
 		tx.edit.Undo = &tx.undo
 	}
@@ -165,7 +165,7 @@ func (db DB) closeEdit(at place, e *entry, key []byte, t value.Type, event strin
 // store makes the key hold v, in old's allocation if that fits.
 func (db DB) store(at place, old *entry, key []byte, t value.Type, v value.Value, deadline int64) *entry {
 	tx := db.tx
-	at.preserve(old)
+	at.beforeWrite(old)
 	if old != nil && old.canHold(t, v, deadline) {
 		tx.save(at, old)
 		tx.overwrite(at, old, v, deadline)
@@ -193,7 +193,7 @@ func (db DB) store(at place, old *entry, key []byte, t value.Type, v value.Value
 }
 
 func (db DB) remove(at place, e *entry) {
-	at.preserve(e)
+	at.beforeWrite(e)
 	db.tx.replace(at, e, nil)
 	if db.tx.undo.enabled {
 		db.tx.undo.add(0, undoStep{place: at, old: e})
@@ -255,12 +255,12 @@ func (db DB) install(d *database, event string) {
 }
 
 // replace and overwrite are the two ways in which a shard changes, forwards or
-// in undo. They keep the counters and the alarms right.
+// in undo. They keep the counters and the expiry index right.
 func (tx *Tx) replace(at place, old, next *entry) {
 	s := at.shard()
 	before := s.overhead()
 	if s.table.Len() == 0 {
-		at.database.vacant.remove(at.stripe)
+		at.database.empty.remove(at.stripe)
 	}
 	s.replace(at.hash, old, next)
 	tx.noteForEviction(at, old, next)

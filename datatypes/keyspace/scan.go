@@ -12,26 +12,26 @@ import (
 // 2^53, so Lua and JavaScript can hold it.
 const positionBits = 32
 
-// vacancies is a set of stripes where a database has no key, so that a walk of a
+// emptyStripes is a set of stripes where a database has no key, so that a walk of a
 // small database can pass them over. Walks add stripes and writers remove them,
 // each under the stripe's lock. A key that comes and goes thus costs nothing here.
-type vacancies struct {
+type emptyStripes struct {
 	bits [Stripes / 64]atomic.Uint64
 	// fullest is the most keys that a stripe had when the database had keysThen. Only
 	// RandomKey uses these, under every lock. It counts again after picksLeft.
 	fullest, keysThen, picksLeft int
 }
 
-func (v *vacancies) add(stripe int) { v.bits[stripe/64].Or(1 << (stripe % 64)) }
+func (v *emptyStripes) add(stripe int) { v.bits[stripe/64].Or(1 << (stripe % 64)) }
 
-func (v *vacancies) remove(stripe int) {
+func (v *emptyStripes) remove(stripe int) {
 	if word, bit := &v.bits[stripe/64], uint64(1)<<(stripe%64); word.Load()&bit != 0 {
 		word.And(^bit)
 	}
 }
 
 // after returns the next stripe that may have keys, or Stripes.
-func (v *vacancies) after(stripe int) int {
+func (v *emptyStripes) after(stripe int) int {
 	for stripe++; stripe < Stripes; stripe = (stripe/64 + 1) * 64 {
 		if others := ^v.bits[stripe/64].Load() >> (stripe % 64); others != 0 {
 			return stripe + bits.TrailingZeros64(others)
@@ -60,7 +60,7 @@ func (db DB) Scan(cursor uint64, count int, visit func(Item)) (uint64, error) {
 		d := tx.ks.databases[db.index]
 		table := &d.shards[stripe].table
 		if table.Len() == 0 {
-			d.vacant.add(stripe)
+			d.empty.add(stripe)
 		}
 		found = found[:0]
 		if position == 0 && table.Len() <= count {
@@ -75,7 +75,7 @@ func (db DB) Scan(cursor uint64, count int, visit func(Item)) (uint64, error) {
 		count -= len(found)
 		db.visitLive(found, visit)
 		// Under any lock, no walk that holds them all can have emptied a stripe and yet undo that.
-		next := d.vacant.after(stripe)
+		next := d.empty.after(stripe)
 		if own {
 			if next > stripe+1 { // To pass a stripe over is to see the deletions there.
 				tx.seen = tx.ks.options.Journal.End()
@@ -137,7 +137,7 @@ func (db DB) RandomKey() Item {
 // One that has just outgrown all others gets less than its share, for a few picks.
 func (d *database) randomTable(keys int) (picked *dict.Table[*entry]) {
 	const picksPerCount, mostTries = 32, 16
-	v := &d.vacant
+	v := &d.empty
 	similar := max(keys-v.keysThen, v.keysThen-keys) <= keys/16
 	if v.picksLeft--; v.picksLeft >= 0 && similar && v.fullest*Stripes <= mostTries*keys {
 		for {

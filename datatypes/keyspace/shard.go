@@ -8,8 +8,8 @@ import (
 
 // shard holds the keys of one database that fall in one stripe.
 type shard struct {
-	table  dict.Table[*entry]
-	alarms alarms
+	table       dict.Table[*entry]
+	expiryIndex expiryIndex
 	// evictable is nil unless eviction has found few keys here that it may take.
 	evictable *evictionIndex
 }
@@ -18,7 +18,7 @@ const databaseSize = int(unsafe.Sizeof(database{}))
 
 // overhead is the memory of the shard's own structures.
 func (s *shard) overhead() int {
-	return s.table.Memory() + s.alarms.memory()
+	return s.table.Memory() + s.expiryIndex.memory()
 }
 
 // replace puts next in the place of old. Either may be nil.
@@ -28,14 +28,14 @@ func (s *shard) replace(hash uint64, old, next *entry) {
 		s.table.Add(hash, next)
 	case next == nil:
 		s.table.Delete(hash, old)
-		s.alarms.remove(old)
+		s.expiryIndex.remove(old)
 	default:
 		s.table.Replace(hash, old, next)
-		if i := alarmOf(old); i >= 0 && next.has(flagTimer) {
+		if i := indexPosition(old); i >= 0 && next.has(flagTimer) {
 			old.timer().position = 0
-			s.alarms.set(i, next)
+			s.expiryIndex.set(i, next)
 		} else {
-			s.alarms.remove(old)
+			s.expiryIndex.remove(old)
 		}
 	}
 }

@@ -26,17 +26,17 @@ type Snapshot struct {
 	// left is the shards that the walk has yet to finish, the next one first.
 	left []shardOf
 	// blocked counts the shards in a row whose lock was not to be had.
-	blocked   int
-	overtaken func(db int, it Item)
-	abandoned atomic.Bool
-	loan      atomic.Pointer[loan]
+	blocked       int
+	overtaken     func(db int, it Item)
+	abandoned     atomic.Bool
+	unlockedVisit atomic.Pointer[unlockedVisit]
 }
 
 // LargeItem is the Memory from which a visit takes too long to hold a shared lock.
 const LargeItem = 64 << 10
 
-// loan is the large entries that are being visited without their lock.
-type loan struct {
+// unlockedVisit is the large entries that are being visited without their lock.
+type unlockedVisit struct {
 	entries []*entry
 	// copies are what is visited, since even a read changes an entry's header.
 	copies   []box
@@ -127,24 +127,24 @@ func (s *Snapshot) Step(visit func(db int, it Item)) (more bool) {
 		}
 	}
 	s.tx.finish()
-	if l := s.loan.Load(); l != nil {
+	if l := s.unlockedVisit.Load(); l != nil {
 		for i := range l.copies {
 			visit(next.capture.size.DB, Item{entry: &l.copies[i].entry})
 		}
-		s.loan.Store(nil)
+		s.unlockedVisit.Store(nil)
 		close(l.returned)
 	}
 	return true
 }
 
-// borrow puts off the visit of e, which is a box, until the end of the step.
-func (s *Snapshot) borrow(e *entry) {
-	l := loan{returned: make(chan struct{})}
-	if earlier := s.loan.Load(); earlier != nil {
+// visitLater puts off the visit of e, which is a box, until the end of the step.
+func (s *Snapshot) visitLater(e *entry) {
+	l := unlockedVisit{returned: make(chan struct{})}
+	if earlier := s.unlockedVisit.Load(); earlier != nil {
 		l = *earlier
 	}
 	l.entries, l.copies = append(l.entries, e), append(l.copies, *e.box())
-	s.loan.Store(&l)
+	s.unlockedVisit.Store(&l)
 }
 
 // lock returns how many steps to take under the stripe's lock, or 0 if it was not had.
@@ -188,7 +188,7 @@ func (c *capture) walk(stripe int, visit func(db int, it Item)) (done bool) {
 			if keys++; e.has(flagCaptured) {
 				e.meta &^= flagCaptured
 			} else if bytes += e.memory(); e.memory() >= LargeItem {
-				c.snapshot.borrow(e)
+				c.snapshot.visitLater(e)
 			} else {
 				visit(c.size.DB, Item{entry: e})
 			}
@@ -210,16 +210,16 @@ func (at place) awaiting() *capture {
 	return nil
 }
 
-// preserve comes before any change to e, and before undo saves it: an entry that
+// beforeWrite comes before any change to e, and before undo saves it: an entry that
 // is restored must keep its mark.
-func (at place) preserve(e *entry) {
+func (at place) beforeWrite(e *entry) {
 	if c := at.database.capture.Load(); c != nil && e != nil {
-		c.preserve(at, e)
+		c.beforeWrite(at, e)
 	}
 }
 
-func (c *capture) preserve(at place, e *entry) {
-	if l := c.snapshot.loan.Load(); l != nil && slices.Contains(l.entries, e) {
+func (c *capture) beforeWrite(at place, e *entry) {
+	if l := c.snapshot.unlockedVisit.Load(); l != nil && slices.Contains(l.entries, e) {
 		<-l.returned
 	}
 	if at.awaiting() != nil && !e.has(flagCaptured) {

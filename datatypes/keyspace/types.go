@@ -28,7 +28,7 @@ func (db DB) PutString(key, b []byte, deadline int64, event string) {
 	if len(b) > value.MaxPacked && !db.tx.undo.enabled {
 		// New memory for a long string costs more than all the rest of the command.
 		if at, e := db.find(key); typeOf(e) == value.String && str.HasRoom(e.value(), len(b)) {
-			at.preserve(e)
+			at.beforeWrite(e)
 			db.Put(key, value.String, str.Overwrite(e.value(), b), deadline, event)
 			return
 		}

@@ -130,7 +130,7 @@ func (tx *Tx) save(at place, e *entry) {
 
 func (tx *Tx) restoreImage(at place, e *entry, image []byte) {
 	tx.count(at, e, -1)
-	alarm := alarmOf(e)
+	alarm := indexPosition(e)
 	e.restore(image)
 	if e.has(flagTimer) {
 		e.timer().position = uint32(alarm + 1)

@@ -13,7 +13,7 @@ import (
 
 func TestAlarmsRingForAllThatIsDue(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	var a alarms
+	var a expiryIndex
 	var live []*entry
 	for now := int64(1); now < 6000; now++ {
 		for range random.IntN(8) * int(now/1000+1) % 7 { // The list grows and shrinks by turns.
@@ -35,14 +35,14 @@ func TestAlarmsRingForAllThatIsDue(t *testing.T) {
 		}
 
 		for a.count > 0 && a.next() <= now {
-			a.ring(func(e *entry, due int64) {
+			a.visitEarliest(func(e *entry, due int64) {
 				if due <= now {
 					a.remove(e)
 				}
 			})
 		}
 		live = slices.DeleteFunc(live, func(e *entry) bool {
-			if i := alarmOf(e); (i < 0) != (e.due() <= now) || i >= 0 && a.at(i) != e {
+			if i := indexPosition(e); (i < 0) != (e.due() <= now) || i >= 0 && a.at(i) != e {
 				t.Fatalf("at %d, an entry that is due at %d has place %d", now, e.due(), i)
 			}
 			return e.due() <= now

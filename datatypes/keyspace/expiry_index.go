@@ -6,13 +6,13 @@ import (
 	"unsafe"
 )
 
-// alarms lists the entries of a shard that have a deadline, in no order, and
+// expiry index lists the entries of a shard that have a deadline, in no order, and
 // finds those that are due. Only each block of the list has a time. The blocks form
 // an implicit tree, in which each also knows the earliest time from itself down.
 //
-// An alarm may ring early: pushing a deadline back, as leases and limiters do on
+// An alarm may visitEarliest early: pushing a deadline back, as leases and limiters do on
 // every call, leaves the times alone, and a block's is set again when it rings.
-type alarms struct {
+type expiryIndex struct {
 	blocks []alarmBlock
 	count  int
 }
@@ -29,27 +29,27 @@ const (
 	never       = math.MaxInt64
 )
 
-func (a *alarms) memory() int { return cap(a.blocks) * int(unsafe.Sizeof(alarmBlock{})) }
+func (a *expiryIndex) memory() int { return cap(a.blocks) * int(unsafe.Sizeof(alarmBlock{})) }
 
-func (a *alarms) reserve(n int) { a.blocks = slices.Grow(a.blocks, (n+blockAlarms-1)/blockAlarms) }
+func (a *expiryIndex) reserve(n int) { a.blocks = slices.Grow(a.blocks, (n+blockAlarms-1)/blockAlarms) }
 
-func (a *alarms) at(i int) *entry { return a.blocks[i/blockAlarms].entries[i%blockAlarms] }
+func (a *expiryIndex) at(i int) *entry { return a.blocks[i/blockAlarms].entries[i%blockAlarms] }
 
-// alarmOf returns the place of e in its shard's alarms, or -1.
-func alarmOf(e *entry) int {
+// indexPosition returns the place of e in its shard's expiry index, or -1.
+func indexPosition(e *entry) int {
 	if !e.has(flagTimer) {
 		return -1
 	}
 	return int(e.timer().position) - 1
 }
 
-func (a *alarms) set(i int, e *entry) {
+func (a *expiryIndex) set(i int, e *entry) {
 	a.blocks[i/blockAlarms].entries[i%blockAlarms] = e
 	e.timer().position = uint32(i + 1)
 }
 
 // next is no later than any entry is due, or NoDeadline if there is none.
-func (a *alarms) next() int64 {
+func (a *expiryIndex) next() int64 {
 	if a.count == 0 {
 		return NoDeadline
 	}
@@ -57,12 +57,12 @@ func (a *alarms) next() int64 {
 }
 
 // schedule makes sure that an alarm rings for e no later than at.
-func (a *alarms) schedule(e *entry, at int64) {
+func (a *expiryIndex) schedule(e *entry, at int64) {
 	if at == NoDeadline {
 		a.remove(e)
 		return
 	}
-	i := alarmOf(e)
+	i := indexPosition(e)
 	if i < 0 {
 		if i = a.count; i%blockAlarms == 0 {
 			a.addBlock()
@@ -73,15 +73,15 @@ func (a *alarms) schedule(e *entry, at int64) {
 	a.advance(i/blockAlarms, at)
 }
 
-func (a *alarms) addBlock() {
+func (a *expiryIndex) addBlock() {
 	if n := len(a.blocks); n == cap(a.blocks) { // Grow by less than append would: there are many lists.
 		a.blocks = append(slices.Grow([]alarmBlock(nil), n+n/16+1), a.blocks...)
 	}
 	a.blocks = append(a.blocks, alarmBlock{own: never, earliest: never})
 }
 
-// advance makes a block ring no later than at.
-func (a *alarms) advance(block int, at int64) {
+// advance makes a block visitEarliest no later than at.
+func (a *expiryIndex) advance(block int, at int64) {
 	a.blocks[block].own = min(a.blocks[block].own, at)
 	for ; at < a.blocks[block].earliest; block = (block - 1) / treeWays { // The root is its own parent.
 		a.blocks[block].earliest = at
@@ -89,8 +89,8 @@ func (a *alarms) advance(block int, at int64) {
 }
 
 // remove gives e's place to the last entry.
-func (a *alarms) remove(e *entry) {
-	i := alarmOf(e)
+func (a *expiryIndex) remove(e *entry) {
+	i := indexPosition(e)
 	if i < 0 {
 		return
 	}
@@ -112,7 +112,7 @@ func (a *alarms) remove(e *entry) {
 	}
 }
 
-func (a *alarms) setTime(block int, at int64) {
+func (a *expiryIndex) setTime(block int, at int64) {
 	for a.blocks[block].own = at; ; block = (block - 1) / treeWays {
 		b := &a.blocks[block]
 		before := b.earliest
@@ -126,9 +126,9 @@ func (a *alarms) setTime(block int, at int64) {
 	}
 }
 
-// ring calls visit for the entries of the block whose time is next, and then sets
+// visitEarliest calls visit for the entries of the block whose time is next, and then sets
 // that time again. visit may remove the entry that it is given.
-func (a *alarms) ring(visit func(e *entry, due int64)) {
+func (a *expiryIndex) visitEarliest(visit func(e *entry, due int64)) {
 	block := 0
 	for at := a.blocks[0].earliest; a.blocks[block].own != at; {
 		for block = block*treeWays + 1; a.blocks[block].earliest != at; {

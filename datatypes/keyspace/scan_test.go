@@ -8,7 +8,7 @@ import (
 )
 
 func TestVacanciesArePassedOver(t *testing.T) {
-	var v vacancies
+	var v emptyStripes
 	for stripe := range Stripes {
 		v.add(stripe)
 	}

@@ -5,10 +5,10 @@ import (
 	"slices"
 )
 
-// census is how the keys that may be evicted were lately spread over the stripes.
+// stripeWeights is how the keys that may be evicted were lately spread over the stripes.
 // Picking a stripe by its share keeps a sample fair when one {tag} has most of
 // the keys, and quick when only a few stripes have any. Writers pay nothing for it.
-type census struct {
+type stripeWeights struct {
 	// upTo[i] is the weight of stripe i and those before it.
 	upTo [Stripes]int64
 	// databases are those that had such keys.
@@ -23,22 +23,22 @@ type census struct {
 }
 
 // isStale reports whether an eighth of the keys may have come or gone. If as many
-// were dropped, the census serves for only a few evictions, so that a stripe that
+// were dropped, the stripe weights serves for only a few evictions, so that a stripe that
 // is often locked is not spared for it.
-func (c *census) isStale(keys int64, now uint32) bool {
+func (c *stripeWeights) isStale(keys int64, now uint32) bool {
 	const few = 32
 	return now != c.taken || 8*max(c.evictions, keys-c.keys, c.keys-keys) >= c.keys ||
 		8*c.dropped >= c.keys && c.evictions >= few
 }
 
-func (c *census) total() int64 { return c.upTo[Stripes-1] }
+func (c *stripeWeights) total() int64 { return c.upTo[Stripes-1] }
 
-func (c *census) pick() int {
+func (c *stripeWeights) pick() int {
 	stripe, _ := slices.BinarySearch(c.upTo[:], 1+rand.Int64N(c.total()))
 	return stripe
 }
 
-func (c *census) weight(stripe int) int64 {
+func (c *stripeWeights) weight(stripe int) int64 {
 	if stripe == 0 {
 		return c.upTo[0]
 	}
@@ -46,7 +46,7 @@ func (c *census) weight(stripe int) int64 {
 }
 
 // drop forgets a stripe that has turned out to be locked, or to have no such keys.
-func (c *census) drop(stripe int) {
+func (c *stripeWeights) drop(stripe int) {
 	weight := c.weight(stripe)
 	c.dropped += weight
 	for i := stripe; i < Stripes; i++ {
@@ -54,10 +54,10 @@ func (c *census) drop(stripe int) {
 	}
 }
 
-// resetCensus leaves a census of no stripe, over the databases that have keys to evict.
+// resetCensus leaves a stripe weights of no stripe, over the databases that have keys to evict.
 func (ev *Evictor) resetCensus() {
-	ks, c := ev.tx.ks, &ev.census
-	*c = census{databases: c.databases[:0], taken: ks.access.clock.Load()}
+	ks, c := ev.tx.ks, &ev.stripeWeights
+	*c = stripeWeights{databases: c.databases[:0], taken: ks.access.clock.Load()}
 	for i, d := range *ks.committed.Load() {
 		if ev.evictableIn(d) > 0 {
 			c.databases = append(c.databases, i)
@@ -69,7 +69,7 @@ func (ev *Evictor) resetCensus() {
 func (ev *Evictor) takeCensus(keys int64) {
 	ev.tx.ks.eviction.unwritten.Store(true)
 	ev.resetCensus()
-	c := &ev.census
+	c := &ev.stripeWeights
 	var total int64
 	for i := range Stripes {
 		if ev.mayHaveKeys(i) && ev.lock(i) {
@@ -88,9 +88,9 @@ func (ev *Evictor) mayHaveKeys(stripe int) bool {
 	return !ev.policy.VolatileOnly || ev.tx.ks.stripes[stripe].nextDue.Load() != NoDeadline
 }
 
-// weight is the size of a locked stripe, over the databases of the census.
+// weight is the size of a locked stripe, over the databases of the stripe weights.
 func (ev *Evictor) weight(stripe int) (total int) {
-	for _, db := range ev.census.databases {
+	for _, db := range ev.stripeWeights.databases {
 		total += ev.size(&ev.tx.ks.databases[db].shards[stripe])
 	}
 	return total
@@ -102,7 +102,7 @@ func (ev *Evictor) size(s *shard) int {
 		return index.entries.Len()
 	}
 	if ev.policy.VolatileOnly {
-		return s.alarms.count
+		return s.expiryIndex.count
 	}
 	return s.table.Len()
 }
@@ -121,10 +121,10 @@ func (ks *Keyspace) AverageTTL(db int) int64 {
 		if ks.stripes[stripe].nextDue.Load() == NoDeadline || !tx.tryLock(stripe) {
 			continue
 		}
-		if alarms := &ks.databases[db].shards[stripe].alarms; alarms.count > 0 {
-			if left := alarms.at(rand.IntN(alarms.count)).deadline() - tx.Now(); left > 0 {
-				sum += float64(left) * float64(alarms.count)
-				weights += float64(alarms.count)
+		if expiryIndex := &ks.databases[db].shards[stripe].expiryIndex; expiryIndex.count > 0 {
+			if left := expiryIndex.at(rand.IntN(expiryIndex.count)).deadline() - tx.Now(); left > 0 {
+				sum += float64(left) * float64(expiryIndex.count)
+				weights += float64(expiryIndex.count)
 				found++
 			}
 		}
