@@ -21,11 +21,7 @@ func (v *version) claims() map[claim]int {
 	if v.library != nil {
 		return libraryClaims(v.library)
 	}
-	lines := map[claim]int{}
-	for _, command := range v.commands {
-		lines[claim{"command", command.Name}] = command.line
-	}
-	return lines
+	return v.lines
 }
 
 func libraryClaims(library *scripting.Library) map[claim]int {

@@ -23,7 +23,6 @@ type Command struct {
 
 	grammar  grammar
 	callback *scripting.Callback
-	line     int // Where the module registers it.
 }
 
 // AppendKeyIndexes appends the positions of the keys in args, whose first word

@@ -50,6 +50,46 @@ func field[T any](f *fields, name, kind string) (value T, given bool) {
 	return value, ok
 }
 
+// required is field for one that must be there.
+func required[T any](f *fields, name, kind string) T {
+	value, given := field[T](f, name, kind)
+	if !given {
+		f.failf("'%s' is missing", name)
+	}
+	return value
+}
+
+// name takes out the field "name". It returns nothing if that breaks the rule.
+func (f *fields) name(valid *regexp.Regexp, rule string) string {
+	name, _ := field[string](f, "name", "a string")
+	if !valid.MatchString(name) {
+		f.failf("'name' %s", rule)
+		return ""
+	}
+	return name
+}
+
+// strings takes out a field that is to be a list of strings.
+func (f *fields) strings(name string) (list []string, given bool) {
+	items, given := field[[]any](f, name, "a list of strings")
+	for _, item := range items {
+		text, ok := item.(string)
+		if !ok {
+			f.failf("'%s' must be a list of strings", name)
+		}
+		list = append(list, text)
+	}
+	return list, given
+}
+
+// subject names a declaration for an error: by its name, or else by the function that made it.
+func subject(kind, name string) string {
+	if name == "" {
+		return "redis.register_" + kind
+	}
+	return kind + " '" + name + "'"
+}
+
 // finish returns the first fault. A misspelt field comes first, since it often causes the others.
 func (f *fields) finish() error {
 	if len(f.unread) > 0 {
@@ -61,16 +101,10 @@ func (f *fields) finish() error {
 // declareCommand checks the table given to redis.register_command.
 func declareCommand(declaration scripting.Declaration) (*Command, error) {
 	f := readFields(declaration.Fields)
-	c := &Command{Flags: scripting.Rollback, callback: declaration.Callback, line: declaration.Line}
-	name, _ := field[string](f, "name", "a string")
-	if !validName.MatchString(name) {
-		f.failf("'name' %s", nameRule)
-	}
-	c.Name = strings.ToLower(name)
+	c := &Command{Flags: scripting.Rollback, callback: declaration.Callbacks["callback"]}
+	c.Name = strings.ToLower(f.name(validName, nameRule))
 	c.Summary, _ = field[string](f, "summary", "a string")
-	if _, given := field[scripting.LuaFunction](f, "callback", "a function"); !given {
-		f.failf("'callback' is missing")
-	}
+	required[scripting.LuaFunction](f, "callback", "a function")
 
 	flags, _ := field[[]any](f, "flags", "a list")
 	for _, item := range flags {
@@ -84,10 +118,7 @@ func declareCommand(declaration scripting.Declaration) (*Command, error) {
 
 	args, _ := field[[]any](f, "args", "a list")
 	if err := cmp.Or(f.finish(), c.declareArgs(args)); err != nil {
-		if validName.MatchString(name) {
-			return nil, fmt.Errorf("command '%s': %w", c.Name, err)
-		}
-		return nil, fmt.Errorf("redis.register_command: %w", err)
+		return nil, fmt.Errorf("%s: %w", subject("command", c.Name), err)
 	}
 	return c, nil
 }
@@ -98,7 +129,7 @@ func (c *Command) declareArgs(tables []any) (err error) {
 	}
 	for i, table := range tables {
 		arg, err := declareArg(i, table)
-		if err != nil && validName.MatchString(arg.Name) {
+		if err != nil && arg.Name != "" {
 			return fmt.Errorf("argument '%s': %w", arg.Name, err)
 		} else if err != nil {
 			return fmt.Errorf("argument %d: %w", i+1, err)
@@ -114,10 +145,7 @@ func (c *Command) declareArgs(tables []any) (err error) {
 
 func declareArg(index int, table any) (Arg, error) {
 	f := readFields(table)
-	var a Arg
-	if a.Name, _ = field[string](f, "name", "a string"); !validName.MatchString(a.Name) {
-		f.failf("'name' %s", nameRule)
-	}
+	a := Arg{Name: f.name(validName, nameRule)}
 	a.Summary, _ = field[string](f, "summary", "a string")
 	if name, given := field[string](f, "type", "a string"); given {
 		known := slices.Index(argTypeNames, strings.ToLower(name))

@@ -29,6 +29,7 @@ type fixture struct {
 
 	mu       sync.Mutex
 	commands map[string]*Command
+	declared Declared
 	log      bytes.Buffer
 }
 
@@ -61,7 +62,7 @@ func (f *fixture) options() Options {
 			commands := declared.Commands
 			f.mu.Lock()
 			defer f.mu.Unlock()
-			f.commands = map[string]*Command{}
+			f.commands, f.declared = map[string]*Command{}, declared
 			for _, command := range commands {
 				f.commands[command.Name] = command
 			}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -23,8 +22,11 @@ type version struct {
 	err     error                 // As "file:line: cause". If set, the fields below mean nothing.
 
 	commands []*Command
+	triggers []*Trigger
+	timers   []*Timer
 	spares   []keyspace.SpareRule
 	library  *scripting.Library
+	lines    map[claim]int // Where each name is registered.
 	// silent counts the required files that returned no value.
 	silent int
 }
@@ -32,7 +34,7 @@ type version struct {
 // load compiles a module and runs its top level.
 func load(runtime *scripting.Runtime, files *folder, name string, main sourceName) *version {
 	src := files.read(main)
-	v := &version{main: main, file: src.file, sources: map[sourceName]source{main: src}}
+	v := &version{main: main, file: src.file, sources: map[sourceName]source{main: src}, lines: map[claim]int{}}
 	switch code := strings.TrimLeft(src.code, " \t\r\n"); {
 	case src.fault != "":
 		v.err = v.errorAt(1, src.fault)
@@ -54,34 +56,60 @@ func (v *version) loadCommands(runtime *scripting.Runtime, files *folder, name s
 		Code:    v.sources[v.main].code,
 		Timeout: loadTimeout,
 		Require: func(name string) (file, code string, err error) { return v.require(files, name) },
-		Declare: func(declaration scripting.Declaration) error {
-			command, err := declareCommand(declaration)
-			if err != nil {
-				return err
-			}
-			if slices.ContainsFunc(v.commands, func(c *Command) bool { return c.Name == command.Name }) {
-				return fmt.Errorf("command '%s' is registered twice", command.Name)
-			}
-			command.Module = name
-			v.commands = append(v.commands, command)
-			return nil
-		},
-		Spare: func(fields any) error {
-			rule, err := declareSpare(fields)
-			if err == nil {
-				v.spares = append(v.spares, rule)
-			}
-			return err
-		},
+		Declare: func(declaration scripting.Declaration) error { return v.declare(name, declaration) },
 	})
 	if err != nil {
 		return err
 	}
 	// A file that returns a value is there to be required.
-	if len(v.commands) == 0 && len(v.spares) == 0 && !loaded.Returned {
-		return v.errorAt(1, "the file never calls redis.register_command")
+	if len(v.claims()) == 0 && len(v.spares) == 0 && !loaded.Returned {
+		return v.errorAt(1, "the file never calls redis.register_command, redis.register_trigger or redis.register_timer")
 	}
 	v.silent = loaded.SilentRequires
+	return nil
+}
+
+// declare checks one declaration of the module called name, and keeps it.
+func (v *version) declare(name string, declaration scripting.Declaration) error {
+	switch declaration.Kind {
+	case scripting.CommandDeclaration:
+		command, err := declareCommand(declaration)
+		if err != nil {
+			return err
+		}
+		command.Module = name
+		return register(v, &v.commands, command, command.Name, declaration)
+	case scripting.TriggerDeclaration:
+		trigger, err := declareTrigger(declaration)
+		if err != nil {
+			return err
+		}
+		trigger.Module = name
+		return register(v, &v.triggers, trigger, trigger.Name, declaration)
+	case scripting.TimerDeclaration:
+		timer, err := declareTimer(declaration)
+		if err != nil {
+			return err
+		}
+		timer.Module = name
+		return register(v, &v.timers, timer, timer.Name, declaration)
+	}
+	rule, err := declareSpare(declaration.Fields)
+	if err != nil {
+		return fmt.Errorf("redis.spare: %w", err)
+	}
+	v.spares = append(v.spares, rule)
+	return nil
+}
+
+// register claims a name for v, and adds what bears it to one of v's lists.
+func register[T any](v *version, list *[]T, item T, name string, declaration scripting.Declaration) error {
+	c := claim{string(declaration.Kind), strings.ToLower(name)}
+	if _, taken := v.lines[c]; taken {
+		return fmt.Errorf("%s is registered twice", subject(c.kind, name))
+	}
+	v.lines[c] = declaration.Line
+	*list = append(*list, item)
 	return nil
 }
 

@@ -23,7 +23,7 @@ func TestLoadErrors(t *testing.T) {
 	for code, want := range map[string]string{
 		" \r\n":               "m.lua:1: the file is empty",
 		"\xFF\xFEr\x00":       "m.lua:1: the file is UTF-16; save it as UTF-8",
-		"-- to do":            "m.lua:1: the file never calls redis.register_command",
+		"-- to do":            "m.lua:1: the file never calls redis.register_command, redis.register_trigger or redis.register_timer",
 		"\r\n\r\nx x":         "m.lua:3: '=' expected near 'x'",
 		"\nerror({})":         "m.lua:2: unknown error",
 		"\nerror('a\\nb', 0)": "m.lua:2: a b",

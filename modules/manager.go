@@ -42,6 +42,9 @@ type Options struct {
 type Declared struct {
 	// Commands are in order of name. An unchanged command keeps its pointer.
 	Commands []*Command
+	// Triggers and Timers are likewise in order of name.
+	Triggers []*Trigger
+	Timers   []*Timer
 	// Spares are the keys that eviction must leave alone.
 	Spares []keyspace.SpareRule
 }
@@ -73,7 +76,9 @@ type Info struct {
 	Version  int    // 1 at first, and one more for each reload that changed it. 0 if it never loaded.
 	Path     string
 	Commands []string // Its commands, or a library's functions.
-	Error    string   // Why the file's latest content is not in use, or empty.
+	Triggers []string
+	Timers   []string
+	Error    string // Why the file's latest content is not in use, or empty.
 }
 
 // Open loads every module, publishes the commands, and watches Dir until Close.
@@ -129,6 +134,12 @@ func (m *Manager) updateList() {
 		info := Info{Name: name, Version: mod.number, Path: cmp.Or(mod.live, mod.latest).file}
 		if mod.live != nil {
 			info.Commands = mod.live.names()
+			for _, trigger := range mod.live.triggers {
+				info.Triggers = append(info.Triggers, trigger.Name)
+			}
+			for _, timer := range mod.live.timers {
+				info.Timers = append(info.Timers, timer.Name)
+			}
 		}
 		if mod.err != nil {
 			info.Error = mod.err.Error()

@@ -215,8 +215,15 @@ func (m *Manager) publish() {
 		if mod.live != nil {
 			all.Commands = append(all.Commands, mod.live.commands...)
 			all.Spares = append(all.Spares, mod.live.spares...)
+			all.Triggers = append(all.Triggers, mod.live.triggers...)
+			all.Timers = append(all.Timers, mod.live.timers...)
 		}
 	}
+	for _, trigger := range all.Triggers {
+		all.Spares = append(all.Spares, trigger.spares...)
+	}
+	slices.SortFunc(all.Triggers, func(a, b *Trigger) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(all.Timers, func(a, b *Timer) int { return cmp.Compare(a.Name, b.Name) })
 	slices.SortFunc(all.Commands, func(a, b *Command) int { return cmp.Compare(a.Name, b.Name) })
 	m.options.Publish(all)
 }

@@ -17,21 +17,31 @@ type ModuleSource struct {
 	Timeout time.Duration // For the top level.
 	// Require finds the file for a name given to require.
 	Require func(name string) (file, code string, err error)
-	// Declare checks one call of redis.register_command. Its error is raised there.
+	// Declare checks one declaration. Its error is raised at that call.
 	Declare func(Declaration) error
-	// Spare does the same for redis.spare, whose argument it gets in the form of Declaration.Fields.
-	Spare func(fields any) error
 }
 
-// Declaration is one call of redis.register_command.
+// Declaration is one call of redis.register_command or its kin, or of redis.spare.
 type Declaration struct {
+	Kind DeclarationKind
 	// Fields is the argument as Go values: string, float64, bool, LuaFunction,
 	// []any for a list or an empty table, and map[string]any for another table.
 	Fields any
-	// Callback calls the function in the field "callback".
-	Callback *Callback
-	Line     int
+	// Callbacks call the functions among the fields, by the field's name.
+	Callbacks map[string]*Callback
+	Line      int
 }
+
+// DeclarationKind says what a Declaration declares.
+type DeclarationKind string
+
+// The kinds of declarations.
+const (
+	CommandDeclaration DeclarationKind = "command"
+	TriggerDeclaration DeclarationKind = "trigger"
+	TimerDeclaration   DeclarationKind = "timer"
+	SpareDeclaration   DeclarationKind = "spare"
+)
 
 // LuaFunction stands for a function in a Declaration.
 type LuaFunction struct{}
@@ -73,31 +83,56 @@ func withoutShebang(code string) string {
 	return code
 }
 
-func (s *state) registerCommand(*vm.State) int {
-	l := s.topLevel("redis.register_command")
-	table := s.CheckTable(1)
-	name, _ := s.ToString(vm.GetField(table, "name"))
-	name = strings.ToLower(name)
-	callback := new(Callback)
-	if l.first {
-		if err := l.module.Declare(Declaration{Fields: s.export(table, 0), Callback: callback, Line: l.line(s)}); err != nil {
-			s.Errorf("%v", err)
+// openDeclarations defines the functions with which a top level declares things.
+func (s *state) openDeclarations() {
+	s.define(s.runAPI, vm.Library{
+		"register_command": s.registrar(CommandDeclaration, "callback"),
+		"register_trigger": s.registrar(TriggerDeclaration, "before", "after"),
+		"register_timer":   s.registrar(TimerDeclaration, "callback"),
+		"spare":            s.spare,
+	})
+}
+
+// registrar returns redis.register_KIND, whose table may hold functions in these fields.
+func (s *state) registrar(kind DeclarationKind, callbackFields ...string) vm.Func {
+	return func(*vm.State) int {
+		l, table := s.topLevel("redis.register_"+string(kind)), s.CheckTable(1)
+		callbacks := map[string]*Callback{}
+		for _, field := range callbackFields {
+			if _, given := vm.GetField(table, field).(*vm.Function); given {
+				callbacks[field] = new(Callback)
+			}
 		}
+		s.declare(l, Declaration{Kind: kind, Callbacks: callbacks}, table)
+
+		name, _ := s.ToString(vm.GetField(table, "name"))
+		if kind == CommandDeclaration {
+			name = strings.ToLower(name)
+		}
+		for field, callback := range callbacks {
+			// A later run may repeat a declaration that the first refused, under pcall.
+			key := string(kind) + " " + field + " " + name
+			if slot, known := l.unit.slots[key]; !known || l.entries[slot] == nil {
+				callback.entry = entry{runtime: s.runtime, unit: l.unit, slot: l.register(key, vm.GetField(table, field)), name: name}
+			}
+		}
+		return 0
 	}
-	// A later run may repeat a declaration that the first refused, under pcall.
-	if slot, known := l.unit.slots[name]; !known || l.entries[slot] == nil {
-		callback.entry = entry{runtime: s.runtime, unit: l.unit, slot: l.register(name, vm.GetField(table, "callback")), name: name}
+}
+
+// declare has the loader check a declaration, on the top level's first run.
+func (s *state) declare(l *loading, declaration Declaration, table *vm.Table) {
+	if !l.first {
+		return
 	}
-	return 0
+	declaration.Fields, declaration.Line = s.export(table, 0), l.line(s)
+	if err := l.module.Declare(declaration); err != nil {
+		s.Errorf("%v", err)
+	}
 }
 
 func (s *state) spare(*vm.State) int {
-	l, table := s.topLevel("redis.spare"), s.CheckTable(1)
-	if l.first {
-		if err := l.module.Spare(s.export(table, 0)); err != nil {
-			s.Errorf("redis.spare: %v", err)
-		}
-	}
+	s.declare(s.topLevel("redis.spare"), Declaration{Kind: SpareDeclaration}, s.CheckTable(1))
 	return 0
 }
 
@@ -201,7 +236,7 @@ func (l *loading) compileRequired(name string) requirement {
 	return requirement{program: program}
 }
 
-// Callback is the function of a module command.
+// Callback is a function that a module has registered.
 type Callback struct{ entry entry }
 
 // Argument is a value for one of a Callback's parameters.

@@ -20,17 +20,15 @@ const (
 
 func (s *state) openModuleAPI() {
 	s.define(s.runAPI, vm.Library{
-		"register_command": s.registerCommand,
-		"spare":            s.spare,
-		"now":              func(*vm.State) int { return s.Return(s.Int(int(s.server("now").Now() / 1000))) },
-		"now_micros":       func(*vm.State) int { return s.Return(s.Int(int(s.server("now_micros").Now()))) },
-		"next_id":          s.nextID,
-		"random_bytes":     s.randomBytes,
-		"random_below":     s.randomBelow,
-		"discard_writes":   s.discardWrites,
-		"hash":             hash,
-		"client_protocol":  s.clientProtocol,
-		"block":            s.block,
+		"now":             func(*vm.State) int { return s.Return(s.Int(int(s.server("now").Now() / 1000))) },
+		"now_micros":      func(*vm.State) int { return s.Return(s.Int(int(s.server("now_micros").Now()))) },
+		"next_id":         s.nextID,
+		"random_bytes":    s.randomBytes,
+		"random_below":    s.randomBelow,
+		"discard_writes":  s.discardWrites,
+		"hash":            hash,
+		"client_protocol": s.clientProtocol,
+		"block":           s.block,
 	})
 	for _, name := range apiNames {
 		s.SetGlobal(name, s.runAPI)

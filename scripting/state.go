@@ -58,6 +58,7 @@ func (r *Runtime) newState(d dialect) *state {
 		s.openLibraryAPI()
 	case moduleDialect:
 		s.openModuleAPI()
+		s.openDeclarations()
 	}
 	return s
 }

@@ -21,9 +21,16 @@ func (a *Admin) moduleCommands() []*command.Spec {
 func moduleList(c call) error {
 	list := c.Engine.Modules.List()
 	r := c.Reply
+	names := func(field string, names []string) {
+		r.BulkString(field)
+		r.Array(len(names))
+		for _, name := range names {
+			r.BulkString(name)
+		}
+	}
 	r.Array(len(list))
 	for _, module := range list {
-		r.Map(6)
+		r.Map(8)
 		r.BulkString("name")
 		r.BulkString(module.Name)
 		r.BulkString("ver")
@@ -32,13 +39,11 @@ func moduleList(c call) error {
 		r.BulkString(module.Path)
 		r.BulkString("args")
 		r.Array(0)
-		r.BulkString("commands")
-		r.Array(len(module.Commands))
-		for _, name := range module.Commands {
-			r.BulkString(name)
-		}
+		names("commands", module.Commands)
 		r.BulkString("error")
 		_ = c.ReplyBulkOrNull([]byte(module.Error), module.Error != "")
+		names("triggers", module.Triggers)
+		names("timers", module.Timers)
 	}
 	return nil
 }
