@@ -38,7 +38,7 @@ type folder struct {
 	dir      string // Empty if there are only embedded files.
 	embedded fs.FS  // Nil if there are none.
 	// watch, unless nil, is told of each path before it is read, so that no later change is missed.
-	watch func(path string)
+	watch func(file string)
 
 	mu   sync.Mutex
 	seen map[sourceName]source

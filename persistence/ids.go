@@ -95,7 +95,7 @@ func (s *Store) reserveIDsAhead() {
 	}
 }
 
-// returnIDs lowers the ceiling at the end, so that the next start is on time.
+// returnIDs lowers the ceiling at shutdown, so that the next start's IDs do not lead the clock.
 func (s *Store) returnIDs() {
 	if last := s.ids.last.Load(); last < s.ids.ceiling.Load() {
 		_ = s.writeCeiling(last) // The higher one is safe too.

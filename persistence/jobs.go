@@ -20,7 +20,7 @@ const retryDelay, maxRetryDelay = time.Second, 64 * time.Second
 
 // job is a running snapshot or rewrite.
 type job struct {
-	history *history
+	history *jobHistory
 	// background is false when a caller waits. A busy script then fails the job.
 	background bool
 	started    time.Time
@@ -29,13 +29,13 @@ type job struct {
 	done       chan struct{}
 	// version is that of the snapshot that the job has written.
 	version rdb.Version
-	// target and facts are for a replica's snapshot: its format, and further auxiliary fields.
-	target rdb.Target
-	facts  [][2]string
+	// target and auxFields are for a replica's snapshot: its format, and further auxiliary fields.
+	target    rdb.Target
+	auxFields [][2]string
 }
 
-// history is how the jobs of one kind have gone.
-type history struct {
+// jobHistory is how the jobs of one kind have gone.
+type jobHistory struct {
 	scheduled bool
 	count     int64
 	// failures is how many in a row have failed.
@@ -71,7 +71,7 @@ func (s *Store) Status() Status {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	describe := func(h *history) JobStatus {
+	describe := func(h *jobHistory) JobStatus {
 		status := JobStatus{Scheduled: h.scheduled, Count: h.count, Failures: h.failures, Elapsed: -time.Second, Took: h.took}
 		if s.job != nil && s.job.history == h {
 			status.Running, status.Elapsed = true, time.Since(s.job.started)
@@ -106,7 +106,7 @@ func (s *Store) StartSave(schedule bool) (started bool, err error) {
 // StartRewrite starts a rewrite of the log, or leaves it for after a snapshot.
 func (s *Store) StartRewrite() (started bool, err error) { return s.request(&s.rewrites, true) }
 
-func (s *Store) request(h *history, schedule bool) (started bool, err error) {
+func (s *Store) request(h *jobHistory, schedule bool) (started bool, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	started = s.job == nil
@@ -159,20 +159,20 @@ func (s *Store) startDue() {
 	s.startScheduled()
 }
 
-func (h *history) mayRetry() bool {
+func (h *jobHistory) mayRetry() bool {
 	return h.failures == 0 || time.Since(h.ended) >= min(retryDelay<<min(h.failures-1, 16), maxRetryDelay)
 }
 
 // startScheduled is called with mu held.
 func (s *Store) startScheduled() {
-	for _, h := range []*history{&s.rewrites, &s.saves} {
+	for _, h := range []*jobHistory{&s.rewrites, &s.saves} {
 		if h.scheduled && s.job == nil && !s.closed {
 			go s.run(s.newJob(context.Background(), h, true)) //nolint:errcheck // run logs its error.
 		}
 	}
 }
 
-func (s *Store) newJob(ctx context.Context, h *history, background bool) *job {
+func (s *Store) newJob(ctx context.Context, h *jobHistory, background bool) *job {
 	s.job = &job{history: h, background: background, started: time.Now(), done: make(chan struct{})}
 	s.job.ctx, s.job.cancel = context.WithCancel(ctx)
 	h.scheduled = false
@@ -180,7 +180,7 @@ func (s *Store) newJob(ctx context.Context, h *history, background bool) *job {
 	return s.job
 }
 
-func (s *Store) runNow(h *history) error {
+func (s *Store) runNow(h *jobHistory) error {
 	s.mu.Lock()
 	for s.job != nil {
 		running, err := s.job, s.errRunning()

@@ -19,17 +19,17 @@ import (
 // lacks: those saved while it was on, and the one that it started from. Any other
 // snapshot was put there by someone who may want it loaded.
 //
-// A line is what identify returns for a snapshot. A listed snapshot with another
+// A line is what snapshotID returns for a snapshot. A listed snapshot with another
 // modification time is a backup that was put back. The list itself is given the first
 // line's time. If it has another, the whole folder was copied, and times say nothing.
 const knownName = "snapshots.known"
 
 func (p Paths) known() string { return filepath.Join(p.logDir(), knownName) }
 
-// identify returns what tells one snapshot's content from another's, or "" if there
+// snapshotID returns what tells one snapshot's content from another's, or "" if there
 // is no file. That is its size and checksum and, if it was saved without a checksum,
 // a digest of all of it.
-func identify(fsys vfs.FS, path string) (id string, modified time.Time, err error) {
+func snapshotID(fsys vfs.FS, path string) (id string, modified time.Time, err error) {
 	info, exists, err := vfs.Exists(fsys, path)
 	if !exists {
 		return "", modified, err
@@ -53,7 +53,7 @@ func identify(fsys vfs.FS, path string) (id string, modified time.Time, err erro
 	return id, info.Modified, nil
 }
 
-func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }
+func formatTime(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }
 
 // recordKnownSnapshots lists the snapshot and the one that is about to replace it,
 // as far as they exist and are this Store's own.
@@ -62,7 +62,7 @@ func (s *Store) recordKnownSnapshots() error {
 	var text []byte
 	var first time.Time
 	for _, path := range []string{vfs.TempPath(s.options.snapshot()), s.options.snapshot()} {
-		id, modified, err := identify(fsys, path)
+		id, modified, err := snapshotID(fsys, path)
 		if err != nil {
 			return err
 		}
@@ -70,7 +70,7 @@ func (s *Store) recordKnownSnapshots() error {
 			if text == nil {
 				first = modified
 			}
-			text = fmt.Appendf(text, "%s %s\n", id, stamp(modified))
+			text = fmt.Appendf(text, "%s %s\n", id, formatTime(modified))
 		}
 	}
 	if old, err := vfs.ReadFile(fsys, list); err == nil && string(old) == string(text) {
@@ -91,7 +91,7 @@ func (s *Store) logCovers(id string, modified time.Time, logFiles []string) (boo
 	fsys := s.options.FS
 	text, err := vfs.ReadFile(fsys, s.options.known())
 	if errors.Is(err, fs.ErrNotExist) {
-		base, _, _ := identify(fsys, logFiles[0]) // Loading reports a file that cannot be read.
+		base, _, _ := snapshotID(fsys, logFiles[0]) // Loading reports a file that cannot be read.
 		return base == id, nil
 	}
 	if err != nil {
@@ -104,15 +104,15 @@ func (s *Store) logCovers(id string, modified time.Time, logFiles []string) (boo
 	if i < 0 || i+1 == len(words) {
 		return false, err
 	}
-	copied := words[1] != stamp(info.Modified)
-	return copied || slices.Contains(words, stamp(modified)), err
+	copied := words[1] != formatTime(info.Modified)
+	return copied || slices.Contains(words, formatTime(modified)), err
 }
 
 // checkSnapshotBeside refuses to choose between the log at path and a snapshot that
 // it may not cover. Only for a log that Redis wrote does appendonly make that choice,
 // as it does there; the snapshot is then reported as unknown.
 func (s *Store) checkSnapshotBeside(path string, files []string) (unknown bool, err error) {
-	id, modified, err := identify(s.options.FS, s.options.snapshot())
+	id, modified, err := snapshotID(s.options.FS, s.options.snapshot())
 	if id == "" {
 		return false, err
 	}
@@ -135,7 +135,7 @@ func (s *Store) checkSnapshotBeside(path string, files []string) (unknown bool, 
 // keepUnknownSnapshot copies the snapshot to another name, unless it is this Store's own.
 func (s *Store) keepUnknownSnapshot() error {
 	fsys, path := s.options.FS, s.options.snapshot()
-	id, _, err := identify(fsys, path)
+	id, _, err := snapshotID(fsys, path)
 	if id == "" || slices.Contains(s.ownSnapshots, id) {
 		return err
 	}
@@ -150,7 +150,7 @@ func (s *Store) keepUnknownSnapshot() error {
 // crash comes, the list names the one that is there.
 func (s *Store) publishSnapshot() error {
 	fsys, path := s.options.FS, s.options.snapshot()
-	id, _, err := identify(fsys, vfs.TempPath(path))
+	id, _, err := snapshotID(fsys, vfs.TempPath(path))
 	if err == nil {
 		err = s.keepUnknownSnapshot()
 	}

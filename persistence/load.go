@@ -34,7 +34,7 @@ type dataSet struct {
 
 	mu        sync.Mutex // Guards the rest during reading.
 	libraries []string
-	facts     map[string]string
+	auxFields map[string]string
 }
 
 func (s *Store) readSnapshot(src *bufio.Reader, size int64) (*dataSet, error) {
@@ -45,7 +45,7 @@ func (s *Store) readSnapshot(src *bufio.Reader, size int64) (*dataSet, error) {
 	reader := rdb.NewReader(src, rdb.Options{Size: size, Warn: func(message string) {
 		s.options.Log.Warn("snapshot has data that Moonbase does not keep", "what", message)
 	}})
-	data := &dataSet{keys: s.options.Keyspace.NewLoader(min(runtime.GOMAXPROCS(0), maxLoaders)), facts: map[string]string{}}
+	data := &dataSet{keys: s.options.Keyspace.NewLoader(min(runtime.GOMAXPROCS(0), maxLoaders)), auxFields: map[string]string{}}
 	var applies []func([]rdb.Record) error
 	for _, part := range data.keys.Parts {
 		applies = append(applies, func(batch []rdb.Record) error { return data.add(part, batch) })
@@ -84,7 +84,7 @@ func (data *dataSet) note(r *rdb.Record) {
 	if r.Kind == rdb.KindFunction {
 		data.libraries = append(data.libraries, string(r.Text))
 	} else {
-		data.facts[string(r.Key)] = string(r.Text)
+		data.auxFields[string(r.Key)] = string(r.Text)
 	}
 }
 

@@ -36,7 +36,7 @@ func (lock folderLock) close() (err error) {
 	return err
 }
 
-// lockFolder comes before any write. A server that writes nothing shares its
+// lockFolder must be called before any write. A server that writes nothing shares its
 // folder with others.
 func (s *Store) lockFolder() (err error) {
 	s.lockMu.Lock()

@@ -14,7 +14,7 @@ import (
 // unless told not to. It holds every lock throughout, so that no write is lost
 // in between, and the caller must hold none. After an error the data is unchanged.
 func (s *Store) Reload(save bool) error {
-	return s.transfer(context.Background(), new(history), func(j *job) error {
+	return s.transfer(context.Background(), new(jobHistory), func(j *job) error {
 		j.background = false
 		// The log and the replicas have yet to hear of what is due.
 		tx := s.options.Keyspace.NewSessionTx(keyspace.SessionOptions{Replay: true})
@@ -77,7 +77,7 @@ func (s *Store) loadLocked(tx *keyspace.Tx) error {
 		tx.PublishCounts() // Replacing the data counts as changes, which the file lacks none of.
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.savedChanges, s.lastSave, s.current = s.options.Keyspace.Changes(), s.options.Now(), true
+		s.savedChanges, s.lastSave, s.snapshotIsCurrent = s.options.Keyspace.Changes(), s.options.Now(), true
 	})
 	return nil
 }

@@ -30,7 +30,7 @@ func (s *Store) save(j *job) error {
 	if err == nil {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.savedChanges, s.lastSave, s.current = changes, cut, true
+		s.savedChanges, s.lastSave, s.snapshotIsCurrent = changes, cut, true
 	}
 	return err
 }
@@ -98,7 +98,7 @@ func (s *Store) switchTo(j *job, next *aof.Increment, continues bool) bool {
 	return true
 }
 
-// adopt notes that the log on disk is whole and ends in next.
+// adopt notes that the log on disk is complete, and that next is its last increment.
 func (s *Store) adopt(ctx context.Context, next *aof.Increment) {
 	base, increments := s.folder.Sizes(next)
 	s.mu.Lock()

@@ -11,7 +11,7 @@ import (
 	"moonbase/persistence/rdb"
 )
 
-// cutRetry is how long a cut waits before it tries a busy script's keys again.
+// cutRetry is how long a snapshot waits before it tries again for the locks that a slow script holds.
 const cutRetry = 50 * time.Millisecond
 
 // writeSnapshot writes every key and library as of one moment, while writes go
@@ -27,8 +27,8 @@ func (s *Store) writeSnapshot(j *job, dst io.Writer, atCut func()) error {
 		return err
 	}
 	encoder := keyEncoder{s.options.Keyspace, rdb.Encoder{Compress: s.settings.Load().Compress, Target: j.target}}
-	overtaken := &overtaken{fresh: encoder, encoder: encoder, small: new(records), spare: new(records)}
-	snapshot, libraries := tx.Snapshot(overtaken.add), s.options.Libraries()
+	early := &earlyCopies{fresh: encoder, encoder: encoder, small: new(records), spare: new(records)}
+	snapshot, libraries := tx.Snapshot(early.add), s.options.Libraries()
 	atCut()
 	tx.Commit()
 
@@ -46,7 +46,7 @@ func (s *Store) writeSnapshot(j *job, dst io.Writer, atCut func()) error {
 			err = walked.drain(w)
 		}
 		if err == nil {
-			err = overtaken.drain(w)
+			err = early.drain(w)
 		}
 		if err != nil {
 			snapshot.Abandon()
@@ -61,8 +61,8 @@ func (s *Store) writeSnapshot(j *job, dst io.Writer, atCut func()) error {
 // beginSnapshot writes all that comes before the keys.
 func (s *Store) beginSnapshot(j *job, dst io.Writer, libraries []string) *rdb.Writer {
 	w := rdb.NewWriter(dst, rdb.VersionBase)
-	for _, fact := range slices.Concat(s.options.AuxFields, j.facts) {
-		w.Aux(fact[0], fact[1])
+	for _, field := range slices.Concat(s.options.AuxFields, j.auxFields) {
+		w.Aux(field[0], field[1])
 	}
 	w.Aux("ctime", strconv.FormatInt(s.options.Now().Unix(), 10))
 	w.Aux("used-mem", strconv.FormatInt(s.options.Keyspace.Memory(), 10))
@@ -72,7 +72,8 @@ func (s *Store) beginSnapshot(j *job, dst io.Writer, libraries []string) *rdb.Wr
 	return w
 }
 
-// lockAll makes nobody wait for a slow script but the job itself.
+// lockAll takes every lock. A background job keeps trying while a slow script holds some,
+// and holds none meanwhile.
 func (j *job) lockAll(tx *keyspace.Tx) error {
 	for j.ctx.Err() == nil {
 		tx.WantAll()
@@ -147,9 +148,9 @@ func (r *records) drain(w *rdb.Writer) (err error) {
 	return err
 }
 
-// overtaken gathers the keys that writers reach before the walk does. They are
-// written out at its next step, so they take little memory.
-type overtaken struct {
+// earlyCopies gathers the old values of keys that are written before the snapshot's walk has
+// reached them. They are written out at its next step, so they take little memory.
+type earlyCopies struct {
 	fresh keyEncoder // Copied for each large value.
 
 	mu      sync.Mutex
@@ -159,7 +160,7 @@ type overtaken struct {
 	spare   *records // Belongs to drain.
 }
 
-func (o *overtaken) add(db int, it keyspace.Item) {
+func (o *earlyCopies) add(db int, it keyspace.Item) {
 	var own *records
 	if it.Memory() >= keyspace.LargeItem { // Encoding it under mu would hold up other writers.
 		own = new(records)
@@ -174,7 +175,7 @@ func (o *overtaken) add(db int, it keyspace.Item) {
 	}
 }
 
-func (o *overtaken) drain(w *rdb.Writer) error {
+func (o *earlyCopies) drain(w *rdb.Writer) error {
 	o.mu.Lock()
 	large := o.large
 	o.small, o.spare, o.large = o.spare, o.small, nil

@@ -36,7 +36,7 @@ func (s *Store) start() error {
 	for sweeper := ks.NewTx(); sweeper.Sweep(); {
 		continue
 	}
-	if s.current {
+	if s.snapshotIsCurrent {
 		s.savedChanges = ks.Changes()
 	}
 	for db := range ks.Databases() {
@@ -60,8 +60,8 @@ func (s *Store) startWithoutLog() error {
 // loadSnapshotFile loads the snapshot, if there is one, and returns the length of its data.
 func (s *Store) loadSnapshotFile() (int64, error) {
 	fsys, path := s.options.FS, s.options.snapshot()
-	id, _, err := identify(fsys, path)
-	if s.current = id != ""; !s.current {
+	id, _, err := snapshotID(fsys, path)
+	if s.snapshotIsCurrent = id != ""; !s.snapshotIsCurrent {
 		return 0, err
 	}
 	s.ownSnapshots = []string{id}
@@ -135,7 +135,7 @@ func (s *Store) beginLogFromSnapshot() (*aof.Increment, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.current {
+	if s.snapshotIsCurrent {
 		return s.beginLog("rdb", vfs.CopyOfRange(s.options.FS, s.options.snapshot(), 0, size))
 	}
 	return s.beginLog("rdb", func(out *vfs.Output) error {

@@ -115,16 +115,16 @@ type Store struct {
 	increment         *aof.Increment
 	baseSize, logSize int64 // logSize leaves increment out.
 	job               *job
-	saves, rewrites   history
-	exports, imports  history
+	saves, rewrites   jobHistory
+	exports, imports  jobHistory
 	// savedChanges is Keyspace.Changes as of the snapshot on disk.
 	savedChanges int64
-	// current says that the snapshot on disk was loaded or saved by this Store.
-	current    bool
-	lastSave   time.Time
-	keysLoaded int64
-	ticked     chan struct{}
-	closed     bool
+	// snapshotIsCurrent says that the snapshot on disk was loaded or saved by this Store.
+	snapshotIsCurrent bool
+	lastSave          time.Time
+	keysLoaded        int64
+	ticked            chan struct{}
+	closed            bool
 }
 
 // Open loads the data into the keyspace, which nothing else may be using yet.
@@ -264,7 +264,7 @@ func (s *Store) Close(save bool) error {
 	if s.settings.Load().AppendOnly && s.logIncomplete() {
 		err = s.runNow(&s.rewrites)
 	}
-	if status := s.Status(); save && (status.Changes > 0 || !s.current) {
+	if status := s.Status(); save && (status.Changes > 0 || !s.snapshotIsCurrent) {
 		err = errors.Join(err, s.runNow(&s.saves))
 	}
 	s.returnIDs()

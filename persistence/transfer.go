@@ -15,10 +15,10 @@ import (
 	"moonbase/persistence/vfs"
 )
 
-// The facts that a snapshot for a replica adds. The first is Redis's.
+// The auxiliary fields that a snapshot for a replica adds. The first is Redis's.
 const (
-	factStreamDB = "repl-stream-db"
-	factLastID   = "moonbase-last-id"
+	auxStreamDB = "repl-stream-db"
+	auxLastID   = "moonbase-last-id"
 )
 
 // Export takes a snapshot for a replica, in target's format. cut runs
@@ -38,7 +38,7 @@ func (s *Store) Export(ctx context.Context, target rdb.Target, cut func() (db in
 			j.target = target
 			defer func() { version = j.version }()
 			return s.writeSnapshot(j, out, func() {
-				j.facts = [][2]string{{factStreamDB, strconv.Itoa(cut())}, {factLastID, strconv.FormatInt(s.LastID(), 10)}}
+				j.auxFields = [][2]string{{auxStreamDB, strconv.Itoa(cut())}, {auxLastID, strconv.FormatInt(s.LastID(), 10)}}
 			})
 		})
 	}
@@ -75,7 +75,7 @@ func (s *Store) Import(ctx context.Context, src io.ReadCloser, size int64, insta
 }
 
 // transfer runs work as a job, once no other is running.
-func (s *Store) transfer(ctx context.Context, h *history, work func(*job) error) error {
+func (s *Store) transfer(ctx context.Context, h *jobHistory, work func(*job) error) error {
 	s.mu.Lock()
 	for s.job != nil {
 		running := s.job
@@ -123,7 +123,7 @@ func (in *importer) load(src io.Reader, whole func() error) error {
 	if _, err := buffered.ReadByte(); !errors.Is(err, io.EOF) {
 		return errors.Join(errors.New("the transfer does not end where the snapshot does"), err)
 	}
-	db, _ := strconv.Atoi(data.facts[factStreamDB]) // Without it, the stream starts with a SELECT.
+	db, _ := strconv.Atoi(data.auxFields[auxStreamDB]) // Without it, the stream starts with a SELECT.
 	if db >= in.options.Keyspace.Databases() {
 		return fmt.Errorf("the primary uses database %d, but the databases setting is %d", db, in.options.Keyspace.Databases())
 	}
@@ -140,14 +140,14 @@ func (in *importer) load(src io.Reader, whole func() error) error {
 	if err := in.install(in.tx, data); err != nil {
 		return err
 	}
-	lastID, _ := strconv.ParseInt(data.facts[factLastID], 10, 64) // Only Moonbase has one.
+	lastID, _ := strconv.ParseInt(data.auxFields[auxLastID], 10, 64) // Only Moonbase has one.
 	in.RaiseIDs(lastID)
 	in.installed(max(db, 0))
 	in.done = true
 
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.current = false
+	in.snapshotIsCurrent = false
 	in.saves.scheduled = in.saves.scheduled || len(in.settings.Load().SavePoints) > 0
 	return nil
 }

@@ -74,7 +74,7 @@ func contents(t *testing.T, tx *Tx) map[string]string {
 				if e.due() != NoDeadline {
 					due++
 					at := indexPosition(e)
-					require.True(t, s.expiryIndex.at(at) == e && s.expiryIndex.blocks[at/blockAlarms].own <= e.due() && tx.ks.stripes[i].nextDue.Load() <= e.due())
+					require.True(t, s.expiryIndex.at(at) == e && s.expiryIndex.blocks[at/blockEntries].own <= e.due() && tx.ks.stripes[i].nextDue.Load() <= e.due())
 				}
 				all[fmt.Sprint(index, " ", string(e.Key()))] = fmt.Sprint(e.deadline(), describe(e))
 			}

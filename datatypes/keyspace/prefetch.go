@@ -6,10 +6,10 @@ import (
 )
 
 // A database with fewer keys stays in the processor's cache by itself.
-const leastKeysToPrefetch = 4096
+const minKeysToPrefetch = 4096
 
-// mostPrefetched is how much of an entry is read ahead. The processor notices a longer read by itself.
-const mostPrefetched = 8 * cacheLine
+// maxPrefetchBytes is how much of an entry is read ahead. The processor notices a longer read by itself.
+const maxPrefetchBytes = 8 * cacheLine
 
 // MaxPrefetch is the most keys that Prefetch takes.
 const MaxPrefetch = 16
@@ -21,7 +21,7 @@ const MaxPrefetch = 16
 func (db DB) Prefetch(keys [][]byte) {
 	db.tx.delayed = true
 	tx, ks := db.tx, db.tx.ks
-	if (*ks.committed.Load())[db.index].keys.Load() < leastKeysToPrefetch {
+	if (*ks.committed.Load())[db.index].keys.Load() < minKeysToPrefetch {
 		return
 	}
 	var (
@@ -81,7 +81,7 @@ func (db DB) PrefetchLocked(args [][]byte, i, step int) {
 func (db DB) prefetchBatch(args [][]byte, step int) {
 	const few = 3
 	d := db.tx.ks.databases[db.index]
-	if len(args) <= few*step || d.keys.Load() < leastKeysToPrefetch {
+	if len(args) <= few*step || d.keys.Load() < minKeysToPrefetch {
 		return
 	}
 	var (
@@ -114,7 +114,7 @@ func prefetchEntries(tables []*dict.Table[*entry], hashes []uint64) (sum uint64)
 	for _, e := range entries[:n] {
 		if e != nil && !e.has(flagBox) {
 			image := e.image()
-			for i := min(len(image), mostPrefetched) - 1; i > 0; i -= cacheLine {
+			for i := min(len(image), maxPrefetchBytes) - 1; i > 0; i -= cacheLine {
 				sum += uint64(image[i])
 			}
 		}

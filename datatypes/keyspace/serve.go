@@ -111,7 +111,7 @@ func (e *waitEntry) retry(serving *stripe, work []uint16) (RetryResult, []uint16
 	w := e.waiter
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.alone {
+	if w.hasOwnGoroutine {
 		w.missed = true
 		return Skipped, work
 	}
@@ -125,7 +125,7 @@ func (e *waitEntry) retry(serving *stripe, work []uint16) (RetryResult, []uint16
 	case Served:
 		w.leave()
 	case LocksBusy:
-		w.goAlone()
+		w.startOwnGoroutine()
 	}
 	return result, append(work, w.tx.takeSignalled()...)
 }

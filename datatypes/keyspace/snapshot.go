@@ -39,8 +39,8 @@ const LargeItem = 64 << 10
 type unlockedVisit struct {
 	entries []*entry
 	// copies are what is visited, since even a read changes an entry's header.
-	copies   []box
-	returned chan struct{}
+	copies []box
+	done   chan struct{}
 }
 
 // capture is one database's part in a Snapshot.
@@ -132,14 +132,14 @@ func (s *Snapshot) Step(visit func(db int, it Item)) (more bool) {
 			visit(next.capture.size.DB, Item{entry: &l.copies[i].entry})
 		}
 		s.unlockedVisit.Store(nil)
-		close(l.returned)
+		close(l.done)
 	}
 	return true
 }
 
 // visitLater puts off the visit of e, which is a box, until the end of the step.
 func (s *Snapshot) visitLater(e *entry) {
-	l := unlockedVisit{returned: make(chan struct{})}
+	l := unlockedVisit{done: make(chan struct{})}
 	if earlier := s.unlockedVisit.Load(); earlier != nil {
 		l = *earlier
 	}
@@ -148,8 +148,8 @@ func (s *Snapshot) visitLater(e *entry) {
 }
 
 // lock returns how many steps to take under the stripe's lock, or 0 if it was not had.
-// When shard after shard is in use, it queues like any transaction, and then makes the
-// most of its turn.
+// When shard after shard is in use, it queues like any transaction, and then takes many
+// steps at once.
 func (s *Snapshot) lock(stripe int) (steps int) {
 	tx := s.tx
 	if s.blocked < blockedBeforeQueueing {
@@ -210,8 +210,8 @@ func (at place) awaiting() *capture {
 	return nil
 }
 
-// beforeWrite comes before any change to e, and before undo saves it: an entry that
-// is restored must keep its mark.
+// beforeWrite hands e's old value to a running snapshot that still needs it. It is called before
+// any change to e, and before undo saves it: an entry that is restored must keep its mark.
 func (at place) beforeWrite(e *entry) {
 	if c := at.database.capture.Load(); c != nil && e != nil {
 		c.beforeWrite(at, e)
@@ -220,7 +220,7 @@ func (at place) beforeWrite(e *entry) {
 
 func (c *capture) beforeWrite(at place, e *entry) {
 	if l := c.snapshot.unlockedVisit.Load(); l != nil && slices.Contains(l.entries, e) {
-		<-l.returned
+		<-l.done
 	}
 	if at.awaiting() != nil && !e.has(flagCaptured) {
 		e.meta |= flagCaptured

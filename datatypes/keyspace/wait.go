@@ -40,16 +40,16 @@ type Waiter struct {
 	tx    *Tx
 	retry func() RetryResult
 
-	// retryingAlone is held during each retry on the waiter's own goroutine.
-	retryingAlone sync.Mutex
+	// ownRetry is held during each retry on the waiter's own goroutine.
+	ownRetry sync.Mutex
 
-	// mu guards what follows. Unless alone is set, its holder may also use tx: first
+	// mu guards what follows. Unless hasOwnGoroutine is set, its holder may also use tx: first
 	// the owner, and after Sleep each who retries the command.
 	mu      sync.Mutex
 	entries map[dbKey]*waitEntry // nil once the wait is over.
-	// alone says that the waiter has a goroutine of its own, and missed that this
+	// hasOwnGoroutine is set after LocksBusy, or for a wait on no key. missed says that this
 	// goroutine must retry once more, since somebody else wanted to.
-	alone, missed bool
+	hasOwnGoroutine, missed bool
 }
 
 // NewWaiter returns a waiter that is in no queue. retry runs the command again on
@@ -101,12 +101,12 @@ func (w *Waiter) Sleep() { w.unlockAndServe() }
 
 // Cancel takes w out of its queues, and reports false if it was served first.
 func (w *Waiter) Cancel() bool {
-	w.retryingAlone.Lock()
+	w.ownRetry.Lock()
 	w.mu.Lock()
 	waiting := w.entries != nil
 	w.leave()
 	w.tx.parked = false
-	w.retryingAlone.Unlock()
+	w.ownRetry.Unlock()
 	w.unlockAndServe()
 	return waiting
 }
@@ -116,11 +116,11 @@ func (w *Waiter) Cancel() bool {
 func (w *Waiter) Wake(due int64) {
 	w.mu.Lock()
 	switch {
-	case w.alone:
+	case w.hasOwnGoroutine:
 		w.missed = true
 	case w.entries == nil: // The Tx is back with its owner.
 	case len(w.entries) == 0: // It waits for time alone.
-		w.goAlone()
+		w.startOwnGoroutine()
 	default:
 		for _, e := range w.entries {
 			l := e.listeners
@@ -157,23 +157,23 @@ func (w *Waiter) leave() {
 	w.entries = nil
 }
 
-// goAlone starts the waiter's own goroutine. The caller holds w.mu.
-func (w *Waiter) goAlone() {
-	w.alone = true
+// startOwnGoroutine starts the waiter's own goroutine. The caller holds w.mu.
+func (w *Waiter) startOwnGoroutine() {
+	w.hasOwnGoroutine = true
 	go func() {
-		for w.retryAlone() {
+		for w.retryOnOwnGoroutine() {
 			time.Sleep(busyRetryInterval)
 		}
 	}()
 }
 
-// retryAlone runs the command as a newcomer would, and reports whether it must do so again.
-func (w *Waiter) retryAlone() (again bool) {
-	w.retryingAlone.Lock()
+// retryOnOwnGoroutine runs the command as a newcomer would, and reports whether it must do so again.
+func (w *Waiter) retryOnOwnGoroutine() (again bool) {
+	w.ownRetry.Lock()
 	w.mu.Lock()
 	if w.missed = false; w.entries == nil {
 		w.mu.Unlock()
-		w.retryingAlone.Unlock()
+		w.ownRetry.Unlock()
 		return false
 	}
 	w.mu.Unlock()
@@ -183,8 +183,8 @@ func (w *Waiter) retryAlone() (again bool) {
 		w.leave()
 	}
 	again = result == LocksBusy || w.missed
-	w.alone = again
-	w.retryingAlone.Unlock()
+	w.hasOwnGoroutine = again
+	w.ownRetry.Unlock()
 	w.unlockAndServe()
 	return again
 }

@@ -2,6 +2,7 @@ package resp
 
 import (
 	"encoding/hex"
+	"fmt"
 	"strings"
 )
 
@@ -68,4 +69,23 @@ func unescape(text []byte) (c byte, size int) {
 		return "\n\r\t\b\a"[i], 1
 	}
 	return text[0], 1
+}
+
+// QuoteArg writes any bytes so that SplitArgs reads them back as one word.
+func QuoteArg(word string) string {
+	if word != "" && !strings.ContainsFunc(word, func(c rune) bool { return c <= ' ' || c > '~' || strings.ContainsRune(`"'\`, c) }) {
+		return word
+	}
+	quoted := []byte{'"'}
+	for _, c := range []byte(word) {
+		switch {
+		case c == '"' || c == '\\':
+			quoted = append(quoted, '\\', c)
+		case c < ' ' || c > '~':
+			quoted = fmt.Appendf(quoted, `\x%02x`, c)
+		default:
+			quoted = append(quoted, c)
+		}
+	}
+	return string(quoted) + `"`
 }

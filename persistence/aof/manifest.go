@@ -76,23 +76,7 @@ func parseEntry(line []byte) (e entry, err error) {
 
 func formatManifest(entries []entry) (text []byte) {
 	for _, e := range entries {
-		text = fmt.Appendf(text, "file %s seq %d type %s\n", quoteName(e.name), e.seq, e.kind)
+		text = fmt.Appendf(text, "file %s seq %d type %s\n", resp.QuoteArg(e.name), e.seq, e.kind)
 	}
 	return text
-}
-
-// quoteName writes a name so that it is read back as one word.
-func quoteName(name string) string {
-	var quoted []byte
-	for _, c := range []byte(name) {
-		if c <= ' ' || c > '~' || c == '"' || c == '\'' || c == '\\' {
-			quoted = fmt.Appendf(quoted, `\x%02x`, c)
-		} else {
-			quoted = append(quoted, c)
-		}
-	}
-	if len(quoted) == len(name) {
-		return name
-	}
-	return `"` + string(quoted) + `"`
 }

@@ -8,8 +8,8 @@ import (
 const (
 	// busyStreak is how many syncs must follow each other closely before one is put off.
 	busyStreak = 8
-	// longestGather keeps one slow sync from being followed by as long a wait.
-	longestGather = 5 * time.Millisecond
+	// maxGatherDelay keeps one slow sync from being followed by as long a wait.
+	maxGatherDelay = 5 * time.Millisecond
 )
 
 // groupCommit decides how long a sync is put off, so that more clients share it.
@@ -61,13 +61,13 @@ func (j *Writer) gather() {
 	j.mu.Lock()
 }
 
-// close comes before each store takes its batch.
-func (c *groupCommit) close() { c.served, c.arrived, c.began = c.arrived, 0, time.Now() }
+// beginStore is called when a store takes its batch.
+func (c *groupCommit) beginStore() { c.served, c.arrived, c.began = c.arrived, 0, time.Now() }
 
-// stored follows each store.
-func (c *groupCommit) stored() (took time.Duration) {
+// endStore is called after each store. It sets how many clients the next one waits for, and until when.
+func (c *groupCommit) endStore() (took time.Duration) {
 	now := time.Now()
 	took = now.Sub(c.began)
-	c.expected, c.deadline = c.served+c.arrived, now.Add(min(took, longestGather))
+	c.expected, c.deadline = c.served+c.arrived, now.Add(min(took, maxGatherDelay))
 	return took
 }

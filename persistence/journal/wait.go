@@ -23,8 +23,8 @@ func (s *signal) fire() {
 // waiters sorts clients by the batch that they need, so that each is woken once
 // and then needs no lock.
 //
-// Whenever someone waits for next, there is a next leader, who is woken when the running
-// store ends and starts another.
+// The first client to need the next batch is its leader: it is woken when the running store
+// ends, and starts another.
 type waiters struct {
 	// current is fired when the running or coming store ends, and next by the one after.
 	current, next, nextLeader signal
@@ -32,7 +32,7 @@ type waiters struct {
 	covered int64
 }
 
-// gathering stands for the reach of a store that has yet to take its batch.
+// gathering is the value of covered while a store has yet to take its batch.
 const gathering = math.MaxInt64
 
 // join returns what to wait for while a store is running.
@@ -46,7 +46,7 @@ func (w *waiters) join(offset int64) <-chan struct{} {
 	return w.next.await()
 }
 
-// stored follows each store.
+// stored wakes the clients that a store has served, and the leader of the next one.
 func (w *waiters) stored() {
 	w.current.fire()
 	w.nextLeader.fire()

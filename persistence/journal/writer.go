@@ -25,10 +25,8 @@ type Sink interface {
 	Discard()
 }
 
-const (
-	// keptBuffer is the largest batch whose memory is used again.
-	keptBuffer = 4 << 20
-)
+// keptBuffer is the largest batch whose memory is used again.
+const keptBuffer = 4 << 20
 
 // Writer stores records as one stream of Redis commands, and is most of a Log.
 // An offset counts the stream's bytes.
@@ -91,7 +89,7 @@ func (j *Writer) Switch(sink Sink) {
 func (j *Writer) Supersede(sink Sink) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.awaitTurn()
+	j.awaitStore()
 	for i := len(j.parts) - 1; i > 0; i-- {
 		if j.parts[i].sink != sink {
 			continue
@@ -163,7 +161,7 @@ func (j *Writer) Flush() error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	for end := j.last().end; j.written < end || len(j.parts) > 1 || j.Refusal() != nil; {
-		j.awaitTurn()
+		j.awaitStore()
 		if j.store(true); j.err != nil || j.written >= end && len(j.parts) == 1 {
 			break
 		}
@@ -189,7 +187,8 @@ func (j *Writer) Sync() {
 	}
 }
 
-func (j *Writer) awaitTurn() {
+// awaitStore waits, with mu held, until no store is running.
+func (j *Writer) awaitStore() {
 	for j.storing {
 		j.stored.Wait()
 	}
@@ -201,20 +200,20 @@ func (j *Writer) store(gather bool) {
 	if gather {
 		j.gather()
 	}
-	j.groupCommit.close()
+	j.groupCommit.beginStore()
 	p := j.parts[0]
 	if len(p.batch) == 0 {
 		p.batch, p.batchEnd, p.pending, j.spare = p.pending, p.end, j.spare[:0], nil
 	}
 	j.waiters.covered = p.batchEnd
 	final := len(j.parts) > 1 && len(p.pending) == 0
-	sync := j.syncAlways.Load()
+	syncNow := j.syncAlways.Load()
 	j.mu.Unlock()
-	shortage, err := p.store(sync, final)
+	shortage, err := p.store(syncNow, final)
 	j.mu.Lock()
 
 	if err == nil {
-		j.advance(p.batchEnd, sync || final)
+		j.advance(p.batchEnd, syncNow || final)
 		if final {
 			j.parts = j.parts[1:]
 		}
@@ -230,16 +229,16 @@ func (j *Writer) store(gather bool) {
 	j.stored.Broadcast()
 	j.waiters.stored()
 	typical := time.Duration(j.storeTime.Load())
-	j.storeTime.Store(int64(typical + (j.groupCommit.stored()-typical)/8))
+	j.storeTime.Store(int64(typical + (j.groupCommit.endStore()-typical)/8))
 }
 
 // store empties the batch into the sink. A shortage of room is no error yet.
-func (p *part) store(sync, final bool) (shortage, err error) {
+func (p *part) store(syncNow, final bool) (shortage, err error) {
 	if p.sink == nil {
 		return nil, nil
 	}
 	if len(p.batch) > 0 {
-		if err := p.sink.Write(p.batch, sync); err != nil {
+		if err := p.sink.Write(p.batch, syncNow); err != nil {
 			return nil, err
 		}
 		p.batch = p.batch[:0]
@@ -247,7 +246,7 @@ func (p *part) store(sync, final bool) (shortage, err error) {
 	if final {
 		return nil, p.sink.Finish()
 	}
-	if sync {
+	if syncNow {
 		err = p.sink.Sync()
 	}
 	return p.sink.Reserve(), err

@@ -67,14 +67,14 @@ func (a *Admin) Attach(e *engine.Engine) error {
 	return a.openUsers()
 }
 
-// Start follows the load of the stored data, whose commands are not this run's.
+// Start is called once the stored data is loaded. The commands that loaded it do not count in the statistics.
 func (a *Admin) Start() {
-	a.ResetStats()
+	a.resetStats()
 	a.startSampling()
 }
 
-// ResetStats is CONFIG RESETSTAT.
-func (a *Admin) ResetStats() {
+// resetStats is CONFIG RESETSTAT.
+func (a *Admin) resetStats() {
 	e := a.engine
 	for cmd := range e.Table().All() {
 		cmd.Stats.Reset()

@@ -6,7 +6,7 @@ import (
 	"moonbase/server/command"
 )
 
-// Clients probe these commands, and know a standalone server by Redis's refusal.
+// clusterCommands all refuse. Clients probe them, and know a standalone server by Redis's refusal.
 func (a *Admin) clusterCommands() []*command.Spec {
 	refused := func(name string, arity int, flags command.Flags, since, syntax string) *command.Spec {
 		return &command.Spec{Name: name, Arity: arity, Flags: flags, Since: since, Syntax: syntax,

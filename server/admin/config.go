@@ -84,6 +84,6 @@ func configRewrite(c call) error {
 }
 
 func configResetStat(c call) error {
-	c.admin.ResetStats()
+	c.admin.resetStats()
 	return c.ReplyOK()
 }

@@ -86,14 +86,14 @@ func (a *Admin) memoryInfo(r *stats.Report) {
 }
 
 func (a *Admin) scriptMemoryInfo(r *stats.Report) {
-	runtime := a.engine.Lua
-	cache := runtime.Scripts.Stats()
-	libraries, functions := runtime.Functions.Count()
+	lua := a.engine.Lua
+	cache := lua.Scripts.Stats()
+	libraries, functions := lua.Functions.Count()
 	var libraryBytes int64
-	for _, library := range runtime.Functions.List() {
+	for _, library := range lua.Functions.List() {
 		libraryBytes += int64(len(library.Code))
 	}
-	r.AddBytes("used_memory_lua", runtime.LargeRunBytes())
+	r.AddBytes("used_memory_lua", lua.LargeRunBytes())
 	r.Add("used_memory_scripts_eval", cache.Bytes)
 	r.Add("number_of_cached_scripts", cache.Scripts)
 	r.Add("number_of_functions", functions)

@@ -35,9 +35,9 @@ func (System) Ticks(interval time.Duration) <-chan time.Time { return time.Tick(
 
 // Manual is a Clock that moves only in Advance.
 type Manual struct {
-	mu     sync.Mutex
-	now    time.Time
-	timers []*timer
+	mu      sync.Mutex
+	now     time.Time
+	timers  []*timer
 	tickers []chan time.Time
 }
 

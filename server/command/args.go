@@ -28,6 +28,7 @@ func IsWord(arg []byte, word string) bool {
 	return true
 }
 
+// ParseInt reads a 64-bit integer, or returns ErrNotInteger.
 func ParseInt(arg []byte) (int64, error) {
 	n, ok := number.ParseInt(arg)
 	if !ok {
@@ -53,6 +54,7 @@ func ParseIntIn(arg []byte, least, most int64, refusal error) (int64, error) {
 // ParseCount reads a number that cannot be negative.
 func ParseCount(arg []byte) (int64, error) { return ParseIntIn(arg, 0, math.MaxInt64, ErrNotPositive) }
 
+// ParseFloat reads a number, or returns ErrNotFloat.
 func ParseFloat(arg []byte) (float64, error) {
 	f, ok := number.ParseFloat(arg)
 	if !ok {
@@ -100,6 +102,7 @@ type TimeUnit struct {
 	Absolute     bool
 }
 
+// The units of EX, PX, EXAT and PXAT.
 var (
 	InSeconds      = TimeUnit{1000, false}
 	InMilliseconds = TimeUnit{1, false}
@@ -185,6 +188,7 @@ func AppendArgs(list [][]byte, data []byte, args [][]byte) ([][]byte, []byte) {
 	return list, data
 }
 
+// ArgsSize adds up the lengths of args.
 func ArgsSize(args [][]byte) (size int) {
 	for _, arg := range args {
 		size += len(arg)
@@ -192,6 +196,7 @@ func ArgsSize(args [][]byte) (size int) {
 	return size
 }
 
+// AsStrings copies args as strings.
 func AsStrings(args [][]byte) []string {
 	texts := make([]string, len(args))
 	for i, arg := range args {
@@ -217,15 +222,16 @@ func IsFlushMode(options [][]byte) bool {
 	return len(options) == 0 || len(options) == 1 && (IsWord(options[0], "sync") || IsWord(options[0], "async"))
 }
 
+// StringOf returns the bytes of a key that holds a string.
 func StringOf(it keyspace.Item) []byte {
 	s := str.String(it.Value())
 	return s.Bytes()
 }
 
-// AddInts reports whether the sum fits.
+// AddInts returns the sum, and whether it fits.
 func AddInts(a, b int64) (sum int64, ok bool) { return a + b, (a+b < a) == (b < 0) }
 
-// CSpace is what C skips before a number.
+// CSpace is the white space that C's strtod skips before a number.
 const CSpace = " \t\n\v\f\r"
 
 // DatabaseArgs lists the numbers among args, for Spec.Databases. The handler refuses the rest.

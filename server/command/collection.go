@@ -11,6 +11,7 @@ import (
 
 // This file has what the commands of lists, hashes, sets and sorted sets share.
 
+// ErrNumKeysNotPositive refuses a count of keys below one.
 var ErrNumKeysNotPositive = errors.New("ERR numkeys should be greater than 0")
 
 // PeekValue reads a key that a write depends on, which counts as neither a hit
@@ -66,8 +67,8 @@ var errPopCount = errors.New("ERR count should be greater than 0")
 // maxRepeatedPicks bounds a reply whose length the data does not.
 const maxRepeatedPicks = 10_000_000
 
-// randomPicks is what HRANDFIELD, SRANDMEMBER or ZRANDMEMBER asks for.
-type randomPicks struct {
+// RandomPicks is what HRANDFIELD, SRANDMEMBER or ZRANDMEMBER asks for.
+type RandomPicks struct {
 	count int
 	// Repeat says that the count was negative, so an element may come up again.
 	Repeat bool
@@ -77,12 +78,12 @@ type randomPicks struct {
 
 // ParseRandomPicks reads a count and then, unless it is empty, the optional
 // lower-case word that asks for pairs.
-func ParseRandomPicks(args [][]byte, pairsWord string) (picks randomPicks, err error) {
+func ParseRandomPicks(args [][]byte, pairsWord string) (picks RandomPicks, err error) {
 	count, err := ParseIntIn(args[0], -math.MaxInt64, math.MaxInt64, nil)
 	if err != nil {
 		return picks, err
 	}
-	picks = randomPicks{count: int(max(count, -count)), Repeat: count < 0, Paired: len(args) > 1}
+	picks = RandomPicks{count: int(max(count, -count)), Repeat: count < 0, Paired: len(args) > 1}
 	switch {
 	case len(args) > 2 || picks.Paired && (pairsWord == "" || !IsWord(args[1], pairsWord)):
 		return picks, ErrSyntax
@@ -94,7 +95,7 @@ func ParseRandomPicks(args [][]byte, pairsWord string) (picks randomPicks, err e
 
 // BeginPicks writes the header of the reply for a collection of this length, and
 // returns how many picks must follow. Each starts with BeginPick.
-func (c *Call) BeginPicks(picks randomPicks, length int) (int, error) {
+func (c *Call) BeginPicks(picks RandomPicks, length int) (int, error) {
 	n := picks.count
 	if !picks.Repeat || length == 0 {
 		n = min(n, length)
@@ -110,14 +111,14 @@ func (c *Call) BeginPicks(picks randomPicks, length int) (int, error) {
 }
 
 // BeginPick opens the array that RESP3 puts around a pair.
-func (c *Call) BeginPick(picks randomPicks) {
+func (c *Call) BeginPick(picks RandomPicks) {
 	if picks.Paired && c.Reply.Protocol() == 3 {
 		c.Reply.Array(2)
 	}
 }
 
-// elementScan is one call of HSCAN, SSCAN or ZSCAN.
-type elementScan struct {
+// ElementScan is one call of HSCAN, SSCAN or ZSCAN.
+type ElementScan struct {
 	ScanOptions
 	NoValues bool
 	visited  int
@@ -126,7 +127,7 @@ type elementScan struct {
 
 // OpenElementScan reads the request and its key, in the order in which Redis
 // checks them: the options of a scan of a missing key are never looked at.
-func (c *Call) OpenElementScan(t value.Type) (scan elementScan, v value.Value, err error) {
+func (c *Call) OpenElementScan(t value.Type) (scan ElementScan, v value.Value, err error) {
 	scan.Found = c.Found
 	option := func(rest [][]byte) (int, error) {
 		switch {
@@ -149,7 +150,7 @@ func (c *Call) OpenElementScan(t value.Type) (scan elementScan, v value.Value, e
 }
 
 // Visit counts an element, and adds it to the reply if it matches.
-func (scan *elementScan) Visit(name []byte) (matched bool) {
+func (scan *ElementScan) Visit(name []byte) (matched bool) {
 	scan.visited++
 	if matched = scan.Matches(name); matched {
 		scan.Found = append(scan.Found, name)
@@ -157,9 +158,9 @@ func (scan *elementScan) Visit(name []byte) (matched bool) {
 	return matched
 }
 
-// RunElementScan takes steps, which call visit, until enough elements were
+// RunElementScan takes steps, which call Visit, until enough elements were
 // visited, and replies. Steps that visit nothing are bounded too.
-func (c *Call) RunElementScan(scan *elementScan, step func(cursor uint32) uint32) error {
+func (c *Call) RunElementScan(scan *ElementScan, step func(cursor uint32) uint32) error {
 	cursor := step(uint32(scan.Cursor))
 	for steps := 1; cursor != 0 && scan.visited < scan.Count && steps < 10*scan.Count; steps++ {
 		cursor = step(cursor)

@@ -7,6 +7,7 @@ import (
 	"moonbase/datatypes/value"
 )
 
+// EncodingOf returns the name that OBJECT ENCODING gives a value: that of Redis's nearest encoding.
 func EncodingOf(t value.Type, v value.Value) string {
 	const longestEmbedded = 44
 	switch {

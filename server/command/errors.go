@@ -21,12 +21,15 @@ var (
 // MaxQuoted is how much of a client's text an error repeats.
 const MaxQuoted = 128
 
+// Clip returns no more than the first size bytes of b.
 func Clip(b []byte, size int) []byte { return b[:min(len(b), size)] }
 
+// ErrArity refuses a request with the wrong number of arguments.
 func ErrArity(cmd *Spec) error {
 	return fmt.Errorf("ERR wrong number of arguments for '%s' command", cmd.Name)
 }
 
+// ErrExpireTime refuses a deadline that is out of range.
 func ErrExpireTime(cmd *Spec) error {
 	return fmt.Errorf("ERR invalid expire time in '%s' command", cmd.Name)
 }
@@ -61,8 +64,10 @@ func ErrSubcommandSyntax(args [][]byte) error {
 	return fmt.Errorf("ERR unknown subcommand or wrong number of arguments for '%s'. Try %s HELP.", args[1], bytes.ToUpper(args[0]))
 }
 
+// ErrOutOfMemory refuses a command that may add data while the server is over maxmemory.
 var ErrOutOfMemory = errors.New("OOM command not allowed when used memory > 'maxmemory'.")
 
+// Errors that cut a script or module command short.
 var (
 	ErrKilled       = errors.New("ERR Script killed by user with SCRIPT KILL...")
 	ErrShuttingDown = errors.New("ERR Script stopped because the server is shutting down")
@@ -71,4 +76,5 @@ var (
 	ErrTooSlow      = errors.New("ERR Command ran past busy-reply-threshold and was undone")
 )
 
+// ErrNotInLog refuses a command that a log or a primary's stream should never hold.
 var ErrNotInLog = errors.New("ERR This command has no place in a log")

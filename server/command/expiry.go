@@ -2,6 +2,7 @@ package command
 
 import "moonbase/datatypes/keyspace"
 
+// ExpirySyntax is the options of ExpiryOption, for a row's Syntax.
 const ExpirySyntax = "EX seconds|PX milliseconds|EXAT unix-time-seconds|PXAT unix-time-milliseconds"
 
 // ExpiryChoice is the one option by which SET and its kin treat a deadline: a
@@ -13,6 +14,7 @@ type ExpiryChoice struct {
 	Bare   bool
 }
 
+// Timed reports whether a time was chosen.
 func (e *ExpiryChoice) Timed() bool { return e.unit != TimeUnit{} }
 
 // Take reads the option at the head of rest, and returns its number of words:
@@ -77,12 +79,12 @@ func (c *Call) PersistKey(key []byte) bool {
 }
 
 // ExpireConditions are the options of EXPIRE.
-type ExpireConditions struct{ Nx, Xx, Gt, Lt bool }
+type ExpireConditions struct{ NX, XX, GT, LT bool }
 
-// Allow takes a key without a deadline to expire later than any time.
+// Allow reports whether next may replace the current deadline. No deadline counts as later than any time.
 func (when ExpireConditions) Allow(current, next int64) bool {
 	if current == keyspace.NoDeadline {
-		return !when.Xx && !when.Gt
+		return !when.XX && !when.GT
 	}
-	return !when.Nx && (!when.Gt || next > current) && (!when.Lt || next < current)
+	return !when.NX && (!when.GT || next > current) && (!when.LT || next < current)
 }

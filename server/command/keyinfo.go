@@ -2,23 +2,24 @@ package command
 
 import "moonbase/datatypes/resp"
 
-// keyUse is one key of a request, and what the request does with it.
-type keyUse struct {
+// KeyUse is one key of a request, and what the request does with it.
+type KeyUse struct {
 	Key   []byte
 	Flags KeyFlags
 }
 
 // KeyUses lists the keys in args, which must fit cmd's arity.
-func (cmd *Spec) KeyUses(args [][]byte) (uses []keyUse) {
+func (cmd *Spec) KeyUses(args [][]byte) (uses []KeyUse) {
 	for _, spec := range cmd.Keys {
 		flags := spec.FlagsFor(args)
 		for _, i := range spec.AppendIndexes(nil, args) {
-			uses = append(uses, keyUse{args[i], flags})
+			uses = append(uses, KeyUse{args[i], flags})
 		}
 	}
 	return uses
 }
 
+// Names lists the flags as COMMAND INFO shows them.
 func (flags KeyFlags) Names() (names []string) {
 	for i, name := range []string{"RO", "RW", "OW", "RM", "access", "update", "insert", "delete", "not_key"} {
 		if flags&(1<<i) != 0 {

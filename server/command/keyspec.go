@@ -63,7 +63,7 @@ func Keys(specs ...KeySpec) []KeySpec { return specs }
 // FirstKey is the usual case: one key, right after the name.
 func FirstKey(flags KeyFlags) []KeySpec { return Keys(KeyAt(1, flags)) }
 
-// findSoleKey returns the value for Command.SoleKey.
+// findSoleKey returns the value for Spec.SoleKey.
 func (cmd *Spec) findSoleKey() int {
 	if len(cmd.Keys) != 1 {
 		return 0

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"errors"
 	"sync"
 
 	"moonbase/datatypes/hash"
@@ -57,7 +58,7 @@ func (c *Call) recordExpiringHash(key []byte, h *hash.Hash, deadline int64) {
 	}
 }
 
-// RecordFieldDeadline journals nothing for NoDeadline.
+// RecordFieldDeadline journals the deadline of some fields, unless it is NoDeadline.
 func (c *Call) RecordFieldDeadline(key []byte, deadline int64, fields ...[]byte) {
 	if deadline != keyspace.NoDeadline {
 		c.RecordWith(fields, []byte("HPEXPIREAT"), key, Decimal(deadline), []byte("FIELDS"), Decimal(int64(len(fields))))
@@ -80,20 +81,14 @@ const MaxStreamIDText = 41
 // StreamIDText prints id as an argument. It is inlined, so the bytes can stay on the stack.
 func StreamIDText(id stream.ID) []byte { return id.Append(make([]byte, 0, MaxStreamIDText)) }
 
-// What groups do depends on the clock, so the journal gets outcomes: XCLAIM with
-// a time and a count for each delivery, XGROUP SETID for each move, and XACK for
-// each entry that leaves a pending list. As in Redis, it does not get the times
-// at which consumers were seen or active.
-
-// A replica passes over a command with an option that it lacks. So where a record
-// needs such an option, another one gives older servers the part that they keep.
-
+// RecordGroupPosition journals a group's last delivered ID, and its count of entries read.
 func (c *Call) RecordGroupPosition(key []byte, group *stream.Group) {
 	c.Record([]byte("XGROUP"), []byte("SETID"), key, []byte(group.Name()), StreamIDText(group.Position().LastID))
 	c.RecordEntriesRead(key, group)
 }
 
-// RecordEntriesRead follows a record that has left the count unknown. Redis 6.2 has no such count.
+// RecordEntriesRead journals a group's count of entries read, after a record that has left it
+// unknown. It is a record of its own because Redis 6.2 has no such count, and skips it.
 func (c *Call) RecordEntriesRead(key []byte, group *stream.Group) {
 	if p := group.Position(); p.EntriesRead != stream.Unknown {
 		c.Record([]byte("XGROUP"), []byte("SETID"), key, []byte(group.Name()), StreamIDText(p.LastID),
@@ -107,8 +102,8 @@ func (c *Call) recordStreamEntries(key []byte, s *stream.Stream) {
 		for entry := range entries {
 			r := NewStreamRecord()
 			r.Add([]byte("XADD"), key, StreamIDText(entry.ID))
-			for name, value := range entry.Fields() {
-				r.Add(name, value)
+			for name, text := range entry.Fields() {
+				r.Add(name, text)
 			}
 			r.Finish(c, nil)
 		}
@@ -121,19 +116,20 @@ func (c *Call) recordStreamEntries(key []byte, s *stream.Stream) {
 	}
 }
 
-// streamRecord builds a record of any length without allocating. Appending words
+// StreamRecord builds a record of any length without allocating. Appending words
 // to a slice would move each of them to the heap.
-type streamRecord struct {
+type StreamRecord struct {
 	text []byte
 	args [][]byte
 }
 
-var streamRecords = sync.Pool{New: func() any { return new(streamRecord) }}
+var streamRecords = sync.Pool{New: func() any { return new(StreamRecord) }}
 
-func NewStreamRecord() *streamRecord { return streamRecords.Get().(*streamRecord) }
+// NewStreamRecord returns an empty one, which must be ended with Finish.
+func NewStreamRecord() *StreamRecord { return streamRecords.Get().(*StreamRecord) }
 
 // Add copies words.
-func (r *streamRecord) Add(words ...[]byte) {
+func (r *StreamRecord) Add(words ...[]byte) {
 	for _, word := range words {
 		start := len(r.text)
 		r.text = append(r.text, word...)
@@ -142,10 +138,27 @@ func (r *streamRecord) Add(words ...[]byte) {
 }
 
 // Finish journals the words and then rest, and gives r up.
-func (r *streamRecord) Finish(c *Call, rest [][]byte) {
+func (r *StreamRecord) Finish(c *Call, rest [][]byte) {
 	r.args = append(r.args, rest...)
 	c.Record(r.args...)
 	clear(r.args)
 	r.text, r.args = r.text[:0], r.args[:0]
 	streamRecords.Put(r)
+}
+
+const (
+	// Names of up to shortNames bytes keep a record in proportion to the element that it is for.
+	shortNames       = 1 << 10
+	maxRepeatedNames = 256 << 20
+)
+
+var errRepeatedNames = errors.New("ERR the log would repeat these long names for too many elements; take fewer at a time")
+
+// CheckRepeatedNames comes before the first write of a command that may journal so
+// many records, each with names of this size, such as a key, a group and a consumer.
+func (c *Call) CheckRepeatedNames(records, size int) error {
+	if size > shortNames && records > maxRepeatedNames/size && c.DB.Journaling() && !c.Tx.Replaying() {
+		return errRepeatedNames
+	}
+	return nil
 }

@@ -86,7 +86,7 @@ func hideSettings(args [][]byte) {
 	}
 }
 
-// redactedUnknown is redacted for a command that does not exist, whose words may be
+// redactedUnknown is Redacted for a command that does not exist, whose words may be
 // a setting, or a whole request that was sent as one word.
 func redactedUnknown(args [][]byte) [][]byte {
 	words := bytes.Fields(Clip(args[0], MaxQuoted))

@@ -8,6 +8,7 @@ type OpenMap struct {
 	Pairs int
 }
 
+// BeginMap starts a map whose length is not known yet. End must follow.
 func BeginMap(reply resp.Reply) *OpenMap {
 	reply.Begin(resp.Map)
 	return &OpenMap{reply: reply}
@@ -27,6 +28,7 @@ func (m *OpenMap) Text(name, value string) {
 	}
 }
 
+// End closes the map.
 func (m *OpenMap) End() { m.reply.End(m.Pairs) }
 
 // WriteTexts writes an array or set, as begin says.
@@ -37,6 +39,7 @@ func WriteTexts(r resp.Reply, begin func(int), texts []string) {
 	}
 }
 
+// WriteNames writes a set of status replies, each after prefix.
 func WriteNames(r resp.Reply, prefix string, names []string) {
 	r.Set(len(names))
 	for _, name := range names {

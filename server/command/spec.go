@@ -51,7 +51,7 @@ type Spec struct {
 	// Module is set for a command that a module has registered.
 	Module *ModuleInfo
 
-	// Group fills in the rest.
+	// The function Group fills in the rest.
 
 	// SoleKey is the index of the only key, if every request has just that one. Otherwise it is 0.
 	SoleKey int

@@ -24,6 +24,7 @@ type slot struct {
 	cmd  *Spec
 }
 
+// NewTable indexes rows that Group has completed.
 func NewTable(commands []*Spec) *Table {
 	t := &Table{Commands: slices.Clone(commands), slots: make([]slot, 4<<bits.Len(uint(len(commands))))}
 	slices.SortFunc(t.Commands, func(a, b *Spec) int { return strings.Compare(a.Name, b.Name) })
@@ -78,7 +79,7 @@ func (cmd *Spec) subcommand(name []byte) *Spec {
 // if the number of words is at fault.
 func (t *Table) Resolve(args [][]byte) (*Spec, error) { return ResolveFrom(t.Lookup(args[0]), args) }
 
-// ResolveFrom is resolve, given the row for the first word, or nil.
+// ResolveFrom is Resolve, given the row for the first word, or nil.
 func ResolveFrom(cmd *Spec, args [][]byte) (*Spec, error) {
 	if cmd == nil {
 		return nil, errUnknownCommand(args)
@@ -96,7 +97,7 @@ func ResolveFrom(cmd *Spec, args [][]byte) (*Spec, error) {
 	return cmd, nil
 }
 
-// LookupFullName is lookup that also finds "parent|subcommand".
+// LookupFullName is Lookup that also finds "parent|subcommand".
 func (t *Table) LookupFullName(name []byte) *Spec {
 	parent, sub, isSub := bytes.Cut(name, []byte("|"))
 	cmd := t.Lookup(parent)

@@ -15,3 +15,7 @@ var (
 	ACLLogMaxLen = integer(Row{Name: "acllog-max-len", Default: "128",
 		Doc: "The most entries that `ACL LOG` keeps."}, 0, math.MaxInt64)
 )
+
+// EnableDebugCommand says who may use DEBUG.
+var EnableDebugCommand = choice(Row{Name: "enable-debug-command", Default: "no", Fixed: true,
+	Doc: "Who may use `DEBUG`: nobody, every client, or those on loopback or the Unix socket."}, "no", "yes", "local")

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 
+	"moonbase/datatypes/resp"
 	"moonbase/persistence/vfs"
 )
 
@@ -111,30 +112,11 @@ func (c *Config) linesOf(row *Row) (lines []string) {
 	for _, words := range values {
 		line := []string{row.Name}
 		for _, word := range words {
-			line = append(line, quote(word))
+			line = append(line, resp.QuoteArg(word))
 		}
 		lines = append(lines, strings.Join(line, " "))
 	}
 	return lines
-}
-
-// quote makes any bytes one word of one line.
-func quote(word string) string {
-	if word != "" && !strings.ContainsFunc(word, func(c rune) bool { return c <= ' ' || c > '~' || strings.ContainsRune(`"'\`, c) }) {
-		return word
-	}
-	quoted := []byte{'"'}
-	for _, c := range []byte(word) {
-		switch {
-		case c == '"' || c == '\\':
-			quoted = append(quoted, '\\', c)
-		case c < ' ' || c > '~':
-			quoted = fmt.Appendf(quoted, `\x%02x`, c)
-		default:
-			quoted = append(quoted, c)
-		}
-	}
-	return string(quoted) + `"`
 }
 
 // replaceFile is atomic. The file keeps its links, owner and mode, except that a

@@ -104,7 +104,7 @@ func (s *Session) authorize(cmd *command.Spec, args [][]byte) error {
 	return nil
 }
 
-// authorizeQueued checks a command of MULTI again, when its turn comes.
+// authorizeQueued checks a command of MULTI again, just before EXEC runs it.
 func (s *Session) authorizeQueued(r request) error {
 	d := s.check(r.cmd, r.args)
 	if d.Reason == acl.Allowed {

@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"moonbase/scripting"
 	"moonbase/server/command"
@@ -152,4 +153,20 @@ func (s *Session) mayWrite(cmd *command.Spec, args [][]byte) bool {
 		return s.multi != nil && slices.ContainsFunc(s.multi.queue, func(r request) bool { return s.mayWrite(r.cmd, r.args) })
 	}
 	return s.Engine.requestFlags(cmd, args)&(command.Write|command.MayReplicate) != 0
+}
+
+// DropHTTP ends, without a reply, a connection that speaks HTTP. A web page can
+// make a browser send such a request, with commands in its body.
+func (s *Session) DropHTTP() {
+	s.closing = true
+	e := s.Engine
+	if minute := e.Clock.Now().Truncate(time.Minute).Unix(); e.lastHTTPWarning.Swap(minute) != minute {
+		remote, _ := s.Conn.Addresses()
+		e.Log.Warn("dropped an HTTP request to the data port: a misdirected client, or a cross-protocol attack", "client", remote)
+	}
+}
+
+// isHTTP reports whether an unknown command is a line of an HTTP request.
+func isHTTP(args [][]byte) bool {
+	return command.IsWord(args[0], "post") || command.IsWord(args[0], "host:")
 }

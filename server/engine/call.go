@@ -46,8 +46,8 @@ func (c *Call) Relock() (allowed bool, err error) {
 	return c.readmit(c.Spec, c.Args) == nil, nil
 }
 
-// LockEverything comes before a step that cannot be undone. It restarts a call
-// that a pause or a demotion has overtaken while it held no lock.
+// LockEverything takes every lock, ahead of a step that cannot be undone. It returns
+// keyspace.ErrRestart if it cannot wait for them, or if a pause or a demotion has begun meanwhile.
 func (c *Call) LockEverything() error {
 	if c.tx.HoldsAll() {
 		return nil

@@ -58,9 +58,9 @@ func (s *Session) info() clientInfo {
 func (s *Session) Describe(line *strings.Builder, now time.Time) {
 	p, backlog := s.info(), s.Conn.Backlog()
 	remote, local := s.Conn.Addresses()
-	command, events := "NULL", "r"
+	lastCommand, events := "NULL", "r"
 	if p.lastCommand != nil {
-		command = p.lastCommand.Name
+		lastCommand = p.lastCommand.Name
 	}
 	if backlog.Bytes > 0 {
 		events = "rw"
@@ -73,7 +73,7 @@ func (s *Session) Describe(line *strings.Builder, now time.Time) {
 	fmt.Fprintf(line, "qbuf=%d qbuf-free=0 argv-mem=0 multi-mem=%d rbs=0 rbp=0 obl=0 oll=%d omem=%d tot-mem=%d events=%s ",
 		p.Unparsed, p.queuedSize, backlog.Chunks, backlog.Bytes, int64(p.Unparsed+backlog.Bytes)+p.queuedSize, events)
 	fmt.Fprintf(line, "cmd=%s user=%s redir=%d resp=%d lib-name=%s lib-ver=%s io-thread=0 tot-net-in=%d tot-net-out=%d tot-cmds=%d\n",
-		command, s.User().Name(), p.tracker.redirectID(), p.protocol, p.libraryName, p.libraryVersion, p.Received, backlog.Sent, p.requests)
+		lastCommand, s.User().Name(), p.tracker.redirectID(), p.protocol, p.libraryName, p.libraryVersion, p.Received, backlog.Sent, p.requests)
 }
 
 // SecondsBetween counts whole ones, and never less than none.

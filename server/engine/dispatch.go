@@ -52,20 +52,20 @@ func (s *Session) Execute(args [][]byte) {
 	s.endRequest()
 }
 
-// Resume follows the End of a wait, before which Out must have been emptied.
+// Resume ends a request that was blocked. It is called after Wait.End, and Out must have been emptied before that.
 func (s *Session) Resume() {
 	s.replyStart = 0
 	s.endRequest()
 }
 
-// endRequest follows each request, once it has its reply.
+// endRequest is called once a request has its reply. It applies CLIENT REPLY and ends CLIENT CACHING.
 func (s *Session) endRequest() {
 	s.requests++
 	if s.replies != RepliesOn {
 		s.silenceReply()
 	}
 	if s.tracker != nil {
-		s.endException()
+		s.endCachingOverride()
 	}
 }
 
@@ -139,7 +139,7 @@ func (s *Session) keyIndexes(cmd *command.Spec, args [][]byte) []int {
 	return s.indexes
 }
 
-// want names the locks that a command starts with.
+// want names the locks that a command starts with, for the next Tx.Lock.
 func (s *Session) want(cmd *command.Spec, args [][]byte) {
 	switch {
 	case cmd.Has(command.LocksAll):

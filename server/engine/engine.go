@@ -116,7 +116,7 @@ func New(options Options) (*Engine, error) {
 	return e, nil
 }
 
-// Start follows the load of the stored data. It begins the background work, and lets clients in.
+// Start begins the background work, and lets clients in. The stored data must have been loaded.
 func (e *Engine) Start() {
 	e.openObservers()
 	e.startEviction()

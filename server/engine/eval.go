@@ -31,8 +31,8 @@ func evalCommands() []*command.Spec {
 	})
 }
 
-// mostPrefetchedKeys is how many of a script's keys stay in the cache until it needs them.
-const mostPrefetchedKeys = 256
+// maxPrefetchedKeys is how many of a script's keys stay in the cache until it needs them.
+const maxPrefetchedKeys = 256
 
 // scriptArgs splits what follows numkeys, and readies the keys.
 func (c *Call) scriptArgs() (keys, args [][]byte, err error) {
@@ -47,7 +47,7 @@ func (c *Call) scriptArgs() (keys, args [][]byte, err error) {
 		return nil, nil, errors.New("ERR Number of keys can't be negative")
 	}
 	keys = rest[:count]
-	for i := 0; i < min(len(keys), mostPrefetchedKeys); i += keyspace.MaxPrefetch {
+	for i := 0; i < min(len(keys), maxPrefetchedKeys); i += keyspace.MaxPrefetch {
 		c.DB.PrefetchLocked(keys, i, 1)
 	}
 	return keys, rest[count:], nil
@@ -139,18 +139,18 @@ func (c *Call) findFunction() (*scripting.Function, error) {
 // requestFlags are the flags of cmd, with what the script or function that it
 // would run declares about itself.
 func (e *Engine) requestFlags(cmd *command.Spec, args [][]byte) command.Flags {
-	runtime := e.Lua
+	lua := e.Lua
 	var script *scripting.Script
 	switch cmd.Name {
 	case "fcall", "fcall_ro":
-		if function := runtime.Functions.Function(args[1]); function != nil {
+		if function := lua.Functions.Function(args[1]); function != nil {
 			return withDeclared(cmd.Flags, function.Flags)
 		}
 	case "evalsha", "evalsha_ro":
-		script = runtime.Scripts.Lookup(args[1])
+		script = lua.Scripts.Lookup(args[1])
 	case "eval", "eval_ro":
 		if bytes.HasPrefix(args[1], []byte("#!")) {
-			script, _ = runtime.Scripts.Eval(args[1]) // The handler reports a fault.
+			script, _ = lua.Scripts.Eval(args[1]) // The handler reports a fault.
 		}
 	}
 	if script == nil || !script.Shebang {

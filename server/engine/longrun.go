@@ -75,7 +75,7 @@ func (l *longRunSlots) waiting() int {
 	return len(l.queue)
 }
 
-// longRun is one session's dealings with the slots.
+// longRun is one session's use of the slots.
 type longRun struct {
 	// release is set from the admission of a transaction until its end.
 	release func()
@@ -102,7 +102,7 @@ func (s *Session) admitLongRun() error {
 	return nil
 }
 
-// awaitSlot follows the restart of a transaction that admitLongRun has refused.
+// awaitSlot waits for a slot, with no lock held, after admitLongRun has restarted the transaction.
 func (s *Session) awaitSlot() {
 	s.longRun.refused = false
 	s.tx.Stall()
@@ -120,7 +120,7 @@ func (s *Session) leaseSlot() {
 	}
 }
 
-// releaseSlot ends every transaction.
+// releaseSlot gives back the transaction's slot, if it has one.
 func (s *Session) releaseSlot() {
 	if s.longRun.release != nil {
 		s.longRun.release()

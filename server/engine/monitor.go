@@ -97,8 +97,8 @@ func (s *Session) origin() string {
 	return remote
 }
 
-// commitTrace comes before a commit. A module command that blocks has undone its
-// calls and will make them again, so they are left out.
+// commitTrace has the trace sent at the commit. A module command that blocks has undone
+// its calls and will make them again, so they are left out.
 func (s *Session) commitTrace() {
 	lines := s.trace.lines
 	if s.trace.exec != nil {

@@ -28,8 +28,8 @@ func multiCommands() []*command.Spec {
 // multi is a transaction that is being queued.
 type multi struct {
 	queue []request
-	// room holds the arguments of the first requests.
-	room argRoom
+	// args holds the arguments of the first requests.
+	args argBuffer
 	size int64
 	// flags has every flag of a queued command.
 	flags command.Flags
@@ -45,14 +45,14 @@ const (
 	keptQueuedBytes = 8 << 10
 )
 
-// argRoom copies requests into memory that is used again.
-type argRoom struct {
+// argBuffer copies requests into memory that is used again.
+type argBuffer struct {
 	args [][]byte
 	data []byte
 }
 
-// clone is CloneArgs, with a result that holds until the room is emptied.
-func (r *argRoom) clone(args [][]byte) [][]byte {
+// clone is command.CloneArgs, with a result that holds until the buffer is emptied.
+func (r *argBuffer) clone(args [][]byte) [][]byte {
 	if len(r.args)+len(args) > keptQueuedArgs || len(r.data)+command.ArgsSize(args) > keptQueuedBytes {
 		return command.CloneArgs(args)
 	}
@@ -63,11 +63,11 @@ func (r *argRoom) clone(args [][]byte) [][]byte {
 
 // empty makes m a new transaction that has the old one's memory.
 func (m *multi) empty() {
-	clear(m.room.args)
+	clear(m.args.args)
 	if clear(m.queue); cap(m.queue) > keptQueuedArgs {
 		m.queue = nil
 	}
-	*m = multi{queue: m.queue[:0], room: argRoom{m.room.args[:0], m.room.data[:0]}}
+	*m = multi{queue: m.queue[:0], args: argBuffer{m.args.args[:0], m.args.data[:0]}}
 }
 
 func multiCommand(c *Call) error {
@@ -89,7 +89,7 @@ func (s *Session) enqueue(cmd *command.Spec, args [][]byte) error {
 			m.queue = nil
 			return errors.New("ERR transaction is larger than client-query-buffer-limit")
 		}
-		m.queue = append(m.queue, request{cmd, m.room.clone(args)})
+		m.queue = append(m.queue, request{cmd, m.args.clone(args)})
 		m.flags |= s.Engine.requestFlags(cmd, args)
 		m.final = m.final || !cmd.Has(command.Write|command.ReadOnly|command.DynamicKeys|command.Repeatable)
 	}

@@ -20,9 +20,9 @@ type observers struct {
 }
 
 func (e *Engine) openObservers() {
-	e.reviewObservers()
+	e.updateObservers()
 	config.NotifyKeyspaceEvents.Watch(e.Config, func(config.Events) error {
-		e.reviewObservers()
+		e.updateObservers()
 		return nil
 	})
 	config.TrackingTableMaxKeys.Watch(e.Config, func(limit int64) error {
@@ -31,8 +31,8 @@ func (e *Engine) openObservers() {
 	})
 }
 
-// reviewObservers follows each change of notify-keyspace-events or of who tracks keys.
-func (e *Engine) reviewObservers() {
+// updateObservers is called after each change of notify-keyspace-events or of who tracks keys.
+func (e *Engine) updateObservers() {
 	const channels = config.KeyspaceChannels | config.KeyeventChannels
 	o := &e.observers
 	o.mu.Lock()

@@ -16,17 +16,17 @@ func (s *Session) recoverFrom(fault any) error {
 	if s.tx.UndoEnabled() {
 		s.tx.Rollback()
 	} else if c := s.calls[max(s.depth, 1)-1]; c.Spec.Has(command.Write) {
-		c.recordKeysAsTheyAre()
+		c.recordCurrentValues()
 	}
 	s.depth, s.script, s.closing = 0, nil, true
 	return errors.New("ERR internal error: see the server's log")
 }
 
-// recordKeysAsTheyAre journals the present values of a command's keys, since a plain
+// recordCurrentValues journals the present values of a command's keys, since a plain
 // command keeps no undo. Each is also stored again from its serialized form, which
 // mends what an edit that was cut short has left. If that fails too, the server stops
 // without logging the command or saving, and a restart loads the state before it.
-func (c *Call) recordKeysAsTheyAre() {
+func (c *Call) recordCurrentValues() {
 	defer func() {
 		if fault := recover(); fault != nil {
 			c.Engine.Log.Error("a failed command has damaged a value; stopping", "fault", fault)

@@ -16,9 +16,9 @@ const (
 	PauseAll
 )
 
-// pause is the state of CLIENT PAUSE, and of FAILOVER's pause of writes. A pause begins while every key is locked,
-// and a command looks for one once it has its own locks. So no write that was
-// under way can land after the reply to CLIENT PAUSE.
+// pause is the state of CLIENT PAUSE, and of FAILOVER's pause of writes. A pause begins
+// while every key is locked, and a command looks for one once it has its own locks. So no
+// write that was under way can land after the reply to CLIENT PAUSE.
 type pause struct {
 	mode atomic.Int32
 

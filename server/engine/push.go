@@ -37,7 +37,7 @@ func (s *Session) insertPushes(at int) {
 	s.replyStart += len(pushes)
 }
 
-// Class may be called by any goroutine.
+// Class says which output limit applies to the client. Any goroutine may call it.
 func (s *Session) Class() config.ClientClass {
 	if s.isReplica.Load() {
 		return config.ReplicaClient

@@ -67,7 +67,8 @@ func (e *Engine) Resolve(args [][]byte) (*command.Spec, error) {
 	return command.ResolveFrom(cmd, args)
 }
 
-// resolveRecord finds the row for a record, where only Redis writes changed names.
+// resolveRecord finds the row for a command of a log. Moonbase logs a renamed command under its
+// own name, and Redis under the new one.
 func (e *Engine) resolveRecord(args [][]byte) (*command.Spec, error) {
 	if cmd := e.Table().Lookup(args[0]); cmd != nil {
 		return command.ResolveFrom(cmd, args)

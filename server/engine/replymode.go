@@ -3,11 +3,12 @@ package engine
 // ReplyMode is the state of CLIENT REPLY.
 type ReplyMode uint8
 
+// The modes. CLIENT REPLY SKIP silences its own reply and the next.
 const (
 	RepliesOn ReplyMode = iota
 	RepliesOff
 	skipThisReply
-	SkipNextReply // And this one, which is that of CLIENT REPLY SKIP.
+	SkipNextReply
 )
 
 // dropSilencedReply takes back the request's reply so far, if it is not wanted.

@@ -101,7 +101,7 @@ func (c *Call) runLua(code any, flags scripting.Flags, lua func(scripting.Host) 
 			err = fmt.Errorf("%w; its writes were past script-undo-limit and remain", err)
 		}
 	case err != nil || outcome.Block != nil || outcome.Discard || outcome.Failed && flags.Has(scripting.Rollback):
-		c.undo(r.savepoint)
+		tx.RollbackTo(r.savepoint)
 		c.trackAgain(reads)
 	}
 	if c.Nested && !hadUndo { // What encloses this run holds every lock and needs no undo.
@@ -109,9 +109,6 @@ func (c *Call) runLua(code any, flags scripting.Flags, lua func(scripting.Host) 
 	}
 	return outcome.Block, err
 }
-
-// undo takes back the writes since sp, after an error.
-func (s *Session) undo(sp keyspace.Savepoint) { s.tx.RollbackTo(sp) }
 
 // endSlow takes the run off the slow list, and returns the error that it ends with.
 func (r *run) endSlow(err error) error {

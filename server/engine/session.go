@@ -231,20 +231,20 @@ func (s *Session) Unlist() {
 	delete(s.Engine.sessions, s.ID)
 }
 
-// Retire follows the last request. From then on, others find the client gone,
+// Retire is called after the last request. From then on, others find the client gone,
 // although it stays listed while it has unsent replies.
 func (s *Session) Retire(unsent bool) {
 	if s.hijack != nil {
 		return
 	}
-	s.withdraw()
+	s.unsubscribeAll()
 	if s.ended.Store(true); !unsent {
 		s.Unlist()
 	}
 }
 
-// withdraw ends all that makes others' commands reach this client.
-func (s *Session) withdraw() {
+// unsubscribeAll ends all that makes others' commands reach this client: WATCH, tracking, MONITOR and subscriptions.
+func (s *Session) unsubscribeAll() {
 	s.endMulti()
 	s.StopTracking()
 	s.SetMonitoring(false)
@@ -255,7 +255,7 @@ func (s *Session) withdraw() {
 
 // Reset returns to the state of a new connection.
 func (s *Session) Reset() {
-	s.withdraw()
+	s.unsubscribeAll()
 	s.logOut()
 	s.selected, s.Name = 0, ""
 	s.replies, s.NoEvict = RepliesOn, false

@@ -27,8 +27,8 @@ func (e *Engine) openSlowlog() {
 	_ = review(0)
 }
 
-// noteSlow follows a command that took a notable time. A blocked command counts
-// when it is served.
+// noteSlow gives the slow log and the latency monitor a command that has passed slowThreshold.
+// A blocked command counts when it is served.
 func (s *Session) noteSlow(cmd *command.Spec, args [][]byte, took time.Duration) {
 	if w := s.Blocked(); w != nil && w.parked || s.kind == replaySession {
 		return
@@ -44,15 +44,15 @@ func (s *Session) noteSlow(cmd *command.Spec, args [][]byte, took time.Duration)
 	if us := config.SlowlogLogSlowerThan.In(e.Config); us < 0 || took.Microseconds() < us || cmd.Has(command.SkipSlowlog) {
 		return
 	}
-	entry := stats.SlowEntry{At: now, Took: took, Args: e.abridged(command.Redacted(args)), Name: s.Name}
+	entry := stats.SlowEntry{At: now, Took: took, Args: e.truncateArgs(command.Redacted(args)), Name: s.Name}
 	if s.IsClient() {
 		entry.Address, _ = s.Conn.Addresses()
 	}
 	e.Stats.Slowlog.Add(entry, config.SlowlogMaxLen.In(e.Config))
 }
 
-// abridged copies as much of a request as an entry keeps.
-func (e *Engine) abridged(args [][]byte) (kept []string) {
+// truncateArgs copies as much of a request as an entry keeps.
+func (e *Engine) truncateArgs(args [][]byte) (kept []string) {
 	maxArgs, maxSize := int(config.SlowlogEntryMaxArgc.In(e.Config)), int(config.SlowlogEntryMaxStringLen.In(e.Config))
 	for i, arg := range args {
 		switch {

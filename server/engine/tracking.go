@@ -25,8 +25,8 @@ type tracker struct {
 	session *Session
 	client  *tracking.Client
 	TrackingMode
-	// excepted is CLIENT CACHING: the next command does the opposite of the mode.
-	excepted bool
+	// cachingOverride is CLIENT CACHING: the next command does the opposite of the mode.
+	cachingOverride bool
 	// scripted has the commit action of each key that this transaction's scripts have read.
 	scripted []func()
 
@@ -50,7 +50,7 @@ func (s *Session) StopTracking() {
 	if s.tracker != nil {
 		s.Engine.Tracking.Close(s.tracker.client)
 		s.tracker = nil
-		s.Engine.reviewObservers()
+		s.Engine.updateObservers()
 	}
 }
 
@@ -58,7 +58,7 @@ func (s *Session) StopTracking() {
 // the commands that it calls.
 func (s *Session) trackReads(cmd *command.Spec, args [][]byte) {
 	t, e := s.tracker, s.Engine
-	if !cmd.Has(command.ReadOnly) || cmd.Group == "scripting" || t.Broadcast || t.OptIn != t.excepted && (t.OptIn || t.OptOut) {
+	if !cmd.Has(command.ReadOnly) || cmd.Group == "scripting" || t.Broadcast || t.OptIn != t.cachingOverride && (t.OptIn || t.OptOut) {
 		return
 	}
 	for _, i := range s.keyIndexes(cmd, args) {
@@ -82,8 +82,8 @@ func (t *tracker) scriptedReads() int {
 	return len(t.scripted)
 }
 
-// trackAgain follows the rollback of a run, which has dropped its reads, from the
-// first on. Its reply may still depend on them.
+// trackAgain tracks the scripted reads from first on once more, after the rollback of a run
+// has dropped them. Its reply may still depend on them.
 func (s *Session) trackAgain(first int) {
 	if s.tracker != nil {
 		for _, track := range s.tracker.scripted[first:] {
@@ -92,8 +92,8 @@ func (s *Session) trackAgain(first int) {
 	}
 }
 
-// commitTracking comes before a commit. A blocked command that has just been
-// served has its reply, which has yet to reach the connection's goroutine.
+// commitTracking is called before a commit. If a blocked command has just been served, it keeps
+// invalidations behind the reply, which has yet to reach the connection's goroutine.
 func (s *Session) commitTracking() {
 	s.tracker.scripted = nil
 	if w := s.Blocked(); w != nil && !w.parked {

@@ -54,11 +54,11 @@ func (o *TrackingOptions) check(old *tracker) error {
 		command.MaxQuoted, prefix, which, command.MaxQuoted, other)
 }
 
-// endException ends the effect of CLIENT CACHING, which lasts for one request or
+// endCachingOverride ends the effect of CLIENT CACHING, which lasts for one request or
 // transaction. Other CLIENT commands do not count.
-func (s *Session) endException() {
+func (s *Session) endCachingOverride() {
 	if s.multi == nil && (s.lastCommand == nil || !strings.HasPrefix(s.lastCommand.Name, "client|")) {
-		s.tracker.excepted = false
+		s.tracker.cachingOverride = false
 	}
 }
 
@@ -71,9 +71,9 @@ func (t *tracker) flagNames() []string {
 	}
 	add("bcast", t.Broadcast)
 	add("optin", t.OptIn)
-	add("caching-yes", t.OptIn && t.excepted)
+	add("caching-yes", t.OptIn && t.cachingOverride)
 	add("optout", t.OptOut)
-	add("caching-no", t.OptOut && t.excepted)
+	add("caching-no", t.OptOut && t.cachingOverride)
 	add("noloop", t.client.NoLoop.Load())
 	add("broken_redirect", t.brokenRedirect.Load())
 	return names
@@ -88,7 +88,7 @@ func (s *Session) StartTracking(options TrackingOptions) error {
 	if s.tracker == nil {
 		s.tracker = &tracker{session: s}
 		s.tracker.client = s.Engine.Tracking.Open(s.tracker.send)
-		s.Engine.reviewObservers()
+		s.Engine.updateObservers()
 	}
 	t := s.tracker
 	t.TrackingMode = options.TrackingMode
@@ -114,4 +114,4 @@ func (s *Session) Tracking() (mode TrackingMode, flags, prefixes []string, redir
 }
 
 // ExceptNextCommand implements CLIENT CACHING. Tracking must be on.
-func (s *Session) ExceptNextCommand() { s.tracker.excepted = true }
+func (s *Session) ExceptNextCommand() { s.tracker.cachingOverride = true }

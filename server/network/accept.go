@@ -33,7 +33,7 @@ const (
 
 func (s *Server) accept(l listener) {
 	for {
-		socket, err := untilAccepted(s, l.Accept)
+		socket, err := retryAccept(s, l.Accept)
 		if err != nil {
 			return
 		}
@@ -43,7 +43,7 @@ func (s *Server) accept(l listener) {
 			continue
 		}
 		s.keepAlive(socket)
-		transport, err := untilAccepted(s, func() (*descriptor, error) { return duplicateSocket(socket) })
+		transport, err := retryAccept(s, func() (*descriptor, error) { return duplicateSocket(socket) })
 		socket.Close()
 		if err != nil {
 			s.clients.Add(-1)
@@ -52,15 +52,15 @@ func (s *Server) accept(l listener) {
 		s.serving.Go(func() {
 			defer s.clients.Add(-1)
 			defer transport.free()
-			s.welcome(transport, l.secure)
+			s.serveConn(transport, l.secure)
 		})
 	}
 }
 
-// untilAccepted repeats a step of accepting until it succeeds or the server stops.
+// retryAccept repeats a step of accepting until it succeeds or the server stops.
 // It fails for want of descriptors or memory, which come free again. Meanwhile new
 // clients wait in the listener's queue.
-func untilAccepted[T any](s *Server, step func() (T, error)) (T, error) {
+func retryAccept[T any](s *Server, step func() (T, error)) (T, error) {
 	for warned := false; ; warned = true {
 		result, err := step()
 		if err == nil || errors.Is(err, net.ErrClosed) {
@@ -85,15 +85,15 @@ func (s *Server) keepAlive(socket net.Conn) {
 	}
 }
 
-// refuse does not wait, since a new socket's buffer is empty.
+// refuse sends an error and closes. It does not wait, since a new socket's buffer is empty.
 func (s *Server) refuse(socket net.Conn, reply string) {
 	s.engine.Stats.RejectedConnections.Add(1)
 	_, _ = io.WriteString(socket, reply)
 	socket.Close()
 }
 
-// welcome sees a connection through to its end.
-func (s *Server) welcome(transport *descriptor, secure bool) {
+// serveConn does the TLS handshake, applies protected mode, and serves the connection until it ends.
+func (s *Server) serveConn(transport *descriptor, secure bool) {
 	var socket net.Conn = transport
 	if secure {
 		var err error
@@ -113,7 +113,7 @@ func (s *Server) welcome(transport *descriptor, secure bool) {
 	s.mu.Lock()
 	s.conns[c] = struct{}{}
 	if s.running.Err() != nil {
-		c.dismiss(shutdownGrace)
+		c.shutDown(shutdownGrace)
 	}
 	s.mu.Unlock()
 	c.serve()
@@ -152,8 +152,8 @@ func (s *Server) limitClients() error {
 	return nil
 }
 
-// output is how much a client had been sent, and when that was first seen.
-type output struct {
+// sendProgress is how much a client had been sent, and when that was first seen.
+type sendProgress struct {
 	sent  int64
 	since time.Time
 }
@@ -163,7 +163,7 @@ type output struct {
 func (s *Server) closeIdle() {
 	ticker := time.NewTicker(idleCheckInterval)
 	defer ticker.Stop()
-	var backlogged map[*conn]output
+	var backlogged map[*conn]sendProgress
 	for {
 		select {
 		case <-ticker.C:
@@ -174,13 +174,13 @@ func (s *Server) closeIdle() {
 		if backlogged = nil; timeout == 0 {
 			continue
 		}
-		backlogged = map[*conn]output{}
+		backlogged = map[*conn]sendProgress{}
 		now := s.clock.Now()
 		for _, c := range s.allConns() {
 			last, seen := earlier[c]
 			if backlog := c.Backlog(); backlog.Bytes > 0 || seen {
 				if !seen || backlog.Sent != last.sent {
-					last = output{backlog.Sent, now}
+					last = sendProgress{backlog.Sent, now}
 				}
 				backlogged[c] = last
 			}

@@ -200,12 +200,12 @@ var lastWords = []string{
 }
 
 func TestConnectionsLeaveNothingBehind(t *testing.T) {
-	s := servertest.Start(t, "--maxclients", strconv.Itoa(2**crowdSize))
+	s := servertest.Start(t, "--maxclients", strconv.Itoa(2**minClientsToCoalesce))
 	control := s.Dial()
 	control.Do("PING")
 	idle := inUse(t)
 	crowd := func(round int) {
-		conns := make([]net.Conn, *crowdSize)
+		conns := make([]net.Conn, *minClientsToCoalesce)
 		for i := range conns {
 			var err error
 			conns[i], err = net.Dial("tcp", s.Addr)
@@ -232,8 +232,8 @@ func TestConnectionsLeaveNothingBehind(t *testing.T) {
 	for round := range crowds {
 		crowd(2 + round)
 	}
-	assert.Less(t, (liveHeap()-before)/int64(crowds**crowdSize), int64(100), "bytes kept for each connection")
+	assert.Less(t, (liveHeap()-before)/int64(crowds**minClientsToCoalesce), int64(100), "bytes kept for each connection")
 	assert.Contains(t, control.Do("INFO"), "connected_clients:1\r\n")
 }
 
-var crowdSize = flag.Int("crowd", 200, "connections that TestConnectionsLeaveNothingBehind holds at once: a multiple of 10")
+var minClientsToCoalesce = flag.Int("crowd", 200, "connections that TestConnectionsLeaveNothingBehind holds at once: a multiple of 10")

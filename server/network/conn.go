@@ -18,34 +18,34 @@ const flushSize = 64 << 10
 // unauthenticatedLimits are Redis's. They leave room for HELLO with all its options.
 var unauthenticatedLimits = resp.Limits{Bulk: 16 << 10, Args: 10, Request: 1 << 20, Unauthenticated: true}
 
-// longAgo is a deadline that has passed.
-var longAgo = time.Unix(1, 0)
+// pastDeadline is a deadline that has passed.
+var pastDeadline = time.Unix(1, 0)
 
 // conn is one client. It is served in batches: read, run every request that has
 // arrived, and reply at once. The loop does that while it can, and then the
 // connection's own goroutine.
 type conn struct {
-	server  *Server
-	socket  *socket
-	reader  resp.Reader
-	session *engine.Session
-	outbox  outbox
-	seat    seat
-	// coming, if set, are requests that the loop has read ahead.
-	coming [][][]byte
+	server    *Server
+	socket    *socket
+	reader    resp.Reader
+	session   *engine.Session
+	outbox    outbox
+	loopState loopState
+	// readAhead, if set, are requests that the loop has read ahead.
+	readAhead [][][]byte
 	// confirmed is the journal offset that the replies so far depend on, and pushed that of the collected pushes.
 	confirmed, pushed int64
 	// err ends the connection after the present batch.
-	err       error
-	dismissed atomic.Bool
+	err          error
+	shuttingDown atomic.Bool
 }
 
 func newConn(s *Server, netConn net.Conn, transport *descriptor) *conn {
 	c := &conn{server: s, socket: newSocket(netConn, transport, s.engine.Stats.NetBytes())}
 	c.outbox.socket, c.outbox.server = c.socket, s
 	c.outbox.limit = func() config.OutputLimit { return c.session.OutputLimit() }
-	c.seat.left = make(chan struct{})
-	c.seat.claim()
+	c.loopState.detached = make(chan struct{})
+	c.loopState.claim()
 	c.session = s.engine.NewSession(c)
 	return c
 }
@@ -65,16 +65,16 @@ func (c *conn) serve() {
 	c.socket.Close()
 }
 
-func (c *conn) ended() bool { return c.err != nil || c.session.Closing() || c.dismissed.Load() }
+func (c *conn) ended() bool { return c.err != nil || c.session.Closing() || c.shuttingDown.Load() }
 
-// readArrived starts a batch without waiting. It may be an empty one.
+// readArrived reads the input that has arrived, if any, and does not wait for more.
 func (c *conn) readArrived() {
-	c.socket.impatient = true
-	if err := c.fill(); err != errWouldWait { //nolint:errorlint // It is never wrapped.
+	c.socket.nonBlocking = true
+	if err := c.fill(); err != errWouldBlock { //nolint:errorlint // It is never wrapped.
 		c.err = err
 	}
-	c.socket.impatient = false
-	c.seat.unread = c.seat.unread || c.reader.Full()
+	c.socket.nonBlocking = false
+	c.loopState.unread = c.loopState.unread || c.reader.Full()
 }
 
 // runBatch runs the requests that have been read. reply must follow.
@@ -84,14 +84,14 @@ func (c *conn) runBatch() {
 		c.err = c.runRequests()
 	}
 	if c.err != nil {
-		c.explain()
+		c.reportError()
 	}
 	c.endBatch()
 	c.retireIfEnded()
 }
 
-// explain tells the client or the log why the connection ends, if a request is at fault.
-func (c *conn) explain() {
+// reportError tells the client or the log why the connection ends, if a request is at fault.
+func (c *conn) reportError() {
 	if malformed, ok := errors.AsType[resp.ProtocolError](c.err); ok {
 		c.session.Out.Error("ERR " + malformed.Error())
 	} else if errors.Is(c.err, resp.ErrHTTP) {
@@ -136,13 +136,13 @@ func (c *conn) runRequests() error {
 		if s.NeedsAuth() != c.reader.Limits.Unauthenticated { // A pipeline may hold AUTH or RESET.
 			c.setLimits()
 		}
-		if c.coming == nil {
-			c.coming = c.reader.ReadAhead()
+		if c.readAhead == nil {
+			c.readAhead = c.reader.ReadAhead()
 		}
-		if len(c.coming) > 1 {
-			s.Prefetch(c.coming)
+		if len(c.readAhead) > 1 {
+			s.Prefetch(c.readAhead)
 		}
-		c.coming = nil
+		c.readAhead = nil
 		args, err := c.reader.Next()
 		if args == nil {
 			return err
@@ -159,7 +159,7 @@ func (c *conn) runRequests() error {
 	return nil
 }
 
-// run sees one request through to its reply.
+// run runs one request. If that blocks or is postponed, it waits until there is a reply.
 func (c *conn) run(args [][]byte) error {
 	s := c.session
 	s.Out.Limit = c.outbox.room(int(s.OutputLimit().Hard))
@@ -179,14 +179,14 @@ func (c *conn) run(args [][]byte) error {
 	return err
 }
 
-// waiting is a request that is blocked or postponed.
-type waiting interface {
+// parkedRequest is a request that is blocked or postponed.
+type parkedRequest interface {
 	Start()
 	End() (unanswered bool)
 }
 
 // park waits until the connection is woken. It goes on reading, to notice a hang-up.
-func (c *conn) park(wait waiting) error {
+func (c *conn) park(wait parkedRequest) error {
 	s := c.session
 	c.DetachFromLoop()
 	c.endBatch()
@@ -204,7 +204,7 @@ func (c *conn) park(wait waiting) error {
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		err = c.socket.SetReadDeadline(time.Time{})
 	}
-	if err == nil && c.dismissed.Load() {
+	if err == nil && c.shuttingDown.Load() {
 		err = net.ErrClosed
 	}
 	if err != nil && unanswered {
@@ -216,7 +216,8 @@ func (c *conn) park(wait waiting) error {
 // needsDurable is how much of the journal the replies so far depend on.
 func (c *conn) needsDurable() int64 { return max(c.confirmed, c.pushed) }
 
-// endBatch comes between running requests and sending their replies.
+// endBatch publishes the session's state, and notes how much of the journal its replies need.
+// It is called after requests have run, and before their replies are sent.
 func (c *conn) endBatch() {
 	c.session.PublishInfo()
 	c.confirmed = c.server.engine.Storage.ConfirmRead(c.session.ReplyOffset())
@@ -238,25 +239,25 @@ func (c *conn) flush() {
 	out.Empty()
 }
 
-// dismiss ends the connection after the requests that have arrived, and gives
+// shutDown ends the connection after the requests that have arrived, and gives
 // the client a while to read their replies.
-func (c *conn) dismiss(grace time.Duration) {
-	c.dismissed.Store(true)
+func (c *conn) shutDown(grace time.Duration) {
+	c.shuttingDown.Store(true)
 	c.Wake()
 	_ = c.socket.SetWriteDeadline(time.Now().Add(grace))
-	if c.seat.claim() {
+	if c.loopState.claim() {
 		c.server.loop.release(c)
 	}
 }
 
-// awaitsClient reports whether the next move is the client's.
-func (c *conn) awaitsClient() bool { return c.seat.claims.Load() == 0 || c.socket.reading.Load() }
+// awaitsClient reports whether the server is waiting for input, rather than running a request.
+func (c *conn) awaitsClient() bool { return c.loopState.claims.Load() == 0 || c.socket.reading.Load() }
 
 // DetachFromLoop implements engine.Conn.
 func (c *conn) DetachFromLoop() {
-	if d := c.seat.driver; d != nil {
-		c.seat.driver = nil
-		d.replace(d.steps.Load())
+	if w := c.loopState.worker; w != nil {
+		c.loopState.worker = nil
+		w.replace(w.steps.Load())
 	}
 }
 
@@ -293,7 +294,7 @@ func (c *conn) HoldPushes() { c.outbox.hold() }
 func (c *conn) Gone() bool { return peerClosed(c.socket.transport.fd) }
 
 // Wake implements engine.Conn.
-func (c *conn) Wake() { _ = c.socket.SetReadDeadline(longAgo) }
+func (c *conn) Wake() { _ = c.socket.SetReadDeadline(pastDeadline) }
 
 // Kill implements engine.Conn.
-func (c *conn) Kill() { c.outbox.abandon() }
+func (c *conn) Kill() { c.outbox.closeNow() }

@@ -18,10 +18,10 @@ import (
 type descriptor struct {
 	fd            int
 	local, remote net.Addr
-	// waited says that file is set.
-	waited atomic.Bool
+	// inGoPoller says that file is set.
+	inGoPoller atomic.Bool
 
-	mu    sync.Mutex // Keeps the number from being used once it may be another's.
+	mu    sync.Mutex // Keeps fd from being used after free, when its number may be another socket's.
 	freed bool
 	file  *os.File
 
@@ -32,8 +32,8 @@ type descriptor struct {
 	raw      syscall.RawConn
 }
 
-// errWouldWait is a read that finds nothing, and may not wait.
-var errWouldWait = errors.New("nothing to read yet")
+// errWouldBlock is a read that finds nothing, and may not wait.
+var errWouldBlock = errors.New("nothing to read yet")
 
 // duplicateSocket returns conn's socket under a descriptor of its own.
 func duplicateSocket(conn net.Conn) (*descriptor, error) {
@@ -50,14 +50,14 @@ func duplicateSocket(conn net.Conn) (*descriptor, error) {
 	return d, errors.Join(closed, err)
 }
 
-// polled returns the socket as a file that can wait. Once freed, that is a closed
+// asFile returns the socket as a file that can wait. Once freed, that is a closed
 // or nil one, whose methods fail.
-func (d *descriptor) polled() *os.File {
+func (d *descriptor) asFile() *os.File {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.file == nil && !d.freed {
 		d.file = os.NewFile(uintptr(d.fd), "socket")
-		d.waited.Store(true)
+		d.inGoPoller.Store(true)
 	}
 	return d.file
 }
@@ -66,7 +66,7 @@ func (d *descriptor) polled() *os.File {
 func (d *descriptor) tryRead(b []byte) (int, error) {
 	switch n, err := receive(d.fd, b); {
 	case err == syscall.EAGAIN: //nolint:errorlint // It is never wrapped.
-		return 0, errWouldWait
+		return 0, errWouldBlock
 	case err != nil:
 		return 0, err
 	case n == 0:
@@ -79,7 +79,7 @@ func (d *descriptor) tryRead(b []byte) (int, error) {
 // Read is for one goroutine at a time.
 func (d *descriptor) Read(b []byte) (_ int, err error) {
 	if d.raw == nil {
-		if d.raw, err = d.polled().SyscallConn(); err != nil {
+		if d.raw, err = d.asFile().SyscallConn(); err != nil {
 			return 0, err
 		}
 		d.readFunc = d.readOnce
@@ -96,10 +96,10 @@ func (d *descriptor) Read(b []byte) (_ int, err error) {
 func (d *descriptor) readOnce(uintptr) (done bool) {
 	n, err := d.tryRead(d.unfilled)
 	d.unfilled, d.readErr = d.unfilled[n:], err
-	return err != errWouldWait //nolint:errorlint // It is never wrapped.
+	return err != errWouldBlock //nolint:errorlint // It is never wrapped.
 }
 
-func (d *descriptor) Write(b []byte) (int, error) { return d.polled().Write(b) }
+func (d *descriptor) Write(b []byte) (int, error) { return d.asFile().Write(b) }
 
 // Close ends the connection, and every wait on it. Any goroutine may call it.
 func (d *descriptor) Close() error {
@@ -111,7 +111,7 @@ func (d *descriptor) Close() error {
 	return unix.Shutdown(d.fd, unix.SHUT_RDWR)
 }
 
-// free gives the number back. Only the methods of net.Conn may follow.
+// free closes the file descriptor, whose number may then be reused. Only the methods of net.Conn may be called afterwards.
 func (d *descriptor) free() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -124,6 +124,6 @@ func (d *descriptor) free() {
 
 func (d *descriptor) LocalAddr() net.Addr                { return d.local }
 func (d *descriptor) RemoteAddr() net.Addr               { return d.remote }
-func (d *descriptor) SetDeadline(t time.Time) error      { return d.polled().SetDeadline(t) }
-func (d *descriptor) SetReadDeadline(t time.Time) error  { return d.polled().SetReadDeadline(t) }
-func (d *descriptor) SetWriteDeadline(t time.Time) error { return d.polled().SetWriteDeadline(t) }
+func (d *descriptor) SetDeadline(t time.Time) error      { return d.asFile().SetDeadline(t) }
+func (d *descriptor) SetReadDeadline(t time.Time) error  { return d.asFile().SetReadDeadline(t) }
+func (d *descriptor) SetWriteDeadline(t time.Time) error { return d.asFile().SetWriteDeadline(t) }

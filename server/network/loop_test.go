@@ -52,7 +52,7 @@ func TestStuckRequestsHoldUpNoOtherClient(t *testing.T) {
 	}
 }
 
-// Clients move between drivers and goroutines as their requests run long, wait for
+// Clients move between workers and goroutines as their requests run long, wait for
 // locks or the disk, block, and outgrow their buffers.
 func TestEveryClientGetsEveryReplyInOrder(t *testing.T) {
 	const clients, batches = 24, 30

@@ -88,7 +88,7 @@ func (s *Server) Close() {
 	s.closeListeners()
 	s.accepting.Wait()
 	for _, c := range s.allConns() {
-		c.dismiss(shutdownGrace)
+		c.shutDown(shutdownGrace)
 	}
 	s.serving.Wait()
 	if s.loop != nil {

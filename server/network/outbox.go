@@ -35,7 +35,7 @@ type outbox struct {
 	// draining changes under mu. While pushes are on hold, only the connection's
 	// own goroutine sets it.
 	draining atomic.Bool
-	// direct counts the bytes that have passed the queue by since the last release.
+	// direct counts the bytes that were written without being queued since the last release.
 	direct int
 	// batch is room for the chunks that the draining goroutine writes.
 	batch [][]byte
@@ -50,12 +50,12 @@ type outbox struct {
 	holding bool
 	held    []byte
 	closed  bool
-	// grace is set while more than the soft limit is waiting.
-	grace *grace
+	// softLimitTimer is set while more than the soft limit is waiting.
+	softLimitTimer *softLimitTimer
 }
 
-// grace is the time that a client has to get back under its soft limit.
-type grace struct {
+// softLimitTimer closes a client that stays over its soft limit for too long.
+type softLimitTimer struct {
 	stop func()
 }
 
@@ -95,7 +95,7 @@ func (o *outbox) push(message []byte, offset int64) {
 	o.offset = max(o.offset, offset)
 	if !o.holding {
 		o.enqueue(message)
-	} else if o.admits(message) {
+	} else if o.hasRoomFor(message) {
 		o.held = append(o.held, message...)
 		o.hasHeld.Store(true)
 	}
@@ -125,7 +125,7 @@ func (o *outbox) sendReplies(out *resp.Writer) {
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.admits(rest) { // It is too long to copy, so the queue takes its buffer over.
+	if o.hasRoomFor(rest) { // It is too long to copy, so the queue takes its buffer over.
 		o.queue, o.taken, out.Buf = append(o.queue, rest), out.Buf, nil
 		o.startDraining(len(rest))
 	}
@@ -135,13 +135,13 @@ func (o *outbox) sendReplies(out *resp.Writer) {
 func (o *outbox) queuePart(part []byte) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.admits(part) {
+	if o.hasRoomFor(part) {
 		o.queue = append(o.queue, part)
 		o.startDraining(len(part))
 	}
 }
 
-// queueReplies leaves it to the draining goroutine to wait for the journal.
+// queueReplies copies replies to the queue, which sends them once the journal is durable up to offset.
 func (o *outbox) queueReplies(replies []byte, offset int64) {
 	if len(replies) == 0 {
 		return
@@ -152,8 +152,8 @@ func (o *outbox) queueReplies(replies []byte, offset int64) {
 	o.enqueue(replies)
 }
 
-// admits reports whether b can be added, and drops a client that is too far behind.
-func (o *outbox) admits(b []byte) bool {
+// hasRoomFor reports whether b can be added, and drops a client that is too far behind.
+func (o *outbox) hasRoomFor(b []byte) bool {
 	if o.closed || o.broken.Load() {
 		return false
 	}
@@ -168,29 +168,29 @@ func (o *outbox) enforceLimit(more int) {
 	case limit.Hard > 0 && size > limit.Hard:
 		o.overflow()
 	case limit.Soft == 0 || size <= limit.Soft:
-		o.endGrace()
-	case o.grace == nil:
-		g := new(grace)
-		o.grace, g.stop = g, o.server.clock.AfterFunc(time.Duration(max(limit.SoftSeconds, 1))*time.Second, func() {
+		o.stopSoftLimitTimer()
+	case o.softLimitTimer == nil:
+		g := new(softLimitTimer)
+		o.softLimitTimer, g.stop = g, o.server.clock.AfterFunc(time.Duration(max(limit.SoftSeconds, 1))*time.Second, func() {
 			o.mu.Lock()
 			defer o.mu.Unlock()
-			if o.enforceLimit(0); o.grace == g {
+			if o.enforceLimit(0); o.softLimitTimer == g {
 				o.overflow()
 			}
 		})
 	}
 }
 
-func (o *outbox) endGrace() {
-	if o.grace != nil {
-		o.grace.stop()
-		o.grace = nil
+func (o *outbox) stopSoftLimitTimer() {
+	if o.softLimitTimer != nil {
+		o.softLimitTimer.stop()
+		o.softLimitTimer = nil
 	}
 }
 
 // enqueue copies b to the queue. It is called with mu held.
 func (o *outbox) enqueue(b []byte) {
-	if !o.admits(b) {
+	if !o.hasRoomFor(b) {
 		return
 	}
 	if n := len(o.queue); n == 0 || len(o.queue[n-1])+len(b) > chunkSize {
@@ -224,7 +224,7 @@ func (o *outbox) drain() {
 		clear(batch)
 		o.batch = batch
 		if err != nil {
-			o.abandon()
+			o.closeNow()
 		}
 		o.mu.Lock()
 		resp.Recycle(o.taken)
@@ -235,7 +235,7 @@ func (o *outbox) drain() {
 		}
 		o.enforceLimit(0)
 	}
-	o.endGrace()
+	o.stopSoftLimitTimer()
 	if len(o.queue) > 0 || cap(o.queue) > chunksPerWrite {
 		o.queue = nil
 	}
@@ -260,12 +260,12 @@ func (o *outbox) overflow() {
 	if !o.broken.Load() {
 		o.server.engine.Stats.OutputOverflows.Add(1)
 		o.server.log.Warn("closing a client that has passed its output limit", "client", o.socket.RemoteAddr().String())
-		o.abandon()
+		o.closeNow()
 	}
 }
 
-// abandon closes the socket, whatever is still unsent.
-func (o *outbox) abandon() {
+// closeNow closes the socket, whatever is still unsent.
+func (o *outbox) closeNow() {
 	o.broken.Store(true)
 	o.socket.transport.Close() // Closing TLS itself would wait for the client.
 }

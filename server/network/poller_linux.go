@@ -10,17 +10,17 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// poller tells which sockets have had input since it last told of them.
+// poller is an edge-triggered epoll: it reports the sockets that have had new input.
 //
-// Go's scheduler must be the one that sleeps, so it watches a bell: a second epoll
-// that holds only the first. The bell is turned off while the loop is busy, so
-// that input then wakes no thread.
+// A worker must sleep in Go's scheduler and not in epoll_wait, so that its thread stays free.
+// So Go watches wakeup, a second epoll that holds only the first. wakeup is disarmed while the
+// loop is busy, and input then wakes no thread.
 type poller struct {
-	sockets, bell int
-	bellFile      *os.File
-	bellWait      syscall.RawConn
-	// set says that the present wait has set the bell.
-	set      bool
+	sockets, wakeup int
+	wakeupFile      *os.File
+	wakeupConn      syscall.RawConn
+	// armed says that the present wait has armed wakeup.
+	armed    bool
 	waitFunc func(uintptr) bool
 }
 
@@ -38,13 +38,13 @@ func newPoller() (_ *poller, err error) {
 	if p.sockets, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
 		return nil, err
 	}
-	if p.bell, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
+	if p.wakeup, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
 		return nil, errors.Join(err, unix.Close(p.sockets))
 	}
-	err = errors.Join(unix.SetNonblock(p.bell, true), control(p.bell, unix.EPOLL_CTL_ADD, p.sockets, unix.EPOLLONESHOT))
-	p.bellFile, p.waitFunc = os.NewFile(uintptr(p.bell), "poller"), p.waitStep
+	err = errors.Join(unix.SetNonblock(p.wakeup, true), control(p.wakeup, unix.EPOLL_CTL_ADD, p.sockets, unix.EPOLLONESHOT))
+	p.wakeupFile, p.waitFunc = os.NewFile(uintptr(p.wakeup), "poller"), p.waitStep
 	if err == nil {
-		p.bellWait, err = p.bellFile.SyscallConn()
+		p.wakeupConn, err = p.wakeupFile.SyscallConn()
 	}
 	if err != nil {
 		p.close()
@@ -68,36 +68,37 @@ func (p *poller) poll(buffer []event) []event { return takeEvents(p.sockets, buf
 
 // wait is poll after a pass through Go's own poller. It reports false once stop has
 // been called. One goroutine at a time calls it.
-func (p *poller) wait(buffer []event, crowded bool) (_ []event, goOn bool) {
-	if p.set = false; p.bellWait.Read(p.waitFunc) != nil {
+func (p *poller) wait(buffer []event, manyClients bool) (_ []event, running bool) {
+	if p.armed = false; p.wakeupConn.Read(p.waitFunc) != nil {
 		return nil, false
 	}
 	events := p.poll(buffer)
-	if crowded || len(events) > 1 { // A lone request would only be delayed.
-		p.setBell(0)
+	if manyClients || len(events) > 1 { // A lone request would only be delayed.
+		p.armWakeup(0)
 	}
 	return events, true
 }
 
-// waitStep sets the bell only now, as Read has just forgotten all earlier rings.
+// waitStep is called by Read before it sleeps, and again after. It arms wakeup only
+// then, because Read begins by forgetting every earlier event.
 func (p *poller) waitStep(uintptr) (done bool) {
-	if done, p.set = p.set, true; !done {
-		var ring [1]event
-		takeEvents(p.bell, ring[:]) // While an old ring is queued, input that is already there makes no new one.
-		p.setBell(unix.EPOLLIN)
+	if done, p.armed = p.armed, true; !done {
+		var stale [1]event
+		takeEvents(p.wakeup, stale[:]) // While an old event is queued, input that is already there makes no new one.
+		p.armWakeup(unix.EPOLLIN)
 	}
 	return done
 }
 
-func (p *poller) setBell(events uint32) {
-	_ = control(p.bell, unix.EPOLL_CTL_MOD, p.sockets, events|unix.EPOLLONESHOT)
+func (p *poller) armWakeup(events uint32) {
+	_ = control(p.wakeup, unix.EPOLL_CTL_MOD, p.sockets, events|unix.EPOLLONESHOT)
 }
 
 // stop ends the present wait and all later ones.
-func (p *poller) stop() { _ = p.bellFile.SetReadDeadline(longAgo) }
+func (p *poller) stop() { _ = p.wakeupFile.SetReadDeadline(pastDeadline) }
 
 func (p *poller) close() {
-	p.bellFile.Close()
+	p.wakeupFile.Close()
 	_ = unix.Close(p.sockets)
 }
 
@@ -105,8 +106,8 @@ func control(epoll, operation, fd int, events uint32) error {
 	return unix.EpollCtl(epoll, operation, fd, &unix.EpollEvent{Events: events, Fd: int32(fd)})
 }
 
-// nap keeps its processor, as it is too short to be worth handing over.
-func nap(d time.Duration) {
+// sleepBriefly keeps its processor, as the sleep is too short to be worth handing that over.
+func sleepBriefly(d time.Duration) {
 	length := unix.NsecToTimespec(int64(d))
 	_, _, _ = unix.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&length)), 0, 0)
 }
@@ -118,4 +119,13 @@ func takeEvents(epoll int, buffer []event) []event {
 		return nil
 	}
 	return buffer[:n]
+}
+
+// peerClosed reports whether the other end has closed or reset a socket, even if
+// some of what it sent before that is still unread. It never waits, so the scheduler
+// is not told of the call.
+func peerClosed(fd int) bool {
+	poll, noWait := unix.PollFd{Fd: int32(fd), Events: unix.POLLRDHUP}, unix.Timespec{}
+	ready, _, errno := unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&poll)), 1, uintptr(unsafe.Pointer(&noWait)), 0, 0, 0)
+	return errno == 0 && ready > 0
 }

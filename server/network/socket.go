@@ -14,8 +14,8 @@ type socket struct {
 	transport *descriptor
 	// plain says that there is no TLS.
 	plain bool
-	// impatient makes Read fail with errWouldWait rather than wait.
-	impatient bool
+	// nonBlocking makes Read fail with errWouldBlock rather than wait.
+	nonBlocking bool
 	// reading is set while a goroutine waits for the client.
 	reading atomic.Bool
 	// received belongs to the goroutine that reads.
@@ -28,7 +28,7 @@ func newSocket(conn net.Conn, transport *descriptor, traffic *stats.NetBytes) *s
 }
 
 func (s *socket) Read(b []byte) (n int, err error) {
-	if s.impatient {
+	if s.nonBlocking {
 		n, err = s.transport.tryRead(b)
 	} else {
 		s.reading.Store(true)

@@ -13,9 +13,9 @@ const (
 	// if that is more. A fixed share makes collection cost the same for each byte
 	// allocated, however large the heap.
 	headroomPercent = 20
-	leastHeadroom   = 32 << 20
+	minHeadroom     = 32 << 20
 	// The runtime lets any heap reach 4 MB times the percentage, which makes this one leastHeadroom.
-	mostPercent = 100 * leastHeadroom / (4 << 20)
+	maxPercent = 100 * minHeadroom / (4 << 20)
 
 	paceInterval = 100 * time.Millisecond
 )
@@ -38,7 +38,7 @@ func PaceCollector(ctx context.Context, dataSize func() int64) {
 		}
 		percent := percentFor(heap.Live, size-data)
 		if growing.Load() > 0 {
-			percent = mostPercent
+			percent = maxPercent
 		}
 		if percent != current {
 			debug.SetGCPercent(percent)
@@ -59,8 +59,8 @@ func ExpectGrowth() (done func()) {
 // percentFor adds to the headroom what the data has grown by, as that is no garbage.
 func percentFor(live, grown int64) int {
 	grown = max(grown, 0)
-	headroom := max(leastHeadroom, (live+grown)*headroomPercent/100)
-	return int(min((100*(grown+headroom)+live/2)/max(live, 1), mostPercent))
+	headroom := max(minHeadroom, (live+grown)*headroomPercent/100)
+	return int(min((100*(grown+headroom)+live/2)/max(live, 1), maxPercent))
 }
 
 // ReleaseWhenIdle gives memory back to the operating system when a spell of
@@ -84,7 +84,7 @@ const (
 	idleCPU     = 100 * time.Millisecond
 	// A release costs a whole collection, so it must stand to gain leastGain, and
 	// one part in gainShare of the data.
-	leastGain = 8 << 20
+	minGain   = 8 << 20
 	gainShare = 32
 )
 
@@ -103,7 +103,7 @@ func (r *releaser) isDue(allocated, data int64, cpu time.Duration) bool {
 		r.quietSeconds = 0
 	}
 	r.allocated, r.data, r.cpu, r.garbage = allocated, data, cpu, r.garbage+churn
-	if r.quietSeconds < idleSeconds || r.garbage < max(leastGain, data/gainShare) {
+	if r.quietSeconds < idleSeconds || r.garbage < max(minGain, data/gainShare) {
 		return false
 	}
 	r.garbage = 0

@@ -1,4 +1,7 @@
 // Package process measures the running program, and paces its garbage collector.
+//
+// The program runs PaceCollector, LimitMemory and ReleaseWhenIdle on a goroutine each.
+// INFO calls the functions that measure.
 package process
 
 import (

@@ -30,7 +30,7 @@ func (n *Node) CheckFailover(target config.Primary) error {
 }
 
 func (r *replica) isAt(p config.Primary) bool {
-	return is([]byte(r.Host), p.Host) && r.Port == int64(p.Port)
+	return equalFold([]byte(r.Host), p.Host) && r.Port == int64(p.Port)
 }
 
 // CatchUpGoal returns the goal that target, or any replica if it is zero, has the
@@ -62,8 +62,8 @@ func (n *Node) HandOver(successor config.Primary) <-chan error {
 	return outcome
 }
 
-// settle gives the outcome of a HandOver, if the link is for one, and returns err.
-func (l *link) settle(err error) error {
+// reportHandOver gives the outcome of a HandOver, if the link is for one, and returns err.
+func (l *link) reportHandOver(err error) error {
 	if l.handOver != nil {
 		l.handOver <- err
 		l.handOver = nil

@@ -14,7 +14,7 @@ import (
 	"moonbase/datatypes/resp"
 )
 
-// This file has the two goroutines of a replica's connection: one sends, and one listens.
+// This file has the two goroutines of a replica's connection: one sends, and one reads acknowledgements.
 
 // send writes the greeting or else a snapshot, and then the stream.
 func (r *replica) send(dst io.Writer, greeting string) (err error) {
@@ -54,8 +54,8 @@ func (r *replica) next() []byte {
 	return nil
 }
 
-// cut puts the replica at the end of the stream, under every lock. It returns the
-// line that tells it so, and the selected database.
+// cut puts the replica at the end of the stream. It is called under every lock, at the moment of
+// the replica's snapshot, and returns the +FULLRESYNC line and the selected database.
 func (r *replica) cut() (status string, db int) {
 	n := r.node
 	n.mu.Lock()
@@ -63,7 +63,7 @@ func (r *replica) cut() (status string, db int) {
 	if !r.dropped && !r.SnapshotOnly {
 		if !n.backlog.on() {
 			n.backlog.start(n.backlog.end)
-			n.review()
+			n.updateFlags()
 		}
 		r.cursor = cursor{n.backlog.tail, n.backlog.end}
 		n.encoder.Selected, n.idCeiling = false, 0
@@ -74,11 +74,11 @@ func (r *replica) cut() (status string, db int) {
 	return fmt.Sprintf("+FULLRESYNC %s %d\r\n", n.id, n.backlog.end), n.encoder.DB
 }
 
-func (r *replica) enter(state string) {
+func (r *replica) setState(state string) {
 	r.node.mu.Lock()
 	defer r.node.mu.Unlock()
 	r.state, r.lastHeard = state, time.Now()
-	r.node.review()
+	r.node.updateFlags()
 }
 
 // keepAlive sends an empty line each second, as the protocol allows while one end
@@ -102,8 +102,8 @@ func keepAlive(dst io.Writer) (stop func()) {
 	}
 }
 
-// listen takes in acknowledgements, and passes over anything else.
-func (r *replica) listen(conn net.Conn, heard func()) error {
+// readAcks takes in acknowledgements, and passes over anything else.
+func (r *replica) readAcks(conn net.Conn, heard func()) error {
 	const longestRequest = 64 << 10
 	reader := resp.Reader{Limits: resp.Limits{Request: longestRequest}}
 	for {
@@ -123,7 +123,7 @@ func (r *replica) listen(conn net.Conn, heard func()) error {
 			if args == nil {
 				break
 			}
-			if is(args[0], "replconf") {
+			if equalFold(args[0], "replconf") {
 				applied, synced = max(applied, option(args, "ack")), max(synced, option(args, "fack"))
 			}
 		}
@@ -135,7 +135,7 @@ func (r *replica) listen(conn net.Conn, heard func()) error {
 // option returns the number that follows name in a REPLCONF, or -1.
 func option(args [][]byte, name string) int64 {
 	for i := 1; i+1 < len(args); i += 2 {
-		if n, ok := number.ParseInt(args[i+1]); ok && is(args[i], name) {
+		if n, ok := number.ParseInt(args[i+1]); ok && equalFold(args[i], name) {
 			return n
 		}
 	}
@@ -147,6 +147,6 @@ func (r *replica) acknowledge(applied, synced int64) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	r.applied, r.synced, r.lastHeard = max(r.applied, applied), max(r.synced, synced), time.Now()
-	n.review()
+	n.updateFlags()
 	n.releaseWaiters()
 }

@@ -136,13 +136,13 @@ func (r *streamReader) fill(reader *resp.Reader) error {
 func (r *streamReader) take(args [][]byte) error {
 	wantsAck := false
 	switch name := args[0]; {
-	case is(name, "ping"):
+	case equalFold(name, "ping"):
 		if ceiling, ok := ceilingIn(args); ok {
 			r.node.host.RaiseIDs(ceiling)
 		}
-	case is(name, "replconf"):
-		wantsAck = len(args) > 1 && is(args[1], "getack")
-	case is(name, "xcfgset"), is(name, "xidmprecord"), is(name, "pfdebug"):
+	case equalFold(name, "replconf"):
+		wantsAck = len(args) > 1 && equalFold(args[1], "getack")
+	case equalFold(name, "xcfgset"), equalFold(name, "xidmprecord"), equalFold(name, "pfdebug"):
 		// These change only what Moonbase does not keep: a stream's producers, or an encoding.
 	default:
 		r.decoder.Add(args)

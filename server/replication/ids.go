@@ -17,8 +17,8 @@ const (
 	ceilingLead = 1_000_000
 )
 
-// coverID is called with mu held.
-func (n *Node) coverID(id int64) {
+// announceIDCeiling adds a new ceiling to the stream if id has passed the last. It is called with mu held.
+func (n *Node) announceIDCeiling(id int64) {
 	if id > n.idCeiling {
 		n.idCeiling = id + ceilingLead
 		n.write(encode("PING", ceilingPrefix+strconv.FormatInt(n.idCeiling, 10)))

@@ -64,21 +64,21 @@ type link struct {
 	primary config.Primary
 	ctx     context.Context
 	cancel  context.CancelFunc
-	// afresh asks for a snapshot even if the history could be continued.
-	afresh bool
+	// forceFullSync asks for a snapshot even if the history could be continued.
+	forceFullSync bool
 	// handOver, until it has been told the outcome, asks the primary to promote itself first.
 	handOver chan<- error
 
 	// The node's mu guards the rest.
 	state                LinkState
 	lastHeard, downSince time.Time
-	fault                error
+	lastError            error
 }
 
 func address(p config.Primary) string { return net.JoinHostPort(p.Host, strconv.Itoa(p.Port)) }
 
 func (n *Node) newLink(primary config.Primary, afresh bool) *link {
-	l := &link{node: n, primary: primary, afresh: afresh, state: Waiting}
+	l := &link{node: n, primary: primary, forceFullSync: afresh, state: Waiting}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	return l
 }
@@ -111,7 +111,7 @@ func (l *link) fail(err error) (reached LinkState, halted bool) {
 	n := l.node
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	defer n.review()
+	defer n.updateFlags()
 	if errors.Is(err, io.EOF) {
 		err = errors.New("the primary closed the connection")
 	}
@@ -125,20 +125,20 @@ func (l *link) fail(err error) (reached LinkState, halted bool) {
 	case errors.Is(err, errCannotApply):
 		l.state = Halted
 		n.log.Error("stopped following the primary; REPLICAOF starts again", "primary", address(l.primary), "offset", n.backlog.end, "cause", err)
-	case l.fault == nil || l.fault.Error() != err.Error():
+	case l.lastError == nil || l.lastError.Error() != err.Error():
 		n.log.Warn("no link to the primary", "primary", address(l.primary), "cause", err)
 	}
-	l.fault = err
+	l.lastError = err
 	return reached, l.state == Halted
 }
 
-func (l *link) enter(state LinkState) {
+func (l *link) setState(state LinkState) {
 	l.node.mu.Lock()
 	defer l.node.mu.Unlock()
 	if l.state, l.lastHeard = state, time.Now(); state == Connected {
-		l.fault = nil
+		l.lastError = nil
 	}
-	l.node.review()
+	l.node.updateFlags()
 }
 
 // connect follows the primary over one connection, until that fails.
@@ -147,7 +147,7 @@ func (l *link) connect() error {
 	if err := n.host.Storable(); err != nil && !l.needsSnapshot() && l.handOver == nil {
 		return err
 	}
-	l.enter(Connecting)
+	l.setState(Connecting)
 	dialing, cancel := context.WithTimeout(l.ctx, n.timeout())
 	raw, err := n.host.Dial(dialing, address(l.primary))
 	cancel()
@@ -160,27 +160,27 @@ func (l *link) connect() error {
 
 	conn := &timedConn{Conn: raw, timeout: n.timeout, read: &n.received}
 	c := &connection{l, client{conn, bufio.NewReaderSize(conn, transferBuffer)}}
-	if err := c.introduce(); err != nil {
+	if err := c.handshake(); err != nil {
 		return err
 	}
 	if err := c.synchronise(); err != nil {
 		return err
 	}
-	l.enter(Connected)
+	l.setState(Connected)
 	return c.follow()
 }
 
 func (l *link) needsSnapshot() bool {
-	id, _ := l.place()
+	id, _ := l.psyncArgs()
 	return id == "?"
 }
 
-// place returns the arguments of PSYNC.
-func (l *link) place() (id string, offset int64) {
+// psyncArgs returns the arguments of PSYNC.
+func (l *link) psyncArgs() (id string, offset int64) {
 	n := l.node
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if l.afresh || !n.backlog.on() {
+	if l.forceFullSync || !n.backlog.on() {
 		return "?", -1
 	}
 	return n.id, n.backlog.end + 1
@@ -199,7 +199,7 @@ const ownCapability = "moonbase"
 // sends fields with a deadline only to a replica that names it.
 const valkeyVersion = "9.0.0"
 
-func (c *connection) introduce() error {
+func (c *connection) handshake() error {
 	cfg := c.node.config
 	if password := config.MasterAuth.In(cfg); password != "" {
 		words := []string{"AUTH", password}
@@ -211,7 +211,7 @@ func (c *connection) introduce() error {
 			return err
 		}
 		if reply != "+OK" { // An unknown command is quoted with its arguments.
-			return c.settle(fmt.Errorf("the primary refused masterauth: %.200q", strings.ReplaceAll(reply, password, "...")))
+			return c.reportHandOver(fmt.Errorf("the primary refused masterauth: %.200q", strings.ReplaceAll(reply, password, "...")))
 		}
 	}
 
@@ -219,16 +219,16 @@ func (c *connection) introduce() error {
 	if port == 0 {
 		port = c.node.host.ListeningPort()
 	}
-	facts := [][]string{
+	requests := [][]string{
 		{"REPLCONF", "listening-port", strconv.FormatInt(port, 10)},
 		{"REPLCONF", "capa", "eof", "capa", "psync2", "capa", ownCapability},
 		{"REPLCONF", "version", valkeyVersion},
 	}
 	if ip := config.ReplicaAnnounceIP.In(cfg); ip != "" {
-		facts = append(facts, []string{"REPLCONF", "ip-address", ip})
+		requests = append(requests, []string{"REPLCONF", "ip-address", ip})
 	}
-	for _, fact := range facts {
-		if _, err := c.ask(fact...); err != nil { // A primary may refuse what it does not know.
+	for _, request := range requests {
+		if _, err := c.ask(request...); err != nil { // A primary may refuse what it does not know.
 			return err
 		}
 	}
@@ -236,7 +236,7 @@ func (c *connection) introduce() error {
 }
 
 func (c *connection) synchronise() error {
-	id, offset := c.place()
+	id, offset := c.psyncArgs()
 	request := []string{"PSYNC", id, strconv.FormatInt(offset, 10)}
 	if c.handOver != nil {
 		request = append(request, "FAILOVER")
@@ -246,7 +246,7 @@ func (c *connection) synchronise() error {
 		return err
 	}
 	if strings.HasPrefix(reply, "+") {
-		_ = c.settle(nil)
+		_ = c.reportHandOver(nil)
 	}
 	switch words := strings.Fields(reply); {
 	case words[0] == "+CONTINUE" && id != "?" && len(words) == 1:
@@ -258,7 +258,7 @@ func (c *connection) synchronise() error {
 			return c.load(words[1], int64(offset))
 		}
 	}
-	return c.settle(fmt.Errorf("the primary answered PSYNC with %.200q", reply))
+	return c.reportHandOver(fmt.Errorf("the primary answered PSYNC with %.200q", reply))
 }
 
 func isID(s string) bool { return len(s) == idLength && strings.Trim(s, "0123456789abcdef") == "" }
@@ -280,7 +280,7 @@ func (c *connection) resume(id string) error {
 // load takes the snapshot with which a history goes on from offset.
 func (c *connection) load(id string, offset int64) error {
 	n, began := c.node, time.Now()
-	c.enter(Syncing)
+	c.setState(Syncing)
 	payload, size, err := openPayload(c.in)
 	if err != nil {
 		return err
@@ -295,7 +295,7 @@ func (c *connection) load(id string, offset int64) error {
 		defer n.mu.Unlock()
 		n.startHistory(id)
 		n.backlog.start(offset)
-		n.encoder.DB, c.afresh = db, false
+		n.encoder.DB, c.forceFullSync = db, false
 	})
 	if err != nil {
 		return fmt.Errorf("full synchronisation failed, and the data is unchanged: %w", err)

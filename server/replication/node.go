@@ -82,9 +82,9 @@ type Node struct {
 	// grown is signalled when the stream grows or a replica is dropped.
 	grown sync.Cond
 	id    string
-	// formerID names the same history as id, up to formerEnd.
-	formerID  string
-	formerEnd int64
+	// previousID names the same history as id, up to previousEnd.
+	previousID  string
+	previousEnd int64
 	// backlog is off until there is a replica or a primary. Meanwhile writes are
 	// not counted, and no history can be continued.
 	backlog backlog
@@ -111,7 +111,7 @@ func New(host Host, cfg *config.Config, log *slog.Logger) *Node {
 	if primary := config.ReplicaOf.In(cfg); primary.Host != "" {
 		n.link = n.newLink(primary, false)
 	}
-	n.review()
+	n.updateFlags()
 	return n
 }
 
@@ -135,13 +135,13 @@ func newID() string {
 
 // startHistory begins one that nobody can continue from an earlier one.
 func (n *Node) startHistory(id string) {
-	n.id, n.formerID, n.formerEnd = id, "", 0
+	n.id, n.previousID, n.previousEnd = id, "", 0
 	n.dropReplicas(errNewHistory)
 }
 
 // renameHistory goes on under another ID. Replicas learn it when they come back.
 func (n *Node) renameHistory(id string) {
-	n.id, n.formerID, n.formerEnd = id, n.id, n.backlog.end
+	n.id, n.previousID, n.previousEnd = id, n.id, n.backlog.end
 	n.dropReplicas(errNewHistory)
 }
 
@@ -164,10 +164,11 @@ func (n *Node) Refusal() error {
 func (n *Node) Review() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.review()
+	n.updateFlags()
 }
 
-func (n *Node) review() {
+// updateFlags recomputes what readers see without a lock. It is called with mu held, after each change of state.
+func (n *Node) updateFlags() {
 	n.recording.Store(n.link == nil && n.backlog.on())
 	n.stale.Store(n.link != nil && n.link.state != Connected)
 	n.backlog.resize(config.ReplBacklogSize.In(n.config))
@@ -216,7 +217,7 @@ func (n *Node) Append(record *journal.Record, lastID int64) {
 	if !n.Recording() {
 		return
 	}
-	n.coverID(lastID)
+	n.announceIDCeiling(lastID)
 	head, tail := n.encoder.Frame(record)
 	n.write(head, record.Data, tail)
 	n.lastWrite = n.backlog.end
@@ -247,7 +248,7 @@ func (n *Node) Follow(primary config.Primary) { n.follow(primary, nil) }
 func (n *Node) follow(primary config.Primary, handOver chan<- error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	defer n.review()
+	defer n.updateFlags()
 	old := n.link
 	if old != nil {
 		old.cancel()
@@ -278,7 +279,7 @@ func (n *Node) Follows(primary config.Primary) bool {
 func (n *Node) Tick() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	defer n.review()
+	defer n.updateFlags()
 	n.enforceLimits()
 	for _, r := range n.replicas {
 		if r.state == online && !r.Legacy && time.Since(r.lastHeard) > n.timeout() {

@@ -45,9 +45,9 @@ type Request struct {
 
 // AddCapability takes in REPLCONF capa.
 func (r *Request) AddCapability(name []byte) {
-	r.learnsID = r.learnsID || is(name, "psync2")
-	r.moonbase = r.moonbase || is(name, ownCapability)
-	if is(name, "rdb-channel-repl") { // From Redis 8.0.
+	r.learnsID = r.learnsID || equalFold(name, "psync2")
+	r.moonbase = r.moonbase || equalFold(name, ownCapability)
+	if equalFold(name, "rdb-channel-repl") { // From Redis 8.0.
 		r.atLeast = rdb.Redis74
 	}
 }
@@ -99,7 +99,7 @@ func (n *Node) Serve(conn net.Conn, request Request, heard func()) {
 
 	var sending sync.WaitGroup
 	sending.Go(func() { n.detach(r, r.send(&timedConn{Conn: conn, timeout: n.timeout, written: &n.sent}, greeting)) })
-	n.detach(r, r.listen(conn, heard))
+	n.detach(r, r.readAcks(conn, heard))
 	sending.Wait()
 	n.log.Info("replica disconnected", "replica", r.address(), "cause", context.Cause(r.ctx))
 }
@@ -110,7 +110,7 @@ func (r *replica) address() string { return net.JoinHostPort(r.Host, strconv.For
 func (n *Node) attach(r *replica) (greeting string) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	defer n.review()
+	defer n.updateFlags()
 	if n.closed {
 		r.drop(errClosing)
 		return ""
@@ -121,7 +121,7 @@ func (n *Node) attach(r *replica) (greeting string) {
 	n.replicas = append(n.replicas, r)
 
 	has := r.Offset - 1 // PSYNC names the first byte that is wanted, counting from 1.
-	known := r.ID == n.id || r.ID == n.formerID && r.ID != "" && has <= n.formerEnd
+	known := r.ID == n.id || r.ID == n.previousID && r.ID != "" && has <= n.previousEnd
 	if cursor, ok := n.backlog.seek(has); ok && known && !r.SnapshotOnly {
 		r.cursor, r.state = cursor, online
 		n.stats.PartialSyncs++
@@ -143,7 +143,7 @@ func (n *Node) detach(r *replica, cause error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	r.drop(cause)
-	n.review()
+	n.updateFlags()
 }
 
 // drop is called with mu held. It leaves the old list whole, for a caller that ranges over it.

@@ -126,7 +126,7 @@ func (r *replica) sendSnapshot(dst io.Writer) error {
 	}
 	defer snapshot.Close()
 
-	r.enter(gettingSnapshot)
+	r.setState(gettingSnapshot)
 	if _, err := fmt.Fprintf(dst, "%s$%d\r\n", status, snapshot.Size); err != nil {
 		return err
 	}
@@ -136,6 +136,6 @@ func (r *replica) sendSnapshot(dst io.Writer) error {
 	if r.SnapshotOnly {
 		return errServed
 	}
-	r.enter(online)
+	r.setState(online)
 	return nil
 }

@@ -51,11 +51,11 @@ func (n *Node) Status() Status {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	s := Status{
-		Stats: n.stats, ID: n.id, FormerID: cmp.Or(n.formerID, strings.Repeat("0", idLength)),
+		Stats: n.stats, ID: n.id, FormerID: cmp.Or(n.previousID, strings.Repeat("0", idLength)),
 		Offset: n.backlog.end, FormerOffset: -1, HasBacklog: n.backlog.on(), GoodReplicas: -1,
 	}
-	if n.formerID != "" {
-		s.FormerOffset = n.formerEnd + 1
+	if n.previousID != "" {
+		s.FormerOffset = n.previousEnd + 1
 	}
 	if s.HasBacklog {
 		s.BacklogStart, s.BacklogLength = n.backlog.head.start+1, n.backlog.end-n.backlog.head.start
@@ -64,7 +64,7 @@ func (n *Node) Status() Status {
 		s.GoodReplicas = good
 	}
 	if l := n.link; l != nil {
-		s.Link = &LinkStatus{l.primary, l.state, l.lastHeard, l.downSince, l.fault}
+		s.Link = &LinkStatus{l.primary, l.state, l.lastHeard, l.downSince, l.lastError}
 	}
 	for _, r := range n.replicas {
 		s.Replicas = append(s.Replicas, ReplicaStatus{r.Host, r.state, r.Port, max(r.applied, 0), secondsSince(r.lastHeard)})

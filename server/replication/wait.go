@@ -63,7 +63,7 @@ func (r *replica) meets(goal Goal) bool {
 // Await returns once the goal is met, ctx has ended or the role has changed.
 func (goal Goal) Await(ctx context.Context) error {
 	n, w := goal.node, &waiter{goal, make(chan error, 1)}
-	n.enlist(w)
+	n.addWaiter(w)
 	select {
 	case err := <-w.done:
 		return err
@@ -75,7 +75,7 @@ func (goal Goal) Await(ctx context.Context) error {
 	}
 }
 
-func (n *Node) enlist(w *waiter) {
+func (n *Node) addWaiter(w *waiter) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	switch {

@@ -16,7 +16,7 @@ import (
 // transferBuffer is how much of a snapshot is handled at a time.
 const transferBuffer = 256 << 10
 
-func is(word []byte, name string) bool {
+func equalFold(word []byte, name string) bool {
 	return len(word) == len(name) && strings.EqualFold(string(word), name)
 }
 

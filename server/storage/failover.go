@@ -24,7 +24,7 @@ type Failover struct {
 	demoted atomic.Bool
 }
 
-// FailoverState is as INFO has it.
+// FailoverState returns INFO's master_failover_state.
 func (s *Storage) FailoverState() string {
 	switch f := s.failover.Load(); {
 	case f == nil:
@@ -140,8 +140,8 @@ func (s *Storage) Promote() {
 	s.Follow(config.Primary{})
 }
 
-// ErrFailingOver refuses a replica meanwhile.
+// ErrFailingOver refuses a new replica during a failover.
 var ErrFailingOver = errors.New("NOMASTERLINK Can't SYNC while failing over")
 
-// Failover returns the one that is under way, or nil.
+// Failover returns the failover that is under way, or nil.
 func (s *Storage) Failover() *Failover { return s.failover.Load() }

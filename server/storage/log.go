@@ -36,7 +36,7 @@ func (s *Storage) Refusal() error {
 	return s.Files.Refusal()
 }
 
-// ConfirmRead implements journal.Log. A server on its own needs nobody's word.
+// ConfirmRead implements journal.Log. Without a quorum, there is nobody to ask.
 func (*Storage) ConfirmRead(seen int64) int64 { return seen }
 
 // Goal implements journal.Log.

@@ -31,7 +31,7 @@ func (s *Storage) openReplication() {
 	})
 }
 
-// startReplication comes once the data is loaded, and before any client may write.
+// startReplication is called once the data is loaded, and before any client may write.
 func (s *Storage) startReplication() {
 	s.engine.Keyspace.SetReplica(config.ReplicaOf.In(s.config).Host != "")
 	s.Replication.Start()

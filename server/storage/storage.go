@@ -102,7 +102,7 @@ func (s *Storage) settings() persistence.Settings {
 	return settings
 }
 
-// Close follows the engine's. It saves a snapshot if that is asked for, and closes the files.
+// Close saves a snapshot if that is asked for, and closes the files. The engine must be closed first.
 func (s *Storage) Close() error {
 	return s.Files.Close(s.engine.SavesAtClose(len(config.Save.In(s.config)) > 0))
 }

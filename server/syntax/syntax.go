@@ -36,9 +36,9 @@ type Arg struct {
 	Name string
 	Type Type
 	// Token, unless empty, is sent once before the rest.
-	Token              string
+	Token string
 	// Summary is set only for the arguments of modules.
-	Summary string
+	Summary            string
 	Optional, Multiple bool
 	Args               []Arg
 }

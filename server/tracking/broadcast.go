@@ -6,17 +6,17 @@ import (
 	"strings"
 )
 
-// broadcasts are the prefixes whose followers hear of every change, whatever
-// they have read.
+// broadcasts are the prefixes of BCAST mode, whose clients hear of every change to a
+// matching key, whatever they have read.
 type broadcasts struct {
-	followers map[string]*followers
+	listeners map[string]*prefixListeners
 	// lengths counts the prefixes of each length. A key is looked up once for each.
 	lengths map[int]int
 }
 
-// followers are the clients of one prefix. A Batch may still be reading the
+// prefixListeners are the clients of one prefix. A Batch may still be reading the
 // list, so elements are never overwritten.
-type followers struct {
+type prefixListeners struct {
 	clients []*Client
 }
 
@@ -59,14 +59,14 @@ func (t *Table) Follow(c *Client, prefixes []string) {
 	slices.Sort(c.prefixes)
 	t.exclusively(func() {
 		b := &t.broadcasts
-		if b.followers == nil {
-			b.followers, b.lengths = map[string]*followers{}, map[int]int{}
+		if b.listeners == nil {
+			b.listeners, b.lengths = map[string]*prefixListeners{}, map[int]int{}
 		}
 		for _, prefix := range prefixes {
-			f := b.followers[prefix]
+			f := b.listeners[prefix]
 			if f == nil {
-				f = new(followers)
-				b.followers[prefix] = f
+				f = new(prefixListeners)
+				b.listeners[prefix] = f
 				b.lengths[len(prefix)]++
 			}
 			f.clients = append(f.clients, c)
@@ -81,12 +81,12 @@ func (t *Table) removePrefixes(c *Client) {
 	t.exclusively(func() {
 		b := &t.broadcasts
 		for _, prefix := range c.prefixes {
-			f := b.followers[prefix]
+			f := b.listeners[prefix]
 			i := slices.Index(f.clients, c)
 			if f.clients = slices.Concat(f.clients[:i], f.clients[i+1:]); len(f.clients) > 0 {
 				continue
 			}
-			delete(b.followers, prefix)
+			delete(b.listeners, prefix)
 			if b.lengths[len(prefix)]--; b.lengths[len(prefix)] == 0 {
 				delete(b.lengths, len(prefix))
 			}
@@ -99,7 +99,7 @@ func (b *broadcasts) match(key []byte, author *Client, batch *Batch) {
 		if length > len(key) {
 			continue
 		}
-		if f := b.followers[string(key[:length])]; f != nil {
+		if f := b.listeners[string(key[:length])]; f != nil {
 			batch.add(f, key, author)
 		}
 	}
@@ -109,26 +109,26 @@ func (b *broadcasts) match(key []byte, author *Client, batch *Batch) {
 // for each prefix and one for all flushes. The zero value is ready.
 type Batch struct {
 	flushed []*Client
-	news    map[*followers]*news
+	pending map[*prefixListeners]*pendingKeys
 	// author is the one client that can have made changes in a transaction.
 	author *Client
 }
 
-// news is what one prefix's followers have yet to hear.
-type news struct {
+// pendingKeys is what one prefix's clients have yet to hear.
+type pendingKeys struct {
 	clients []*Client
 	// foreign has the keys whose change was not the author's, as when they expired.
 	keys, foreign [][]byte
 }
 
-func (b *Batch) add(f *followers, key []byte, author *Client) {
-	n := b.news[f]
+func (b *Batch) add(f *prefixListeners, key []byte, author *Client) {
+	n := b.pending[f]
 	if n == nil {
-		if b.news == nil {
-			b.news = map[*followers]*news{}
+		if b.pending == nil {
+			b.pending = map[*prefixListeners]*pendingKeys{}
 		}
-		n = new(news)
-		b.news[f] = n
+		n = new(pendingKeys)
+		b.pending[f] = n
 	}
 	n.clients, n.keys = f.clients, append(n.keys, key)
 	if author != nil {
@@ -139,21 +139,21 @@ func (b *Batch) add(f *followers, key []byte, author *Client) {
 }
 
 // Empty reports whether Send has nothing to do.
-func (b *Batch) Empty() bool { return b.flushed == nil && b.news == nil }
+func (b *Batch) Empty() bool { return b.flushed == nil && b.pending == nil }
 
 // Send tells the clients and empties the batch. The keys given to Changed must
 // still hold, and so must their locks.
 func (b *Batch) Send(offset int64) {
 	for _, c := range b.flushed {
-		c.tell(nil, offset)
+		c.invalidate(nil, offset)
 	}
-	for _, n := range b.news {
+	for _, n := range b.pending {
 		all := distinct(n.keys)
 		for _, c := range n.clients {
 			if c != b.author || !c.NoLoop.Load() {
-				c.tell(all, offset)
+				c.invalidate(all, offset)
 			} else if len(n.foreign) > 0 {
-				c.tell(distinct(n.foreign), offset)
+				c.invalidate(distinct(n.foreign), offset)
 			}
 		}
 	}

@@ -36,7 +36,7 @@ type Client struct {
 // The news may leave once the journal is durable up to offset. It must not wait.
 type Notify func(keys [][]byte, offset int64)
 
-func (c *Client) tell(keys [][]byte, offset int64) {
+func (c *Client) invalidate(keys [][]byte, offset int64) {
 	if !c.closed.Load() {
 		c.notify(keys, offset)
 	}
@@ -141,7 +141,7 @@ func (t *Table) invalidate(p *partition, key []byte, author *Client, offset int6
 	keys := [][]byte{key}
 	for _, c := range readers {
 		if c != author || !c.NoLoop.Load() {
-			c.tell(keys, offset)
+			c.invalidate(keys, offset)
 		}
 	}
 }
@@ -192,7 +192,7 @@ func (t *Table) Size() (keys, items, prefixes int) {
 		for i := range t.partitions {
 			items += t.partitions[i].items
 		}
-		keys, prefixes = int(t.keys.Load()), len(t.broadcasts.followers)
+		keys, prefixes = int(t.keys.Load()), len(t.broadcasts.listeners)
 	})
 	return keys, items, prefixes
 }

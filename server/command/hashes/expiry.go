@@ -111,7 +111,7 @@ func hexpireCommand(unit command.TimeUnit) func(*command.Call) error {
 	return func(c *command.Call) error {
 		request, err := parseHexpire(c, unit)
 		if err != nil {
-			return hashTypeErrorOr(c, err)
+			return typeErrorOr(c, err)
 		}
 		r := retimeFields(c, request.deadline)
 		return replyRetiming(c, r, request.fields, func(h *hash.Hash, field []byte) bool {
@@ -170,7 +170,7 @@ func httlCommand(unit command.TimeUnit) func(*command.Call) error {
 func hpersistCommand(c *command.Call) error {
 	fields, err := parseOnlyFields(c.Args[2:])
 	if err != nil {
-		return hashTypeErrorOr(c, err)
+		return typeErrorOr(c, err)
 	}
 	return replyRetiming(c, retimeFields(c, keyspace.NoDeadline), fields, func(h *hash.Hash, field []byte) bool {
 		outcome := min(fieldDeadline(h, field), fieldUpdated)
@@ -182,7 +182,7 @@ func hpersistCommand(c *command.Call) error {
 func hgetdelCommand(c *command.Call) error {
 	fields, err := parseOnlyFields(c.Args[2:])
 	if err != nil {
-		return hashTypeErrorOr(c, err)
+		return typeErrorOr(c, err)
 	}
 	return replyValuesAndRetime(c, fieldRetiming{past: true}, fields, true)
 }
@@ -190,7 +190,7 @@ func hgetdelCommand(c *command.Call) error {
 func hgetexCommand(c *command.Call) error {
 	request, err := parseFieldOptions(c, false)
 	if err != nil {
-		return hashTypeErrorOr(c, err)
+		return typeErrorOr(c, err)
 	}
 	return replyValuesAndRetime(c, retimeFields(c, request.deadline), request.fields, request.timed)
 }
@@ -210,9 +210,9 @@ func hsetexCommand(c *command.Call) error {
 	key, pairs, r := c.Args[1], request.fields, retimeFields(c, request.deadline)
 	allowed := true
 	err = c.DB.EditHash(key, "hset", func(h *hash.Hash) error {
-		for i := 0; (request.when.Nx || request.when.Xx) && allowed && i < len(pairs); i += 2 {
+		for i := 0; (request.when.NX || request.when.XX) && allowed && i < len(pairs); i += 2 {
 			_, found := h.Get(pairs[i])
-			allowed = found == request.when.Xx
+			allowed = found == request.when.XX
 		}
 		for i := 0; allowed && i < len(pairs); i += 2 {
 			if request.timed {
@@ -262,9 +262,9 @@ func recordFieldValues(c *command.Call, h *hash.Hash, pairs [][]byte, deadline i
 	c.RecordFieldDeadline(key, deadline, fields...)
 }
 
-// hashTypeErrorOr gives a key of the wrong type precedence over a fault in the
+// typeErrorOr gives a key of the wrong type precedence over a fault in the
 // arguments, as Redis does for most of these commands.
-func hashTypeErrorOr(c *command.Call, err error) error {
+func typeErrorOr(c *command.Call, err error) error {
 	if _, wrongType := c.PeekValue(c.Args[1], value.Hash); wrongType != nil {
 		return wrongType
 	}

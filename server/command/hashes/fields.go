@@ -84,13 +84,13 @@ func parseHexpire(c *command.Call, unit command.TimeUnit) (r fieldRequest, err e
 		word := rest[0]
 		switch rest = rest[1:]; {
 		case command.IsWord(word, "nx"):
-			r.when.Nx = true
+			r.when.NX = true
 		case command.IsWord(word, "xx"):
-			r.when.Xx = true
+			r.when.XX = true
 		case command.IsWord(word, "gt"):
-			r.when.Gt = true
+			r.when.GT = true
 		case command.IsWord(word, "lt"):
-			r.when.Lt = true
+			r.when.LT = true
 		case !command.IsWord(word, "fields"):
 			err = errFieldArgument(word)
 		case r.fields != nil:
@@ -105,7 +105,7 @@ func parseHexpire(c *command.Call, unit command.TimeUnit) (r fieldRequest, err e
 	case err != nil:
 	case r.fields == nil:
 		err = errors.New("ERR missing FIELDS argument")
-	case w.Nx && w.Xx, w.Gt && w.Lt, (w.Nx || w.Xx) && (w.Gt || w.Lt):
+	case w.NX && w.XX, w.GT && w.LT, (w.NX || w.XX) && (w.GT || w.LT):
 		err = errors.New("ERR Multiple condition flags specified")
 	}
 	return r, err
@@ -132,12 +132,12 @@ func parseFieldOptions(c *command.Call, setting bool) (r fieldRequest, err error
 		case isTime:
 			r.deadline, err = parseFieldDeadline(c, rest[0], unit)
 			r.timed, rest = true, rest[1:]
-		case isCondition && (r.when.Nx || r.when.Xx):
+		case isCondition && (r.when.NX || r.when.XX):
 			err = errors.New("ERR Only one of FXX or FNX arguments can be specified")
 		case isCondition && command.IsWord(word, "fnx"):
-			r.when.Nx = true
+			r.when.NX = true
 		case isCondition:
-			r.when.Xx = true
+			r.when.XX = true
 		case !command.IsWord(word, "fields"):
 			err = errFieldArgument(word)
 		case r.fields != nil:

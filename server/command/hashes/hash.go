@@ -50,7 +50,7 @@ func hashCommands() []*command.Spec {
 }
 
 func hsetCommand(c *command.Call) error {
-	added, err := setHashFields(c)
+	added, err := setFields(c)
 	if err != nil {
 		return err
 	}
@@ -58,13 +58,13 @@ func hsetCommand(c *command.Call) error {
 }
 
 func hmsetCommand(c *command.Call) error {
-	if _, err := setHashFields(c); err != nil {
+	if _, err := setFields(c); err != nil {
 		return err
 	}
 	return c.ReplyOK()
 }
 
-func setHashFields(c *command.Call) (added int, err error) {
+func setFields(c *command.Call) (added int, err error) {
 	if len(c.Args)%2 != 0 {
 		return 0, command.ErrArity(c.Spec)
 	}

@@ -37,21 +37,21 @@ func parseExpireConditions(options [][]byte) (when command.ExpireConditions, err
 	for _, option := range options {
 		switch {
 		case command.IsWord(option, "nx"):
-			when.Nx = true
+			when.NX = true
 		case command.IsWord(option, "xx"):
-			when.Xx = true
+			when.XX = true
 		case command.IsWord(option, "gt"):
-			when.Gt = true
+			when.GT = true
 		case command.IsWord(option, "lt"):
-			when.Lt = true
+			when.LT = true
 		default:
 			return when, fmt.Errorf("ERR Unsupported option %s", command.Clip(option, command.MaxQuoted))
 		}
 	}
-	if when.Nx && (when.Xx || when.Gt || when.Lt) {
+	if when.NX && (when.XX || when.GT || when.LT) {
 		return when, errors.New("ERR NX and XX, GT or LT options at the same time are not compatible")
 	}
-	if when.Gt && when.Lt {
+	if when.GT && when.LT {
 		return when, errors.New("ERR GT and LT options at the same time are not compatible")
 	}
 	return when, nil

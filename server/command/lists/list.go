@@ -42,7 +42,7 @@ func listCommands() []*command.Spec {
 	})
 }
 
-func listPushEvent(end list.End) string {
+func pushEvent(end list.End) string {
 	if end == list.Head {
 		return "lpush"
 	}
@@ -50,7 +50,7 @@ func listPushEvent(end list.End) string {
 }
 
 func pushCommand(end list.End, create bool) func(*command.Call) error {
-	event := listPushEvent(end)
+	event := pushEvent(end)
 	return func(c *command.Call) error {
 		return c.DB.EditList(c.Args[1], event, func(l *list.List) error {
 			if create || l.Len() > 0 {
@@ -88,8 +88,8 @@ func linsertCommand(c *command.Call) error {
 	})
 }
 
-// parseListIndex reads an index, which may count from the end.
-func parseListIndex(arg []byte, length int) (i int, inRange bool, err error) {
+// parseIndex reads an index, which may count from the end.
+func parseIndex(arg []byte, length int) (i int, inRange bool, err error) {
 	n, err := command.ParseInt(arg)
 	if n < 0 {
 		n += int64(length)
@@ -99,7 +99,7 @@ func parseListIndex(arg []byte, length int) (i int, inRange bool, err error) {
 
 func lsetCommand(c *command.Call) error {
 	return c.DB.EditList(c.Args[1], "lset", func(l *list.List) error {
-		i, inRange, err := parseListIndex(c.Args[2], l.Len())
+		i, inRange, err := parseIndex(c.Args[2], l.Len())
 		switch {
 		case l.Len() == 0:
 			return command.ErrNoSuchKey
@@ -162,7 +162,7 @@ func lindexCommand(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	i, inRange, err := parseListIndex(c.Args[2], l.Len())
+	i, inRange, err := parseIndex(c.Args[2], l.Len())
 	switch {
 	case err != nil && l.Len() > 0:
 		return err
@@ -194,8 +194,8 @@ func replyElements(c *command.Call, l *list.List, from list.End, skip, n int) {
 	}
 }
 
-// listSearch is the options of LPOS.
-type listSearch struct {
+// searchOptions is the options of LPOS.
+type searchOptions struct {
 	from list.End
 	rank int
 	// count is negative if it was not given. It and maxLen are 0 for no limit.
@@ -209,8 +209,8 @@ var (
 	errListMaxLen = errors.New("ERR MAXLEN can't be negative")
 )
 
-func parseListSearch(args [][]byte) (search listSearch, err error) {
-	search = listSearch{from: list.Head, rank: 1, count: -1}
+func parseSearch(args [][]byte) (search searchOptions, err error) {
+	search = searchOptions{from: list.Head, rank: 1, count: -1}
 	for ; len(args) > 0; args = args[2:] {
 		switch {
 		case len(args) < 2:
@@ -234,7 +234,7 @@ func parseListSearch(args [][]byte) (search listSearch, err error) {
 }
 
 func lposCommand(c *command.Call) error {
-	search, err := parseListSearch(c.Args[3:])
+	search, err := parseSearch(c.Args[3:])
 	if err != nil {
 		return err
 	}

@@ -40,8 +40,8 @@ func popCommands() []*command.Spec {
 	})
 }
 
-// listPopNames returns the event of a pop, and the plain command that does it.
-func listPopNames(end list.End) (event, name string) {
+// popNames returns the event of a pop, and the plain command that does it.
+func popNames(end list.End) (event, name string) {
 	if end == list.Head {
 		return "lpop", "LPOP"
 	}
@@ -49,7 +49,7 @@ func listPopNames(end list.End) (event, name string) {
 }
 
 func listPopCommand(end list.End) func(*command.Call) error {
-	event, _ := listPopNames(end)
+	event, _ := popNames(end)
 	return func(c *command.Call) (err error) {
 		many, count := len(c.Args) == 3, int64(1)
 		if len(c.Args) > 3 {
@@ -78,11 +78,11 @@ func listPopCommand(end list.End) func(*command.Call) error {
 	}
 }
 
-// popFirstList pops from the first of the lists that is not empty, and replies
+// popFirst pops from the first of the lists that is not empty, and replies
 // with its name and what was popped: an array if many is set, or one element.
-func popFirstList(c *command.Call, pop command.MultiPop, many bool) (popped bool, err error) {
+func popFirst(c *command.Call, pop command.MultiPop, many bool) (popped bool, err error) {
 	end := list.End(pop.FromLast)
-	event, name := listPopNames(end)
+	event, name := popNames(end)
 	for _, key := range pop.Keys {
 		err = c.DB.EditList(key, event, func(l *list.List) error {
 			if popped = l.Len() > 0; !popped {
@@ -108,13 +108,13 @@ func popFirstList(c *command.Call, pop command.MultiPop, many bool) (popped bool
 	return popped, err
 }
 
-// popFirstListOrBlock is popFirstList, but waits while the lists are empty.
-func popFirstListOrBlock(c *command.Call, pop command.MultiPop, many bool, timeoutArg []byte) error {
+// popFirstOrBlock is popFirstList, but waits while the lists are empty.
+func popFirstOrBlock(c *command.Call, pop command.MultiPop, many bool, timeoutArg []byte) error {
 	timeout, err := c.ParseTimeout(timeoutArg)
 	if err != nil {
 		return err
 	}
-	if popped, err := popFirstList(c, pop, many); popped || err != nil {
+	if popped, err := popFirst(c, pop, many); popped || err != nil {
 		return err
 	}
 	return c.Host.Block(command.BlockOn{Keys: pop.Keys, Type: value.List, Timeout: timeout, OnTimeout: resp.Reply.NullArray})
@@ -123,7 +123,7 @@ func popFirstListOrBlock(c *command.Call, pop command.MultiPop, many bool, timeo
 func blockingListPopCommand(end list.End) func(*command.Call) error {
 	return func(c *command.Call) error {
 		last := len(c.Args) - 1
-		return popFirstListOrBlock(c, command.MultiPop{Keys: c.Args[1:last], FromLast: end == list.Tail, Count: 1}, false, c.Args[last])
+		return popFirstOrBlock(c, command.MultiPop{Keys: c.Args[1:last], FromLast: end == list.Tail, Count: 1}, false, c.Args[last])
 	}
 }
 
@@ -132,7 +132,7 @@ func lmpopCommand(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	popped, err := popFirstList(c, pop, true)
+	popped, err := popFirst(c, pop, true)
 	if !popped && err == nil {
 		c.Reply.NullArray()
 	}
@@ -144,7 +144,7 @@ func blmpopCommand(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	return popFirstListOrBlock(c, pop, true, c.Args[1])
+	return popFirstOrBlock(c, pop, true, c.Args[1])
 }
 
 func lmoveCommand(c *command.Call) error {
@@ -199,7 +199,7 @@ func moveElement(c *command.Call, from, to list.End) (moved bool, err error) {
 		return false, err
 	}
 	element := sourceList.Peek(from)
-	err = c.DB.EditList(destination, listPushEvent(to), func(l *list.List) error {
+	err = c.DB.EditList(destination, pushEvent(to), func(l *list.List) error {
 		c.Reply.Bulk(element)
 		if bytes.Equal(source, destination) { // The push may move the bytes that it is given.
 			l.Push(to, append(make([]byte, 0, 128), element...))
@@ -211,7 +211,7 @@ func moveElement(c *command.Call, from, to list.End) (moved bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	event, _ := listPopNames(from)
+	event, _ := popNames(from)
 	c.DB.CountWithLast()
 	return true, c.DB.EditList(source, event, func(l *list.List) error {
 		l.Drop(from, 1)

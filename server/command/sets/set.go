@@ -35,12 +35,12 @@ func setCommands() []*command.Spec {
 	})
 }
 
-func saddCommand(c *command.Call) error { return countSetChanges(c, "sadd", (*set.Set).Add) }
+func saddCommand(c *command.Call) error { return countChanges(c, "sadd", (*set.Set).Add) }
 
-func sremCommand(c *command.Call) error { return countSetChanges(c, "srem", (*set.Set).Delete) }
+func sremCommand(c *command.Call) error { return countChanges(c, "srem", (*set.Set).Delete) }
 
-// countSetChanges applies change to each member, and replies how often it did something.
-func countSetChanges(c *command.Call, event string, change func(s *set.Set, member []byte) bool) error {
+// countChanges applies change to each member, and replies how often it did something.
+func countChanges(c *command.Call, event string, change func(s *set.Set, member []byte) bool) error {
 	return c.DB.EditSet(c.Args[1], event, func(s *set.Set) error {
 		changed := 0
 		for _, member := range c.Args[2:] {
@@ -84,7 +84,7 @@ func spopCommand(c *command.Call) error {
 		return command.ErrSyntax
 	}
 	if len(c.Args) == 3 {
-		return popSetMembers(c)
+		return popMembers(c)
 	}
 	return c.DB.EditSet(c.Args[1], "spop", func(s *set.Set) error {
 		if s.Len() == 0 {
@@ -98,7 +98,7 @@ func spopCommand(c *command.Call) error {
 	})
 }
 
-func popSetMembers(c *command.Call) error {
+func popMembers(c *command.Call) error {
 	key := c.Args[1]
 	count, err := command.ParseCount(c.Args[2])
 	if err != nil {

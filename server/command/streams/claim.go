@@ -54,7 +54,7 @@ func (o *xclaimOptions) parse(c *command.Call, ids []stream.ID) (_ []stream.ID, 
 	o.minIdle, err = parseClaimInt(c.Args[4], "min-idle-time", "XCLAIM")
 	rest := c.Args[5:]
 	for ; len(rest) > 0; rest = rest[1:] {
-		id, err := parseStreamID(rest[0], 0)
+		id, err := parseID(rest[0], 0)
 		if err != nil {
 			break
 		}
@@ -75,7 +75,7 @@ func (o *xclaimOptions) parse(c *command.Call, ids []stream.ID) (_ []stream.ID, 
 		case command.IsWord(word, "retrycount") && len(rest) > 1:
 			o.deliveries, err = parseClaimInt(rest[1], "RETRYCOUNT option", "XCLAIM")
 		case command.IsWord(word, "lastid") && len(rest) > 1:
-			o.lastID, err = parseStreamID(rest[1], 0)
+			o.lastID, err = parseID(rest[1], 0)
 		default:
 			return nil, fmt.Errorf("ERR Unrecognized XCLAIM option '%s'", word)
 		}
@@ -93,10 +93,10 @@ func xclaimCommand(c *command.Call) error {
 	err := c.DB.EditStreamGroups(key, func(s *stream.Stream) error {
 		group := s.Group(c.Args[2])
 		if group == nil {
-			return errNoStreamGroup(key, c.Args[2])
+			return errNoGroup(key, c.Args[2])
 		}
 		var o xclaimOptions
-		ids, err := o.parse(c, make([]stream.ID, 0, usualStreamIDs))
+		ids, err := o.parse(c, make([]stream.ID, 0, usualIDs))
 		if err == nil {
 			err = c.CheckRepeatedNames(len(ids), command.ArgsSize(c.Args[1:4]))
 		}
@@ -127,10 +127,10 @@ func xclaimCommand(c *command.Call) error {
 }
 
 // claimOne takes an entry if it may, and then adds it to the reply.
-func (w *streamConsumer) claimOne(id stream.ID, o *xclaimOptions) bool {
+func (w *activeConsumer) claimOne(id stream.ID, o *xclaimOptions) bool {
 	entry, exists := w.stream.Get(id)
 	if !exists {
-		ackStreamEntry(w.Call, w.stream, w.key, w.group, id)
+		ackEntry(w.Call, w.stream, w.key, w.group, id)
 		return false
 	}
 	p, pending := w.group.Pending(id)
@@ -148,9 +148,9 @@ func (w *streamConsumer) claimOne(id stream.ID, o *xclaimOptions) bool {
 	}
 	w.claim(id, o.deliveredAt, p.Deliveries)
 	if o.justID {
-		replyStreamID(w.Call, id)
+		replyID(w.Call, id)
 	} else {
-		replyStreamEntry(w.Call, entry, 0)
+		replyEntry(w.Call, entry, 0)
 	}
 	return true
 }
@@ -166,7 +166,7 @@ func xautoclaimCommand(c *command.Call) error {
 	if o.minIdle, err = parseClaimInt(c.Args[4], "min-idle-time", "XAUTOCLAIM"); err != nil {
 		return err
 	}
-	start, err := parseStreamStart(c.Args[5])
+	start, err := parseStart(c.Args[5])
 	count := int64(100)
 	for rest := c.Args[6:]; len(rest) > 0 && err == nil; rest = rest[1:] {
 		switch {
@@ -187,7 +187,7 @@ func xautoclaimCommand(c *command.Call) error {
 	return c.DB.EditStreamGroups(key, func(s *stream.Stream) error {
 		group := s.Group(c.Args[2])
 		if group == nil {
-			return errNoStreamGroup(key, c.Args[2])
+			return errNoGroup(key, c.Args[2])
 		}
 		if err := c.CheckRepeatedNames(min(int(count), group.PendingCount()), command.ArgsSize(c.Args[1:4])); err != nil {
 			return err
@@ -195,23 +195,23 @@ func xautoclaimCommand(c *command.Call) error {
 		w := consume(c, key, s, group, c.Args[3])
 		idle, gone, next := w.scanPending(start, count, o.minIdle)
 		c.Reply.Array(3)
-		replyStreamID(c, next)
+		replyID(c, next)
 		c.Reply.Array(len(idle))
 		for _, id := range idle {
 			w.claimOne(id, &o)
 		}
 		w.flush()
 		for _, id := range gone {
-			ackStreamEntry(c, s, key, group, id)
+			ackEntry(c, s, key, group, id)
 		}
-		replyStreamIDs(c, gone)
+		replyIDs(c, gone)
 		return nil
 	})
 }
 
 // scanPending finds up to count pending entries that are idle or whose entry is
 // gone. next is where to go on from, or zero at the end.
-func (w *streamConsumer) scanPending(start stream.ID, count, minIdle int64) (idle, gone []stream.ID, next stream.ID) {
+func (w *activeConsumer) scanPending(start stream.ID, count, minIdle int64) (idle, gone []stream.ID, next stream.ID) {
 	attempts := count * autoclaimAttempts
 	for p := range w.group.PendingRange(start, stream.MaxID, nil) {
 		if attempts == 0 || int64(len(idle)+len(gone)) == count {

@@ -15,11 +15,11 @@ func deleteCommands() []*command.Spec {
 		{Name: "xdelex", Arity: -5, Flags: command.Write | command.Fast, Keys: command.FirstKey(command.RW | command.Delete), Since: "8.2.0",
 			Syntax:  "key [KEEPREF|DELREF|ACKED] IDS numids id [id ...]",
 			Summary: "Removes entries, with a choice about the groups that refer to them.",
-			Run:     func(c *command.Call) error { return deleteStreamEntries(c, c.Args[2:], false) }},
+			Run:     func(c *command.Call) error { return deleteEntries(c, c.Args[2:], false) }},
 		{Name: "xackdel", Arity: -6, Flags: command.Write | command.Fast, Keys: command.FirstKey(command.RW | command.Update | command.Delete), Since: "8.2.0",
 			Syntax:  "key group [KEEPREF|DELREF|ACKED] IDS numids id [id ...]",
 			Summary: "Acknowledges entries for a group, and removes them.",
-			Run:     func(c *command.Call) error { return deleteStreamEntries(c, c.Args[3:], true) }},
+			Run:     func(c *command.Call) error { return deleteEntries(c, c.Args[3:], true) }},
 	})
 }
 
@@ -28,7 +28,7 @@ func xdelCommand(c *command.Call) error {
 		if !streamExists(s) {
 			return c.ReplyInt(0)
 		}
-		ids, err := appendStreamIDs(make([]stream.ID, 0, usualStreamIDs), c.Args[2:])
+		ids, err := appendIDs(make([]stream.ID, 0, usualIDs), c.Args[2:])
 		if err != nil {
 			return err
 		}
@@ -40,11 +40,11 @@ func xdelCommand(c *command.Call) error {
 	})
 }
 
-var errStreamIDCount = errors.New("ERR Number of IDs must be a positive integer")
+var errIDCount = errors.New("ERR Number of IDs must be a positive integer")
 
-// parseStreamDeletion reads a policy and a counted list of IDs, in either order.
-func parseStreamDeletion(args [][]byte) (policy stream.RefPolicy, idArgs [][]byte, err error) {
-	var refs streamRefs
+// parseDeletion reads a policy and a counted list of IDs, in either order.
+func parseDeletion(args [][]byte) (policy stream.RefPolicy, idArgs [][]byte, err error) {
+	var refs refsOption
 	for len(args) > 0 {
 		if refs.parse(args[0], &policy) {
 			args = args[1:]
@@ -53,7 +53,7 @@ func parseStreamDeletion(args [][]byte) (policy stream.RefPolicy, idArgs [][]byt
 		if len(args) < 2 || !command.IsWord(args[0], "ids") {
 			return 0, nil, command.ErrSyntax
 		}
-		count, err := command.ParseIntIn(args[1], 1, math.MaxInt64, errStreamIDCount)
+		count, err := command.ParseIntIn(args[1], 1, math.MaxInt64, errIDCount)
 		if err != nil {
 			return 0, nil, err
 		}
@@ -68,11 +68,11 @@ func parseStreamDeletion(args [][]byte) (policy stream.RefPolicy, idArgs [][]byt
 	return policy, idArgs, err
 }
 
-// deleteStreamEntries serves XDELEX and, with ack, XACKDEL.
-func deleteStreamEntries(c *command.Call, options [][]byte, ack bool) error {
+// deleteEntries serves XDELEX and, with ack, XACKDEL.
+func deleteEntries(c *command.Call, options [][]byte, ack bool) error {
 	key, deleted := c.Args[1], false
 	err := c.DB.EditStream(key, "", func(s *stream.Stream) error {
-		policy, idArgs, err := parseStreamDeletion(options)
+		policy, idArgs, err := parseDeletion(options)
 		if err != nil {
 			return err
 		}
@@ -87,7 +87,7 @@ func deleteStreamEntries(c *command.Call, options [][]byte, ack bool) error {
 			}
 			return nil
 		}
-		ids, err := appendStreamIDs(make([]stream.ID, 0, usualStreamIDs), idArgs)
+		ids, err := appendIDs(make([]stream.ID, 0, usualIDs), idArgs)
 		if err == nil {
 			err = c.CheckRepeatedNames(len(ids), deletionNames(s, key, group, policy))
 		}
@@ -99,10 +99,10 @@ func deleteStreamEntries(c *command.Call, options [][]byte, ack bool) error {
 		for _, id := range ids {
 			outcome := stream.NotFound
 			if !ack {
-				outcome = deleteStreamEntry(c, s, id, policy)
-			} else if ackStreamEntry(c, s, key, group, id) {
+				outcome = deleteEntry(c, s, id, policy)
+			} else if ackEntry(c, s, key, group, id) {
 				// An entry that was only left in the pending list counts as deleted.
-				outcome = max(deleteStreamEntry(c, s, id, policy), stream.Deleted)
+				outcome = max(deleteEntry(c, s, id, policy), stream.Deleted)
 			}
 			c.Reply.Int(int64(outcome))
 		}
@@ -128,12 +128,12 @@ func deletionNames(s *stream.Stream, key []byte, acked *stream.Group, policy str
 	return size
 }
 
-// deleteStreamEntry is Delete, journaled as XACK and XDEL.
-func deleteStreamEntry(c *command.Call, s *stream.Stream, id stream.ID, policy stream.RefPolicy) stream.Outcome {
+// deleteEntry is Delete, journaled as XACK and XDEL.
+func deleteEntry(c *command.Call, s *stream.Stream, id stream.ID, policy stream.RefPolicy) stream.Outcome {
 	key := c.Args[1]
 	if policy == stream.DelRef {
 		for group := range s.Groups() {
-			ackStreamEntry(c, s, key, group, id)
+			ackEntry(c, s, key, group, id)
 		}
 		policy = stream.KeepRef
 	}

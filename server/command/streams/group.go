@@ -31,12 +31,12 @@ func groupCommands() []*command.Spec {
 var errXgroupNoKey = errors.New("ERR The XGROUP subcommand requires the key to exist. " +
 	"Note that for CREATE you may want to use the MKSTREAM option to create an empty stream automatically.")
 
-func errNoStreamGroup(key, group []byte) error {
+func errNoGroup(key, group []byte) error {
 	return fmt.Errorf("NOGROUP No such key '%s' or consumer group '%s'", key, group)
 }
 
-// errStreamSubcommand refuses the options of an XGROUP or XINFO subcommand.
-func errStreamSubcommand(c *command.Call, parent string) error {
+// errSubcommand refuses the options of an XGROUP or XINFO subcommand.
+func errSubcommand(c *command.Call, parent string) error {
 	return fmt.Errorf("ERR unknown subcommand or wrong number of arguments for '%s'. Try %s HELP.", c.Args[1], parent)
 }
 
@@ -64,7 +64,7 @@ func parseXgroupOptions(c *command.Call, mkstream *bool) (entriesRead int64, err
 				err = errors.New("ERR value for ENTRIESREAD must be positive or -1")
 			}
 		default:
-			err = errStreamSubcommand(c, "XGROUP")
+			err = errSubcommand(c, "XGROUP")
 		}
 	}
 	return entriesRead, err
@@ -98,9 +98,9 @@ func xgroupCreateCommand(c *command.Call) error {
 			return errXgroupNoKey
 		}
 		if len(c.Args) > 8 {
-			return errStreamSubcommand(c, "XGROUP")
+			return errSubcommand(c, "XGROUP")
 		}
-		p, err := parseGroupPosition(c, s, entriesRead, parseStreamID)
+		p, err := parseGroupPosition(c, s, entriesRead, parseID)
 		if err != nil {
 			return err
 		}
@@ -132,9 +132,9 @@ func xgroupSetidCommand(c *command.Call) error {
 	}
 	return editXgroup(c, "xgroup-setid", func(s *stream.Stream, group *stream.Group) error {
 		if len(c.Args) > 7 {
-			return errStreamSubcommand(c, "XGROUP")
+			return errSubcommand(c, "XGROUP")
 		}
-		p, err := parseGroupPosition(c, s, entriesRead, parseStreamPlace)
+		p, err := parseGroupPosition(c, s, entriesRead, parsePosition)
 		if err != nil {
 			return err
 		}

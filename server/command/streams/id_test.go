@@ -13,10 +13,10 @@ func FuzzParseStreamID(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, arg []byte) {
-		if start, end, err := parseStreamRange(arg, arg); err == nil && arg[0] != '(' {
+		if start, end, err := parseRange(arg, arg); err == nil && arg[0] != '(' {
 			require.False(t, end.Less(start))
 		}
-		if id, err := parseStreamID(arg, 0); err == nil {
+		if id, err := parseID(arg, 0); err == nil {
 			again, err := parseNewEntryID(command.StreamIDText(id))
 			require.NoError(t, err)
 			require.Equal(t, newEntryID{ID: id}, again)

@@ -56,7 +56,7 @@ func (x *streamInfo) numberOrNull(name string, n int64, known bool) {
 
 func (x *streamInfo) id(name string, id stream.ID) {
 	x.Reply.BulkString(name)
-	replyStreamID(x.Call, id)
+	replyID(x.Call, id)
 }
 
 func (x *streamInfo) list(name string, n int) {
@@ -67,7 +67,7 @@ func (x *streamInfo) list(name string, n int) {
 func (x *streamInfo) entry(name string, id stream.ID) {
 	x.Reply.BulkString(name)
 	if entry, exists := x.stream.Get(id); exists {
-		replyStreamEntry(x.Call, entry, 0)
+		replyEntry(x.Call, entry, 0)
 	} else {
 		x.Reply.Null()
 	}
@@ -117,7 +117,7 @@ func xinfoStreamCommand(c *command.Call) error {
 			return err
 		}
 	default:
-		return errStreamSubcommand(c, "XINFO")
+		return errSubcommand(c, "XINFO")
 	}
 	if x.most = count; count < 0 {
 		x.most = 10
@@ -127,7 +127,7 @@ func xinfoStreamCommand(c *command.Call) error {
 	c.Reply.Map(9)
 	x.counters()
 	c.Reply.BulkString("entries")
-	replyStreamEntries(c, &x.stream, stream.ID{}, stream.MaxID, x.most, false)
+	replyEntries(c, &x.stream, stream.ID{}, stream.MaxID, x.most, false)
 	x.list("groups", x.stream.GroupCount())
 	for group := range x.stream.Groups() {
 		x.fullGroup(group)
@@ -158,11 +158,11 @@ func (x *streamInfo) pending(group *stream.Group, owner *stream.Consumer, total 
 	for p := range group.PendingRange(stream.ID{}, stream.MaxID, owner) {
 		if owner == nil {
 			x.Reply.Array(4)
-			replyStreamID(x.Call, p.ID)
+			replyID(x.Call, p.ID)
 			replyPendingOwner(x.Call, p)
 		} else {
 			x.Reply.Array(3)
-			replyStreamID(x.Call, p.ID)
+			replyID(x.Call, p.ID)
 		}
 		x.Reply.Int(p.DeliveredAt)
 		x.Reply.Int(p.Deliveries)

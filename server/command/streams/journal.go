@@ -7,6 +7,14 @@ import (
 	"moonbase/server/command"
 )
 
+// What groups do depends on the clock, so the journal gets outcomes: XCLAIM with
+// a time and a count for each delivery, XGROUP SETID for each move, and XACK for
+// each entry that leaves a pending list. As in Redis, it does not get the times
+// at which consumers were seen or active.
+
+// A replica passes over a command with an option that it lacks. So where a record
+// needs such an option, another one gives older servers the part that they keep.
+
 // recordAckedTrim journals a trim with ACKED that has left gaps. XDEL alone would
 // move the greatest deleted ID, so it finds work only on servers that lack ACKED.
 func recordAckedTrim(c *command.Call, key []byte, removed []stream.ID) {
@@ -25,22 +33,22 @@ func recordAckedTrim(c *command.Call, key []byte, removed []stream.ID) {
 	}
 }
 
-func recordStreamAck(c *command.Call, key []byte, group *stream.Group, id stream.ID) {
+func recordAck(c *command.Call, key []byte, group *stream.Group, id stream.ID) {
 	c.Record([]byte("XACK"), key, []byte(group.Name()), command.StreamIDText(id))
 }
 
-// ackStreamEntry is Ack with its record.
-func ackStreamEntry(c *command.Call, s *stream.Stream, key []byte, group *stream.Group, id stream.ID) bool {
+// ackEntry is Ack with its record.
+func ackEntry(c *command.Call, s *stream.Stream, key []byte, group *stream.Group, id stream.ID) bool {
 	acked := s.Ack(group, id)
 	if acked {
-		recordStreamAck(c, key, group, id)
+		recordAck(c, key, group, id)
 	}
 	return acked
 }
 
-// streamConsumer is a consumer at work in one command. Its methods change the
+// activeConsumer is a consumer at work in one command. Its methods change the
 // group and journal what they did; the last records wait for flush.
-type streamConsumer struct {
+type activeConsumer struct {
 	*command.Call
 	key      []byte
 	stream   *stream.Stream
@@ -54,7 +62,7 @@ type streamConsumer struct {
 }
 
 // consume finds or creates a consumer, and marks it as seen.
-func consume(c *command.Call, key []byte, s *stream.Stream, group *stream.Group, name []byte) streamConsumer {
+func consume(c *command.Call, key []byte, s *stream.Stream, group *stream.Group, name []byte) activeConsumer {
 	consumer := group.Consumer(name)
 	if consumer == nil {
 		consumer = s.CreateConsumer(group, name, c.Tx.Now())
@@ -62,11 +70,11 @@ func consume(c *command.Call, key []byte, s *stream.Stream, group *stream.Group,
 		c.Record([]byte("XGROUP"), []byte("CREATECONSUMER"), key, []byte(group.Name()), name)
 	}
 	s.SetActivity(consumer, stream.Activity{Seen: c.Tx.Now(), Active: consumer.Activity().Active})
-	return streamConsumer{Call: c, key: key, stream: s, group: group, consumer: consumer}
+	return activeConsumer{Call: c, key: key, stream: s, group: group, consumer: consumer}
 }
 
 // deliver hands over the next entry that the group has not read.
-func (w *streamConsumer) deliver(id stream.ID, noAck bool) {
+func (w *activeConsumer) deliver(id stream.ID, noAck bool) {
 	now := w.Tx.Now()
 	w.stream.Deliver(w.group, w.consumer, id, now, noAck)
 	if !noAck {
@@ -75,19 +83,19 @@ func (w *streamConsumer) deliver(id stream.ID, noAck bool) {
 }
 
 // own makes an entry pending for this consumer.
-func (w *streamConsumer) own(id stream.ID, deliveredAt, deliveries int64) {
+func (w *activeConsumer) own(id stream.ID, deliveredAt, deliveries int64) {
 	p := stream.Pending{ID: id, Consumer: w.consumer, DeliveredAt: deliveredAt, Deliveries: deliveries}
 	w.stream.SetPending(w.group, p)
 	w.recordDelivery(p)
 }
 
 // claim is own that also counts as activity.
-func (w *streamConsumer) claim(id stream.ID, deliveredAt, deliveries int64) {
+func (w *activeConsumer) claim(id stream.ID, deliveredAt, deliveries int64) {
 	w.own(id, deliveredAt, deliveries)
 	w.stream.SetActivity(w.consumer, stream.Activity{Seen: w.Tx.Now(), Active: w.Tx.Now()})
 }
 
-func (w *streamConsumer) recordDelivery(p stream.Pending) {
+func (w *activeConsumer) recordDelivery(p stream.Pending) {
 	if !w.DB.Journaling() {
 		return
 	}
@@ -98,7 +106,7 @@ func (w *streamConsumer) recordDelivery(p stream.Pending) {
 	w.batched++
 }
 
-func (w *streamConsumer) flush() {
+func (w *activeConsumer) flush() {
 	if w.batched == 0 {
 		return
 	}

@@ -29,7 +29,7 @@ func xackCommand(c *command.Call) error {
 		if group == nil {
 			return c.ReplyInt(0)
 		}
-		ids, err := appendStreamIDs(make([]stream.ID, 0, usualStreamIDs), c.Args[3:])
+		ids, err := appendIDs(make([]stream.ID, 0, usualIDs), c.Args[3:])
 		if err != nil {
 			return err
 		}
@@ -97,13 +97,13 @@ func xnackCommand(c *command.Call) error {
 	err := c.DB.EditStreamGroups(key, func(s *stream.Stream) error {
 		group := s.Group(c.Args[2])
 		if group == nil {
-			return errNoStreamGroup(key, c.Args[2])
+			return errNoGroup(key, c.Args[2])
 		}
 		o, err := parseXnack(c.Args[3:])
 		if err != nil {
 			return err
 		}
-		ids, err := appendStreamIDs(make([]stream.ID, 0, usualStreamIDs), o.ids)
+		ids, err := appendIDs(make([]stream.ID, 0, usualIDs), o.ids)
 		if err != nil {
 			return err
 		}
@@ -153,7 +153,7 @@ func (q *pendingQuery) parse(args [][]byte) (err error) {
 		return err
 	}
 	q.consumer = args[3:]
-	q.start, q.end, err = parseStreamRange(args[0], args[1])
+	q.start, q.end, err = parseRange(args[0], args[1])
 	return err
 }
 
@@ -171,7 +171,7 @@ func xpendingCommand(c *command.Call) error {
 	}
 	switch group := s.Group(c.Args[2]); {
 	case group == nil:
-		return errNoStreamGroup(c.Args[1], c.Args[2])
+		return errNoGroup(c.Args[1], c.Args[2])
 	case summary:
 		replyPendingSummary(c, group)
 	default:
@@ -190,8 +190,8 @@ func replyPendingSummary(c *command.Call, group *stream.Group) {
 		return
 	}
 	least, greatest := group.PendingBounds()
-	replyStreamID(c, least)
-	replyStreamID(c, greatest)
+	replyID(c, least)
+	replyID(c, greatest)
 	n := 0
 	c.Reply.Begin(resp.Array)
 	for consumer := range group.Consumers() {
@@ -227,7 +227,7 @@ func replyPendingList(c *command.Call, group *stream.Group, q *pendingQuery) {
 			idle = -1
 		}
 		c.Reply.Array(4)
-		replyStreamID(c, p.ID)
+		replyID(c, p.ID)
 		replyPendingOwner(c, p)
 		c.Reply.Int(idle)
 		c.Reply.Int(p.Deliveries)

@@ -26,8 +26,8 @@ func readCommands() []*command.Spec {
 	})
 }
 
-// streamReadOptionWords returns the length of the option that starts with word.
-func streamReadOptionWords(word []byte) int {
+// readOptionWords returns the length of the option that starts with word.
+func readOptionWords(word []byte) int {
 	switch {
 	case command.IsWord(word, "group"):
 		return 3
@@ -41,7 +41,7 @@ func streamReadOptionWords(word []byte) int {
 func appendStreamKeys(indexes []int, args [][]byte) []int {
 	i := 1
 	for i < len(args) && !command.IsWord(args[i], "streams") {
-		i += streamReadOptionWords(args[i])
+		i += readOptionWords(args[i])
 	}
 	if words := len(args) - i - 1; words%2 == 0 {
 		for n := range words / 2 {
@@ -51,8 +51,8 @@ func appendStreamKeys(indexes []int, args [][]byte) []int {
 	return indexes
 }
 
-// streamRead is a request of XREAD or XREADGROUP.
-type streamRead struct {
+// readRequest is a request of XREAD or XREADGROUP.
+type readRequest struct {
 	keys, ids [][]byte
 	count     int64
 	blocks    bool
@@ -69,11 +69,11 @@ type streamRead struct {
 
 var errMinIdleNotInteger = errors.New("ERR min-idle-time is not an integer or out of range")
 
-func (r *streamRead) parse(c *command.Call, forGroup bool) error {
+func (r *readRequest) parse(c *command.Call, forGroup bool) error {
 	r.count = math.MaxInt64
 	rest := c.Args[1:]
 	for len(rest) > 0 && !command.IsWord(rest[0], "streams") {
-		words := streamReadOptionWords(rest[0])
+		words := readOptionWords(rest[0])
 		if words > len(rest) {
 			return command.ErrSyntax
 		}
@@ -98,7 +98,7 @@ func (r *streamRead) parse(c *command.Call, forGroup bool) error {
 	return nil
 }
 
-func (r *streamRead) parseOption(c *command.Call, option [][]byte, forGroup bool) (err error) {
+func (r *readRequest) parseOption(c *command.Call, option [][]byte, forGroup bool) (err error) {
 	var name string
 	switch word := option[0]; {
 	case command.IsWord(word, "count"):
@@ -133,7 +133,7 @@ func (r *streamRead) parseOption(c *command.Call, option [][]byte, forGroup bool
 }
 
 // answer starts one stream's part of the reply. Its list of entries must follow.
-func (r *streamRead) answer(reply resp.Reply, key []byte) {
+func (r *readRequest) answer(reply resp.Reply, key []byte) {
 	if r.answered++; reply.Protocol() == 2 {
 		if r.answered == 1 {
 			reply.Begin(resp.Array)
@@ -146,7 +146,7 @@ func (r *streamRead) answer(reply resp.Reply, key []byte) {
 }
 
 // finish ends the reply, and reports false if the command must wait instead.
-func (r *streamRead) finish(reply resp.Reply) bool {
+func (r *readRequest) finish(reply resp.Reply) bool {
 	switch {
 	case r.answered > 0:
 		reply.End(r.answered)
@@ -160,12 +160,12 @@ func (r *streamRead) finish(reply resp.Reply) bool {
 
 // wait is what both commands block on. Every reader gets a turn, as each may
 // want entries that those before it do not.
-func (r *streamRead) wait() command.BlockOn {
+func (r *readRequest) wait() command.BlockOn {
 	return command.BlockOn{Keys: r.keys, Shared: true, Timeout: r.timeout, OnTimeout: resp.Reply.NullArray}
 }
 
 func xreadCommand(c *command.Call) error {
-	var r streamRead
+	var r readRequest
 	if err := r.parse(c, false); err != nil {
 		return err
 	}
@@ -189,7 +189,7 @@ func xreadCommand(c *command.Call) error {
 		if s := &sources[i]; s.after.Less(s.stream.TopID()) {
 			start, _ := s.after.Next()
 			r.answer(c.Reply, r.keys[i])
-			replyStreamEntries(c, &s.stream, start, stream.MaxID, r.count, false)
+			replyEntries(c, &s.stream, start, stream.MaxID, r.count, false)
 		}
 	}
 	if r.finish(c.Reply) {
@@ -219,5 +219,5 @@ func parseXreadID(s *stream.Stream, arg []byte) (stream.ID, error) {
 	case ">":
 		return stream.ID{}, errors.New("ERR The > ID can be specified only when calling XREADGROUP using the GROUP <group> <consumer> option.")
 	}
-	return parseStreamID(arg, 0)
+	return parseID(arg, 0)
 }

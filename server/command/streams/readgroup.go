@@ -19,18 +19,18 @@ var unreadEntries = stream.MaxID
 const nothingToClaim int64 = math.MaxInt64
 
 func xreadgroupCommand(c *command.Call) error {
-	var r streamRead
+	var r readRequest
 	if err := r.parse(c, true); err != nil {
 		return err
 	}
-	afters, entries, longestKey := make([]stream.ID, 0, usualStreamIDs), 0, 0
+	afters, entries, longestKey := make([]stream.ID, 0, usualIDs), 0, 0
 	for i, key := range r.keys {
 		s, err := c.DB.Stream(key)
 		if err != nil {
 			return err
 		}
 		if s.Group(r.group) == nil {
-			return fmt.Errorf("%w in XREADGROUP with GROUP option", errNoStreamGroup(key, r.group))
+			return fmt.Errorf("%w in XREADGROUP with GROUP option", errNoGroup(key, r.group))
 		}
 		after, err := parseXreadgroupID(r.ids[i])
 		if err != nil {
@@ -67,14 +67,14 @@ func xreadgroupCommand(c *command.Call) error {
 	if claimableIn != nothingToClaim {
 		on.Retry = command.Milliseconds(claimableIn)
 	} else if !r.claims {
-		on.Ready = hasNewsFor(bytes.Clone(r.group))
+		on.Ready = hasEntriesFor(bytes.Clone(r.group))
 	}
 	return c.Host.Block(on)
 }
 
-// hasNewsFor tests whether a stream has entries that a group has not read, or has lost
+// hasEntriesFor tests whether a stream has entries that a group has not read, or has lost
 // the group. It spares all but the first of a group's waiters a run.
-func hasNewsFor(group []byte) func(keyspace.DB, []byte) bool {
+func hasEntriesFor(group []byte) func(keyspace.DB, []byte) bool {
 	return func(db keyspace.DB, key []byte) bool {
 		it := db.Peek(key)
 		if it.Type() != value.Stream {
@@ -95,12 +95,12 @@ func parseXreadgroupID(arg []byte) (stream.ID, error) {
 			"of this consumer by specifying a proper ID, or use the > ID to get new messages. "+
 			"The %[1]s ID would just return an empty result set.", arg)
 	}
-	return parseStreamID(arg, 0)
+	return parseID(arg, 0)
 }
 
 // readNew answers with the entries to claim and then the unread ones, if there
 // are any. It returns the milliseconds until another can be claimed.
-func (w *streamConsumer) readNew(r *streamRead) (claimableIn int64) {
+func (w *activeConsumer) readNew(r *readRequest) (claimableIn int64) {
 	var idle []stream.Pending
 	more := 0 // With CLAIM, each entry has its idle time and count of deliveries.
 	if claimableIn = nothingToClaim; r.claims {
@@ -118,7 +118,7 @@ func (w *streamConsumer) readNew(r *streamRead) (claimableIn int64) {
 	n, now := len(idle), w.Tx.Now()
 	for _, p := range idle {
 		entry, _ := w.stream.Get(p.ID)
-		replyStreamEntry(w.Call, entry, more)
+		replyEntry(w.Call, entry, more)
 		w.Reply.Int(now - p.DeliveredAt)
 		w.Reply.Int(p.Deliveries)
 		w.claim(p.ID, now, oneMoreDelivery(p))
@@ -126,7 +126,7 @@ func (w *streamConsumer) readNew(r *streamRead) (claimableIn int64) {
 	if hasUnread && int64(n) < r.count {
 		start, _ := last.Next()
 		for entry := range w.stream.Range(start, stream.MaxID, false) {
-			replyStreamEntry(w.Call, entry, more)
+			replyEntry(w.Call, entry, more)
 			for range more {
 				w.Reply.Int(0)
 			}
@@ -143,7 +143,7 @@ func (w *streamConsumer) readNew(r *streamRead) (claimableIn int64) {
 }
 
 // claimable returns what CLAIM takes now, and the milliseconds until it would take more.
-func (w *streamConsumer) claimable(r *streamRead) (idle []stream.Pending, moreIn int64) {
+func (w *activeConsumer) claimable(r *readRequest) (idle []stream.Pending, moreIn int64) {
 	for p := range w.group.PendingByIdle() {
 		if !hasIdled(w.Call, p, r.minIdle) {
 			return idle, r.minIdle - max(w.Tx.Now()-p.DeliveredAt, 0)
@@ -158,9 +158,9 @@ func (w *streamConsumer) claimable(r *streamRead) (idle []stream.Pending, moreIn
 }
 
 // readHistory answers with the consumer's own pending entries, and delivers them again.
-func (w *streamConsumer) readHistory(r *streamRead, after stream.ID) {
+func (w *activeConsumer) readHistory(r *readRequest, after stream.ID) {
 	start, _ := after.Next()
-	pending := make([]stream.Pending, 0, usualStreamIDs)
+	pending := make([]stream.Pending, 0, usualIDs)
 	for p := range w.group.PendingRange(start, stream.MaxID, w.consumer) {
 		if pending = append(pending, p); int64(len(pending)) == r.count {
 			break
@@ -170,11 +170,11 @@ func (w *streamConsumer) readHistory(r *streamRead, after stream.ID) {
 	w.Reply.Array(len(pending))
 	for _, p := range pending {
 		if entry, exists := w.stream.Get(p.ID); exists {
-			replyStreamEntry(w.Call, entry, 0)
+			replyEntry(w.Call, entry, 0)
 			w.own(p.ID, w.Tx.Now(), oneMoreDelivery(p))
 		} else {
 			w.Reply.Array(2)
-			replyStreamID(w.Call, p.ID)
+			replyID(w.Call, p.ID)
 			w.Reply.NullArray()
 		}
 	}

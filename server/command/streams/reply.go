@@ -9,12 +9,12 @@ import (
 
 func notifyStream(c *command.Call, key []byte, event string) { c.DB.Notify(key, value.Stream, event) }
 
-// replyStreamEntries lists at most count entries of a range.
-func replyStreamEntries(c *command.Call, s *stream.Stream, start, end stream.ID, count int64, reverse bool) {
+// replyEntries lists at most count entries of a range.
+func replyEntries(c *command.Call, s *stream.Stream, start, end stream.ID, count int64, reverse bool) {
 	n := 0
 	c.Reply.Begin(resp.Array)
 	for entry := range s.Range(start, end, reverse) {
-		replyStreamEntry(c, entry, 0)
+		replyEntry(c, entry, 0)
 		if n++; int64(n) == count {
 			break
 		}
@@ -22,21 +22,21 @@ func replyStreamEntries(c *command.Call, s *stream.Stream, start, end stream.ID,
 	c.Reply.End(n)
 }
 
-// replyStreamEntry writes an entry's ID and fields, and leaves room for more values after them.
-func replyStreamEntry(c *command.Call, entry stream.Entry, more int) {
+// replyEntry writes an entry's ID and fields, and leaves room for more values after them.
+func replyEntry(c *command.Call, entry stream.Entry, more int) {
 	c.Reply.Array(2 + more)
-	replyStreamID(c, entry.ID)
+	replyID(c, entry.ID)
 	c.Reply.Array(2 * entry.Pairs)
-	for name, value := range entry.Fields() {
+	for name, text := range entry.Fields() {
 		c.Reply.Bulk(name)
-		c.Reply.Bulk(value)
+		c.Reply.Bulk(text)
 	}
 }
 
-func replyStreamIDs(c *command.Call, ids []stream.ID) {
+func replyIDs(c *command.Call, ids []stream.ID) {
 	c.Reply.Array(len(ids))
 	for _, id := range ids {
-		replyStreamID(c, id)
+		replyID(c, id)
 	}
 }
 

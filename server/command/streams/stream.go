@@ -20,10 +20,10 @@ func streamCommands() []*command.Spec {
 			Syntax: "key", Summary: "Counts the entries of a stream.", Run: xlenCommand},
 		{Name: "xrange", Arity: -4, Flags: command.ReadOnly, Keys: command.FirstKey(command.RO | command.Access), Since: "5.0.0",
 			Syntax: "key start end [COUNT count]", Summary: "Returns the entries in a range of IDs.",
-			Run: func(c *command.Call) error { return streamRange(c, c.Args[2], c.Args[3], false) }},
+			Run: func(c *command.Call) error { return replyRange(c, c.Args[2], c.Args[3], false) }},
 		{Name: "xrevrange", Arity: -4, Flags: command.ReadOnly, Keys: command.FirstKey(command.RO | command.Access), Since: "5.0.0",
 			Syntax: "key end start [COUNT count]", Summary: "Returns the entries in a range of IDs, newest first.",
-			Run: func(c *command.Call) error { return streamRange(c, c.Args[3], c.Args[2], true) }},
+			Run: func(c *command.Call) error { return replyRange(c, c.Args[3], c.Args[2], true) }},
 		{Name: "xsetid", Arity: -3, Flags: command.Write | command.DenyOOM | command.Fast, Keys: command.FirstKey(command.RW | command.Update), Since: "5.0.0",
 			Syntax:  "key last-id [ENTRIESADDED entries-added] [MAXDELETEDID max-deleted-id]",
 			Summary: "Sets a stream's last ID and counters.", Run: xsetidCommand},
@@ -46,7 +46,7 @@ func parseNewEntryID(arg []byte) (id newEntryID, err error) {
 	if ms, found := bytes.CutSuffix(arg, []byte("-*")); found && !bytes.ContainsRune(ms, '-') {
 		arg, id.anySeq = ms, true
 	}
-	id.ID, err = parseStreamID(arg, 0)
+	id.ID, err = parseID(arg, 0)
 	return id, err
 }
 
@@ -70,7 +70,7 @@ func (want newEntryID) in(s *stream.Stream, now int64) (stream.ID, error) {
 }
 
 func xaddCommand(c *command.Call) error {
-	var trim streamTrim
+	var trim trimOptions
 	create, rest := true, c.Args[2:]
 	for len(rest) > 0 {
 		taken, err := trim.parseOption(rest)
@@ -124,7 +124,7 @@ func xaddCommand(c *command.Call) error {
 			Bytes:   int(config.StreamNodeMaxBytes.In(c.Config)),
 		})
 		trimmed = trimAfterAdd(c, s, &trim, id, fields)
-		replyStreamID(c, id)
+		replyID(c, id)
 		return nil
 	})
 	if trimmed > 0 {
@@ -134,19 +134,19 @@ func xaddCommand(c *command.Call) error {
 }
 
 // trimAfterAdd trims as XADD asks, and journals both the new entry and the trim.
-func trimAfterAdd(c *command.Call, s *stream.Stream, trim *streamTrim, id stream.ID, fields [][]byte) (trimmed int) {
+func trimAfterAdd(c *command.Call, s *stream.Stream, trim *trimOptions, id stream.ID, fields [][]byte) (trimmed int) {
 	if trim.Refs != stream.KeepRef {
-		recordStreamEntry(c, id, fields, 0, false)
+		recordEntry(c, id, fields, 0, false)
 		return trimStream(c, s, trim)
 	}
 	if trim.wanted {
 		trimmed = s.Trim(trim.Trim)
 	}
-	recordStreamEntry(c, id, fields, s.Len(), trimmed > 0)
+	recordEntry(c, id, fields, s.Len(), trimmed > 0)
 	return trimmed
 }
 
-func recordStreamEntry(c *command.Call, id stream.ID, fields [][]byte, length int, trimmed bool) {
+func recordEntry(c *command.Call, id stream.ID, fields [][]byte, length int, trimmed bool) {
 	if !c.DB.Journaling() {
 		return
 	}
@@ -167,8 +167,8 @@ func xlenCommand(c *command.Call) error {
 	return c.ReplyInt(s.Len())
 }
 
-func streamRange(c *command.Call, startArg, endArg []byte, reverse bool) error {
-	start, end, err := parseStreamRange(startArg, endArg)
+func replyRange(c *command.Call, startArg, endArg []byte, reverse bool) error {
+	start, end, err := parseRange(startArg, endArg)
 	if err != nil {
 		return err
 	}
@@ -188,13 +188,13 @@ func streamRange(c *command.Call, startArg, endArg []byte, reverse bool) error {
 	case count <= 0 && streamExists(&s):
 		c.Reply.NullArray()
 	default:
-		replyStreamEntries(c, &s, start, end, count, reverse)
+		replyEntries(c, &s, start, end, count, reverse)
 	}
 	return nil
 }
 
 func xsetidCommand(c *command.Call) error {
-	want, err := parseStreamHistory(c.Args[2:])
+	want, err := parseHistory(c.Args[2:])
 	if err != nil {
 		return err
 	}
@@ -225,10 +225,10 @@ func xsetidCommand(c *command.Call) error {
 	return err
 }
 
-// parseStreamHistory reads XSETID's arguments. What they omit is Unknown or zero.
-func parseStreamHistory(args [][]byte) (h stream.History, err error) {
+// parseHistory reads XSETID's arguments. What they omit is Unknown or zero.
+func parseHistory(args [][]byte) (h stream.History, err error) {
 	h.EntriesAdded = stream.Unknown
-	h.LastID, err = parseStreamID(args[0], 0)
+	h.LastID, err = parseID(args[0], 0)
 	for rest := args[1:]; len(rest) > 0 && err == nil; rest = rest[2:] {
 		switch {
 		case len(rest) > 1 && command.IsWord(rest[0], "entriesadded"):
@@ -236,7 +236,7 @@ func parseStreamHistory(args [][]byte) (h stream.History, err error) {
 				err = errors.New("ERR entries_added must be positive")
 			}
 		case len(rest) > 1 && command.IsWord(rest[0], "maxdeletedid"):
-			if h.MaxDeletedID, err = parseStreamID(rest[1], 0); err == nil && h.LastID.Less(h.MaxDeletedID) {
+			if h.MaxDeletedID, err = parseID(rest[1], 0); err == nil && h.LastID.Less(h.MaxDeletedID) {
 				err = errors.New("ERR The ID specified in XSETID is smaller than the provided max_deleted_entry_id")
 			}
 		default:

@@ -16,11 +16,11 @@ func trimCommands() []*command.Spec {
 	})
 }
 
-// streamRefs is the choice of KEEPREF, DELREF or ACKED, which may be made once.
-type streamRefs struct{ chosen bool }
+// refsOption is the choice of KEEPREF, DELREF or ACKED, which may be made once.
+type refsOption struct{ chosen bool }
 
 // parse reports whether it took arg as the policy.
-func (r *streamRefs) parse(arg []byte, policy *stream.RefPolicy) bool {
+func (r *refsOption) parse(arg []byte, policy *stream.RefPolicy) bool {
 	switch {
 	case r.chosen:
 		return false
@@ -37,15 +37,15 @@ func (r *streamRefs) parse(arg []byte, policy *stream.RefPolicy) bool {
 	return true
 }
 
-// streamTrim holds the options that XADD and XTRIM share.
-type streamTrim struct {
+// trimOptions holds the options that XADD and XTRIM share.
+type trimOptions struct {
 	stream.Trim
-	refs            streamRefs
+	refs            refsOption
 	wanted, limited bool
 }
 
 // parseOption returns how many of the leading words it took, perhaps none.
-func (t *streamTrim) parseOption(args [][]byte) (taken int, err error) {
+func (t *trimOptions) parseOption(args [][]byte) (taken int, err error) {
 	switch {
 	case t.refs.parse(args[0], &t.Refs):
 		return 1, nil
@@ -63,7 +63,7 @@ func (t *streamTrim) parseOption(args [][]byte) (taken int, err error) {
 	return 0, nil
 }
 
-func (t *streamTrim) parseThreshold(args [][]byte) (taken int, err error) {
+func (t *trimOptions) parseThreshold(args [][]byte) (taken int, err error) {
 	if t.wanted {
 		return 0, errors.New("ERR syntax error, MAXLEN and MINID options at the same time are not compatible")
 	}
@@ -72,7 +72,7 @@ func (t *streamTrim) parseThreshold(args [][]byte) (taken int, err error) {
 		t.Approximate, taken = command.IsWord(args[1], "~"), 3
 	}
 	if t.ByID {
-		t.MinID, err = parseStreamID(args[taken-1], 0)
+		t.MinID, err = parseID(args[taken-1], 0)
 	} else if t.MaxLen, err = command.ParseInt(args[taken-1]); err == nil && t.MaxLen < 0 {
 		err = errors.New("ERR The MAXLEN argument must be >= 0.")
 	}
@@ -80,7 +80,7 @@ func (t *streamTrim) parseThreshold(args [][]byte) (taken int, err error) {
 }
 
 // check refuses options that do not fit together, and settles the limit.
-func (t *streamTrim) check(c *command.Call, required bool) error {
+func (t *trimOptions) check(c *command.Call, required bool) error {
 	switch {
 	case t.Limit > 0 && !t.wanted:
 		return errors.New("ERR syntax error, LIMIT cannot be used without specifying a trimming strategy")
@@ -102,7 +102,7 @@ func (t *streamTrim) check(c *command.Call, required bool) error {
 }
 
 func xtrimCommand(c *command.Call) error {
-	var trim streamTrim
+	var trim trimOptions
 	for rest := c.Args[2:]; len(rest) > 0; {
 		taken, err := trim.parseOption(rest)
 		if err != nil {
@@ -122,7 +122,7 @@ func xtrimCommand(c *command.Call) error {
 }
 
 // trimStream trims, and journals the outcome, as "~" depends on the size of nodes.
-func trimStream(c *command.Call, s *stream.Stream, options *streamTrim) (trimmed int) {
+func trimStream(c *command.Call, s *stream.Stream, options *trimOptions) (trimmed int) {
 	if !options.wanted {
 		return 0
 	}
@@ -135,7 +135,7 @@ func trimStream(c *command.Call, s *stream.Stream, options *streamTrim) (trimmed
 		return 0
 	}
 	for _, ref := range trace.Dropped {
-		recordStreamAck(c, key, ref.Group, ref.ID)
+		recordAck(c, key, ref.Group, ref.ID)
 	}
 	if gaps := trace.Removed; s.Len() > 0 && len(gaps) > 0 && s.FirstID().Less(gaps[len(gaps)-1]) {
 		recordAckedTrim(c, key, gaps)

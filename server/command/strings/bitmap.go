@@ -39,7 +39,7 @@ var (
 // largest string.
 func parseBitOffset(c *command.Call, arg []byte, unit int) (int, error) {
 	n, err := command.ParseIntIn(arg, 0, math.MaxInt64/2/int64(unit), errBitOffset)
-	if n *= int64(unit); err != nil || checkStringSize(c, n/8, 1) != nil {
+	if n *= int64(unit); err != nil || checkSize(c, n/8, 1) != nil {
 		return 0, errBitOffset
 	}
 	return int(n), nil
@@ -112,9 +112,9 @@ func parseBitRange(args [][]byte, unitFirst bool) (r bitRange, err error) {
 // within returns the bits of b that the range covers, from first up to end.
 func (r bitRange) within(b []byte) (first, end int) {
 	if r.inBits {
-		return clampStringRange(r.start, r.stop, 8*len(b))
+		return clampRange(r.start, r.stop, 8*len(b))
 	}
-	first, end = clampStringRange(r.start, r.stop, len(b))
+	first, end = clampRange(r.start, r.stop, len(b))
 	return 8 * first, 8 * end
 }
 

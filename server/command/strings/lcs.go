@@ -54,7 +54,7 @@ func lcsCommand(c *command.Call) error {
 		return err
 	}
 	// This is Redis's bound, for a table of four bytes a cell. Here it mostly bounds the time.
-	if int64(len(a)+1) > maxStringSize(c)/4/int64(len(b)+1) {
+	if int64(len(a)+1) > maxSize(c)/4/int64(len(b)+1) {
 		return errors.New("ERR Insufficient memory, transient memory for LCS exceeds proto-max-bulk-len")
 	}
 

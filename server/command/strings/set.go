@@ -188,7 +188,7 @@ func (o *storeOptions) allowsPairs(db keyspace.DB, pairs [][]byte) bool {
 	return true
 }
 
-func putStringPairs(db keyspace.DB, pairs [][]byte) {
+func putPairs(db keyspace.DB, pairs [][]byte) {
 	for i := 0; i < len(pairs); i += 2 {
 		db.PrefetchLocked(pairs, i, 2)
 		db.PutString(pairs[i], pairs[i+1], keyspace.NoDeadline, "set")
@@ -199,7 +199,7 @@ func msetCommand(c *command.Call) error {
 	if len(c.Args)%2 == 0 {
 		return command.ErrArity(c.Spec)
 	}
-	putStringPairs(c.DB, c.Args[1:])
+	putPairs(c.DB, c.Args[1:])
 	return c.ReplyOK()
 }
 
@@ -210,7 +210,7 @@ func msetnxCommand(c *command.Call) error {
 	options := storeOptions{nx: true}
 	allowed := options.allowsPairs(c.DB, c.Args[1:])
 	if allowed {
-		putStringPairs(c.DB, c.Args[1:])
+		putPairs(c.DB, c.Args[1:])
 	}
 	return c.ReplyFlag(allowed)
 }

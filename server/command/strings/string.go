@@ -52,11 +52,11 @@ func peekString(c *command.Call, key []byte) (b []byte, it keyspace.Item, err er
 	return nil, it, keyspace.ErrWrongType
 }
 
-func maxStringSize(c *command.Call) int64 { return config.ProtoMaxBulkLen.In(c.Config) }
+func maxSize(c *command.Call) int64 { return config.ProtoMaxBulkLen.In(c.Config) }
 
-// checkStringSize refuses to write n bytes at offset past the largest string.
-func checkStringSize(c *command.Call, offset int64, n int) error {
-	if offset > maxStringSize(c)-int64(n) && !c.Tx.Replaying() {
+// checkSize refuses to write n bytes at offset past the largest string.
+func checkSize(c *command.Call, offset int64, n int) error {
+	if offset > maxSize(c)-int64(n) && !c.Tx.Replaying() {
 		return errors.New("ERR string exceeds maximum allowed size (proto-max-bulk-len)")
 	}
 	return nil
@@ -142,14 +142,14 @@ func getrangeCommand(c *command.Call) error {
 	if start < 0 && start > stop {
 		b = nil
 	}
-	first, end := clampStringRange(start, stop, len(b))
+	first, end := clampRange(start, stop, len(b))
 	c.Reply.Bulk(b[first:end])
 	return nil
 }
 
-// clampStringRange is ClampRange for bytes and bits, where a stop that lies
+// clampRange is ClampRange for bytes and bits, where a stop that lies
 // before the beginning means the first one.
-func clampStringRange(start, stop int64, length int) (first, end int) {
+func clampRange(start, stop int64, length int) (first, end int) {
 	return command.ClampRange(start, max(stop, -int64(length)), length)
 }
 
@@ -177,7 +177,7 @@ func appendCommand(c *command.Call) error {
 
 // overwriteString puts b at offset, and replies with the string's new length.
 func overwriteString(c *command.Call, s *str.String, offset int64, b []byte) error {
-	if err := checkStringSize(c, offset, len(b)); err != nil {
+	if err := checkSize(c, offset, len(b)); err != nil {
 		return err
 	}
 	copy(s.Window(int(offset), len(b)), b)

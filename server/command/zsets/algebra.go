@@ -46,8 +46,8 @@ func (s *unscoredSet) All() iter.Seq2[[]byte, float64] {
 	}
 }
 
-// zsetInputs reads "numkeys key [key ...]" and those keys, and returns the words after them.
-func zsetInputs(c *command.Call, args [][]byte) (inputs []zset.Input, options [][]byte, err error) {
+// readInputs reads "numkeys key [key ...]" and those keys, and returns the words after them.
+func readInputs(c *command.Call, args [][]byte) (inputs []zset.Input, options [][]byte, err error) {
 	n, err := command.ParseInt(args[0])
 	switch {
 	case err != nil:
@@ -74,18 +74,18 @@ func zsetInputs(c *command.Call, args [][]byte) (inputs []zset.Input, options []
 	return inputs, args[1+n:], nil
 }
 
-// zsetOperation is a way to make one sorted set of several.
-type zsetOperation int
+// operation is a way to make one sorted set of several.
+type operation int
 
 const (
-	zsetUnion zsetOperation = iota
+	zsetUnion operation = iota
 	zsetIntersection
 	zsetDifference
 )
 
 // compute reads "numkeys key [key ...] [options]". WITHSCORES is allowed if withScores is not nil.
-func (op zsetOperation) compute(c *command.Call, args [][]byte, withScores *bool) (zset.ZSet, error) {
-	inputs, rest, err := zsetInputs(c, args)
+func (op operation) compute(c *command.Call, args [][]byte, withScores *bool) (zset.ZSet, error) {
+	inputs, rest, err := readInputs(c, args)
 	how, weighs := zset.Sum, op != zsetDifference
 	for len(rest) > 0 && err == nil {
 		switch {
@@ -138,7 +138,7 @@ func parseAggregate(arg []byte) (zset.Aggregate, error) {
 	return 0, command.ErrSyntax
 }
 
-func (op zsetOperation) list(c *command.Call) error {
+func (op operation) list(c *command.Call) error {
 	withScores := false
 	result, err := op.compute(c, c.Args[1:], &withScores)
 	if err == nil {
@@ -147,7 +147,7 @@ func (op zsetOperation) list(c *command.Call) error {
 	return err
 }
 
-func (op zsetOperation) store(c *command.Call) error {
+func (op operation) store(c *command.Call) error {
 	result, err := op.compute(c, c.Args[2:], nil)
 	if err != nil {
 		return err
@@ -157,7 +157,7 @@ func (op zsetOperation) store(c *command.Call) error {
 }
 
 func zintercardCommand(c *command.Call) error {
-	inputs, options, err := zsetInputs(c, c.Args[1:])
+	inputs, options, err := readInputs(c, c.Args[1:])
 	if err != nil {
 		return err
 	}

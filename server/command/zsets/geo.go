@@ -80,7 +80,7 @@ func geoaddCommand(c *command.Call) error {
 		}
 		members = append(members, scoredMember{rest[2], p.Score()})
 	}
-	return zsetAdd(c, o, members)
+	return addMembers(c, o, members)
 }
 
 // replyEachPlace lists one value for each member that the request names.

@@ -36,16 +36,16 @@ func popCommands() []*command.Spec {
 	})
 }
 
-// zsetEnd is the end of a sorted set to pop from.
-type zsetEnd bool
+// popEnd is the end of a sorted set to pop from.
+type popEnd bool
 
 const (
-	lowestScores  zsetEnd = false
-	highestScores zsetEnd = true
+	lowestScores  popEnd = false
+	highestScores popEnd = true
 )
 
 // command is the plain pop at this end, and the name of its event.
-func (end zsetEnd) command() string {
+func (end popEnd) command() string {
 	if end == highestScores {
 		return "zpopmax"
 	}
@@ -53,7 +53,7 @@ func (end zsetEnd) command() string {
 }
 
 // ranks returns where the first count members from this end are.
-func (end zsetEnd) ranks(z *zset.ZSet, count int) (from, to int) {
+func (end popEnd) ranks(z *zset.ZSet, count int) (from, to int) {
 	length := z.Len()
 	if end == highestScores {
 		return max(length-count, 0), length
@@ -61,7 +61,7 @@ func (end zsetEnd) ranks(z *zset.ZSet, count int) (from, to int) {
 	return 0, min(count, length)
 }
 
-func (end zsetEnd) pop(c *command.Call) (err error) {
+func (end popEnd) pop(c *command.Call) (err error) {
 	count, shape := int64(1), flatScores
 	if len(c.Args) > 3 {
 		return command.ErrSyntax
@@ -80,11 +80,11 @@ func (end zsetEnd) pop(c *command.Call) (err error) {
 	})
 }
 
-// popFirstZSet pops from the first of the sets that is not empty, and replies with
+// popFirst pops from the first of the sets that is not empty, and replies with
 // its name and what was popped: an array of pairs if many is set, or else one
 // member and its score.
-func popFirstZSet(c *command.Call, pop command.MultiPop, many bool) (popped bool, err error) {
-	end := zsetEnd(pop.FromLast)
+func popFirst(c *command.Call, pop command.MultiPop, many bool) (popped bool, err error) {
+	end := popEnd(pop.FromLast)
 	for _, key := range pop.Keys {
 		err = c.DB.EditZSet(key, end.command(), func(z *zset.ZSet) error {
 			from, to := end.ranks(z, pop.Count)
@@ -111,21 +111,21 @@ func popFirstZSet(c *command.Call, pop command.MultiPop, many bool) (popped bool
 	return popped, err
 }
 
-// popFirstZSetOrBlock is popFirstZSet, but waits while the sets are empty.
-func popFirstZSetOrBlock(c *command.Call, pop command.MultiPop, many bool, timeoutArg []byte) error {
+// popFirstOrBlock is popFirstZSet, but waits while the sets are empty.
+func popFirstOrBlock(c *command.Call, pop command.MultiPop, many bool, timeoutArg []byte) error {
 	timeout, err := c.ParseTimeout(timeoutArg)
 	if err != nil {
 		return err
 	}
-	if popped, err := popFirstZSet(c, pop, many); popped || err != nil {
+	if popped, err := popFirst(c, pop, many); popped || err != nil {
 		return err
 	}
 	return c.Host.Block(command.BlockOn{Keys: pop.Keys, Type: value.ZSet, Timeout: timeout, OnTimeout: resp.Reply.NullArray})
 }
 
-func (end zsetEnd) popOrBlock(c *command.Call) error {
+func (end popEnd) popOrBlock(c *command.Call) error {
 	last := len(c.Args) - 1
-	return popFirstZSetOrBlock(c, command.MultiPop{Keys: c.Args[1:last], FromLast: bool(end), Count: 1}, false, c.Args[last])
+	return popFirstOrBlock(c, command.MultiPop{Keys: c.Args[1:last], FromLast: bool(end), Count: 1}, false, c.Args[last])
 }
 
 func zmpopCommand(c *command.Call) error {
@@ -133,7 +133,7 @@ func zmpopCommand(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	popped, err := popFirstZSet(c, pop, true)
+	popped, err := popFirst(c, pop, true)
 	if !popped && err == nil {
 		c.Reply.NullArray()
 	}
@@ -145,7 +145,7 @@ func bzmpopCommand(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	return popFirstZSetOrBlock(c, pop, true, c.Args[1])
+	return popFirstOrBlock(c, pop, true, c.Args[1])
 }
 
 func zrandmemberCommand(c *command.Call) error {

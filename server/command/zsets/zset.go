@@ -27,10 +27,10 @@ func zsetCommands() []*command.Spec {
 			Syntax: "key member [member ...]", Summary: "Returns the scores of several members.", Run: zmscoreCommand},
 		{Name: "zrank", Arity: -3, Flags: command.ReadOnly | command.Fast, Keys: command.FirstKey(command.RO | command.Access), Since: "2.0.0",
 			Syntax: "key member [WITHSCORE]", Summary: "Returns a member's place, counting from the lowest score.",
-			Run: func(c *command.Call) error { return zsetRank(c, false) }},
+			Run: func(c *command.Call) error { return replyRank(c, false) }},
 		{Name: "zrevrank", Arity: -3, Flags: command.ReadOnly | command.Fast, Keys: command.FirstKey(command.RO | command.Access), Since: "2.0.0",
 			Syntax: "key member [WITHSCORE]", Summary: "Returns a member's place, counting from the highest score.",
-			Run: func(c *command.Call) error { return zsetRank(c, true) }},
+			Run: func(c *command.Call) error { return replyRank(c, true) }},
 	})
 }
 
@@ -62,16 +62,16 @@ func parseZaddOptions(args [][]byte) (o zaddOptions, rest [][]byte) {
 
 func zaddCommand(c *command.Call) error {
 	o, pairs := parseZaddOptions(c.Args[2:])
-	return zsetAddPairs(c, o, pairs)
+	return addPairs(c, o, pairs)
 }
 
 // zincrbyCommand looks for options, for which there is no room, to fail as Redis does.
 func zincrbyCommand(c *command.Call) error {
 	_, pair := parseZaddOptions(c.Args[2:])
-	return zsetAddPairs(c, zaddOptions{incr: true}, pair)
+	return addPairs(c, zaddOptions{incr: true}, pair)
 }
 
-func zsetAddPairs(c *command.Call, o zaddOptions, pairs [][]byte) error {
+func addPairs(c *command.Call, o zaddOptions, pairs [][]byte) error {
 	switch {
 	case len(pairs) == 0 || len(pairs)%2 != 0:
 		return command.ErrSyntax
@@ -91,9 +91,9 @@ func zsetAddPairs(c *command.Call, o zaddOptions, pairs [][]byte) error {
 		members = append(members, scoredMember{pairs[1], score})
 	}
 	if o.incr {
-		return zsetIncrement(c, o, members[0])
+		return incrementScore(c, o, members[0])
 	}
-	return zsetAdd(c, o, members)
+	return addMembers(c, o, members)
 }
 
 type scoredMember struct {
@@ -117,7 +117,7 @@ func (o zaddOptions) resolve(z *zset.ZSet, m scoredMember) (score float64, allow
 	return score, !refused
 }
 
-func zsetAdd(c *command.Call, o zaddOptions, members []scoredMember) error {
+func addMembers(c *command.Call, o zaddOptions, members []scoredMember) error {
 	return c.DB.EditZSet(c.Args[1], "zadd", func(z *zset.ZSet) error {
 		count := 0
 		for _, m := range members {
@@ -131,7 +131,7 @@ func zsetAdd(c *command.Call, o zaddOptions, members []scoredMember) error {
 	})
 }
 
-func zsetIncrement(c *command.Call, o zaddOptions, m scoredMember) error {
+func incrementScore(c *command.Call, o zaddOptions, m scoredMember) error {
 	return c.DB.EditZSet(c.Args[1], "zincr", func(z *zset.ZSet) error {
 		score, allowed := o.resolve(z, m)
 		if allowed {
@@ -186,7 +186,7 @@ func zmscoreCommand(c *command.Call) error {
 	return nil
 }
 
-func zsetRank(c *command.Call, reverse bool) error {
+func replyRank(c *command.Call, reverse bool) error {
 	withScore := len(c.Args) == 4
 	if len(c.Args) > 4 {
 		return command.ErrArity(c.Spec)
@@ -235,7 +235,7 @@ const (
 	pairedScores             // Each member and its score are an array.
 )
 
-// memberShape returns the usual shape, which pairs scores in RESP3 only.
+// shapeFor returns the usual shape, which pairs scores in RESP3 only.
 func shapeFor(c *command.Call, withScores bool) memberShape {
 	switch {
 	case !withScores:
