@@ -22,13 +22,6 @@ var jsonEscapes = func() (table [256]string) {
 	return table
 }()
 
-var needsEscape = func() (table [256]bool) {
-	for c, escape := range jsonEscapes {
-		table[c] = escape != ""
-	}
-	return table
-}()
-
 // The bytes that have a short escape, and the letter of each.
 const (
 	escapedBytes  = "\"\\/\b\f\n\r\t"
@@ -76,7 +69,7 @@ func (e *jsonEncoder) text(text string) {
 		e.out.Grow(len(text) + 1)
 		b := e.out.Bytes
 		room, plain := b[len(b):][:len(text)+1], 0
-		for ; plain < len(text) && !needsEscape[text[plain]]; plain++ {
+		for ; plain < len(text) && jsonEscapes[text[plain]] == ""; plain++ {
 			room[plain] = text[plain]
 		}
 		if plain == len(text) {

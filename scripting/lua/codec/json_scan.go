@@ -106,15 +106,6 @@ func (sc *jsonScanner) next() token {
 	return invalidToken
 }
 
-// skip passes over c if that is the very next byte.
-func (sc *jsonScanner) skip(c byte) bool {
-	found := byteAt(sc.text, sc.at) == c
-	if found {
-		sc.at++
-	}
-	return found
-}
-
 func (sc *jsonScanner) word(word string, v vm.Value) bool {
 	if !strings.HasPrefix(sc.text[sc.at:], word) {
 		return false

@@ -4,8 +4,8 @@
 //
 // The lexer and parser build a tree with every name resolved. The generator
 // emits the VM's instructions where they behave as Lua 5.1's do, and calls an
-// [Operator] where they do not. It also notes each [Shortcut] past that code.
-// Package vm links the result to a state.
+// [Operator] where they do not. It also notes each [Shortcut] past that code,
+// for the fast path. Package vm calls [Chunk], and links the result to a state.
 package compile
 
 import (
@@ -57,8 +57,11 @@ type Error struct {
 
 func (e *Error) Error() string { return fmt.Sprintf("%s:%d: %s", e.Chunk, e.Line, e.Message) }
 
+// IndexEvent is the one copy of the constant "__index" that all chunks use.
+var IndexEvent lua.LValue = lua.LString("__index")
+
 // Chunk compiles source to its main function. Any error is an *Error. It stops
-// noting short cuts once their formulas have about maxTerms terms.
+// noting shortcuts once their formulas have about maxTerms terms.
 func Chunk(source, chunkName string, maxTerms int) (main *Function, err error) {
 	defer func() {
 		switch cause := recover().(type) {
@@ -70,7 +73,7 @@ func Chunk(source, chunkName string, maxTerms int) (main *Function, err error) {
 			panic(cause)
 		}
 	}()
-	return generate(parse(source), 0, &chunk{maxTerms, map[lua.LValue]lua.LValue{}}), nil
+	return generate(parse(source), 0, &chunk{maxTerms, map[lua.LValue]lua.LValue{IndexEvent: IndexEvent}}), nil
 }
 
 func fail(line int, message string) { panic(&Error{Line: line, Message: message}) }

@@ -25,17 +25,17 @@ type generator struct {
 	free   int
 	locals []*variable
 	loop   *loop
-	ticked bool // Every path from the start of the loop's body to here ticks.
+	ticked bool // Every path from the start of the loop's body to here passes an operator, and so a Tick.
 	line   int
 	depth  int
 
-	bypassed bool // A short cut leads past the code being generated.
+	bypassed bool // A shortcut leads past the code being generated.
 }
 
 // chunk is what the generators of one source share.
 type chunk struct {
 	termsLeft int
-	// texts holds one copy of each string constant, so that a table's key can be recognised by its address.
+	// texts holds one copy of each string constant, so that the fast path can recognise a key by its address.
 	texts map[lua.LValue]lua.LValue
 }
 
@@ -191,7 +191,8 @@ func (g *generator) jumpWith(opcode, a int) jumps {
 	return jumps{len(g.Code) - 1}
 }
 
-func (g *generator) aim(list jumps, target int) {
+// patch points jumps at target.
+func (g *generator) patch(list jumps, target int) {
 	for _, pc := range list {
 		offset := target - pc - 1
 		if offset > maxJump || offset < -maxJump {
@@ -201,11 +202,11 @@ func (g *generator) aim(list jumps, target int) {
 	}
 }
 
-// land aims jumps at the next instruction.
-func (g *generator) land(list jumps) { g.aim(list, len(g.Code)) }
+// patchToHere points jumps at the next instruction.
+func (g *generator) patchToHere(list jumps) { g.patch(list, len(g.Code)) }
 
-// sometimes generates code that may be jumped over.
-func (g *generator) sometimes(generate func()) {
+// conditionally generates code that may be jumped over.
+func (g *generator) conditionally(generate func()) {
 	ticked := g.ticked
 	generate()
 	g.ticked = ticked

@@ -74,7 +74,7 @@ func (g *generator) spread(e expression, count int) {
 func (g *generator) call(c *call, opcode, results int) {
 	base := g.free
 	if _, ok := c.callee.(*variable); ok && g.wantsShortcuts() {
-		g.trap(Tick) // So that the callee and the first arguments load by short cuts.
+		g.trap(Tick) // So that the callee and the first arguments load by shortcuts.
 	}
 	if c.method != "" {
 		g.method(c, base)
@@ -101,7 +101,7 @@ func (g *generator) method(c *call, base int) {
 	g.free = base
 	g.move(g.reserve(2)+1, object)
 	name := text(c.method)
-	g.load(base, g.operation("[]", g.held(object), g.formula(name, 0)), true, func() {
+	g.load(base, g.operation("[]", g.operandFormula(object), g.formula(name, 0)), true, func() {
 		key := g.operand(name)
 		g.line = c.selfLine
 		g.operate(GetTable, base, object, key)
@@ -111,7 +111,7 @@ func (g *generator) method(c *call, base int) {
 }
 
 func (g *generator) move(target, register int) {
-	g.load(target, g.held(register), false, func() { g.emit(lua.OP_MOVE, target, register, 0) })
+	g.load(target, g.operandFormula(register), false, func() { g.emit(lua.OP_MOVE, target, register, 0) })
 }
 
 // evaluate puts e in target, which is a local or free. A local changes only
@@ -188,7 +188,7 @@ func (g *generator) closure(f *function, target int) {
 	g.Children = append(g.Children, generate(f, g.depth, g.chunk))
 	for _, v := range f.upvalues {
 		if v.owner == g.source {
-			g.emit(lua.OP_MOVE, NeverAssigned*flag(!v.assigned), v.register, 0)
+			g.emit(lua.OP_MOVE, 0, v.register, 0)
 		} else {
 			g.emit(lua.OP_GETUPVAL, 0, g.upvalue(v), 0)
 		}

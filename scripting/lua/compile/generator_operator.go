@@ -9,7 +9,7 @@ func (g *generator) unary(e *unary, target int) {
 	g.line = e.line
 	switch e.operator {
 	case "not":
-		g.load(target, g.operation("not", g.held(operand)), false, func() { g.emit(lua.OP_NOT, target, operand, 0) })
+		g.load(target, g.operation("not", g.operandFormula(operand)), false, func() { g.emit(lua.OP_NOT, target, operand, 0) })
 		return
 	case "-":
 		g.emit(lua.OP_UNM, target, operand, 0)
@@ -28,8 +28,8 @@ func (g *generator) binary(e *binary, target int) {
 		}
 		decided := g.test(g.push(e.left), e.operator == "or")
 		g.free = target
-		g.sometimes(func() { g.evaluate(e.right, target) })
-		g.land(decided)
+		g.conditionally(func() { g.evaluate(e.right, target) })
+		g.patchToHere(decided)
 	case "..":
 		g.concat(e, target)
 	case "+", "-", "*", "/", "%", "^":
@@ -38,25 +38,25 @@ func (g *generator) binary(e *binary, target int) {
 		holds := g.compare(e, true)
 		g.evaluate(&constant{lua.LFalse}, target)
 		done := g.jump()
-		g.land(holds)
+		g.patchToHere(holds)
 		g.evaluate(&constant{lua.LTrue}, target)
-		g.land(done)
+		g.patchToHere(done)
 	}
 }
 
 // choose generates "condition and first or second", which needs no value of the condition.
 func (g *generator) choose(condition, first, second expression, target int) {
 	otherwise := g.jumpIf(condition, false)
-	g.sometimes(func() { g.evaluate(first, target) })
+	g.conditionally(func() { g.evaluate(first, target) })
 	var chosen jumps
 	if c, ok := first.(*constant); ok && lua.LVAsBool(c.value) {
 		chosen = g.jump()
 	} else {
 		chosen = g.test(target, true)
 	}
-	g.land(otherwise)
-	g.sometimes(func() { g.evaluate(second, target) })
-	g.land(chosen)
+	g.patchToHere(otherwise)
+	g.conditionally(func() { g.evaluate(second, target) })
+	g.patchToHere(chosen)
 	g.Registers = max(g.Registers, target+1)
 }
 
@@ -83,7 +83,7 @@ func (g *generator) arithmetic(e *binary, target int) {
 	right := g.operand(e.right)
 	g.line = e.line
 	_, native := arithmeticOpcodes[e.operator]
-	g.load(target, g.operation(e.operator, g.held(left), g.held(right)), !native, func() { g.compute(e, target, left, right) })
+	g.load(target, g.operation(e.operator, g.operandFormula(left), g.operandFormula(right)), !native, func() { g.compute(e, target, left, right) })
 }
 
 func (g *generator) compute(e *binary, target, left, right int) {
@@ -101,7 +101,7 @@ func (g *generator) compute(e *binary, target, left, right int) {
 	g.name(right, e.right)
 	if signed {
 		g.emit(lua.OP_EQ, 1, result, zeroSlot|ConstantBit) // Skips the operator for any other result.
-		g.sometimes(func() { g.trap(SignZero) })
+		g.conditionally(func() { g.trap(SignZero) })
 	}
 	if result != target {
 		g.emit(lua.OP_MOVE, target, result, 0)
@@ -147,7 +147,7 @@ func (g *generator) jumpIfDirectly(e expression, sense bool) jumps {
 
 // test is jumpIf for the value in a register.
 func (g *generator) test(register int, sense bool) jumps {
-	return g.branch(g.held(register), sense, false, func() jumps {
+	return g.branch(g.operandFormula(register), sense, false, func() jumps {
 		g.emit(lua.OP_TEST, register, 0, flag(sense))
 		return g.jump()
 	})
@@ -156,18 +156,18 @@ func (g *generator) test(register int, sense bool) jumps {
 func (g *generator) jumpIfLogical(e *binary, sense bool) (taken jumps) {
 	decisive := e.operator == "or" // The truth of the left side that settles the whole.
 	settled := g.jumpIf(e.left, decisive)
-	g.sometimes(func() { taken = g.jumpIf(e.right, sense) })
+	g.conditionally(func() { taken = g.jumpIf(e.right, sense) })
 	if decisive == sense {
 		return append(settled, taken...)
 	}
-	g.land(settled)
+	g.patchToHere(settled)
 	return taken
 }
 
 func (g *generator) compare(e *binary, sense bool) jumps {
 	left := g.operand(e.left)
 	right := g.operand(e.right)
-	return g.branch(g.operation(e.operator, g.held(left), g.held(right)), sense, false, func() jumps {
+	return g.branch(g.operation(e.operator, g.operandFormula(left), g.operandFormula(right)), sense, false, func() jumps {
 		return g.compareOperands(e, left, right, sense)
 	})
 }

@@ -55,7 +55,7 @@ func (g *generator) statement(s statement) {
 	case *doBlock:
 		g.block(s.body)
 	case *ifChain:
-		g.sometimes(func() { g.ifChain(s) })
+		g.conditionally(func() { g.ifChain(s) })
 	case *whileLoop:
 		g.inLoop(func() { g.whileLoop(s) })
 	case *repeatLoop:
@@ -81,17 +81,17 @@ func (g *generator) ifChain(s *ifChain) {
 		if i < len(s.branches)-1 || s.otherwise != nil {
 			done = append(done, g.jump()...)
 		}
-		g.land(skip)
+		g.patchToHere(skip)
 	}
 	g.block(s.otherwise)
-	g.land(done)
+	g.patchToHere(done)
 }
 
 func (g *generator) inLoop(generate func()) {
 	outer := g.loop
 	g.loop = &loop{outerLocals: len(g.locals)}
-	g.sometimes(generate)
-	g.land(g.loop.breaks)
+	g.conditionally(generate)
+	g.patchToHere(g.loop.breaks)
 	g.loop = outer
 }
 
@@ -114,8 +114,8 @@ func (g *generator) whileLoop(s *whileLoop) {
 	done := g.jumpIf(s.condition, false)
 	g.block(s.body)
 	g.endIteration(s.line)
-	g.aim(g.jump(), start)
-	g.land(done)
+	g.patch(g.jump(), start)
+	g.patchToHere(done)
 }
 
 func (g *generator) repeatLoop(s *repeatLoop) {
@@ -124,8 +124,8 @@ func (g *generator) repeatLoop(s *repeatLoop) {
 	done := g.jumpIf(s.condition, true)
 	g.closeUpvalues(outer)
 	g.endIteration(s.line)
-	g.aim(g.jump(), start)
-	g.land(done)
+	g.patch(g.jump(), start)
+	g.patchToHere(done)
 	g.closeUpvalues(outer)
 	g.locals = g.locals[:outer]
 }
@@ -142,8 +142,8 @@ func (g *generator) numericFor(s *numericFor) {
 	start := g.startIteration()
 	g.block(s.body, s.variable)
 	g.endIteration(s.line)
-	g.land(enter)
-	g.aim(g.jumpWith(lua.OP_FORLOOP, base), start)
+	g.patchToHere(enter)
+	g.patch(g.jumpWith(lua.OP_FORLOOP, base), start)
 }
 
 func mayBeNonNumber(e expression) bool {
@@ -160,13 +160,13 @@ func (g *generator) genericFor(s *genericFor) {
 	enter := g.jump()
 	start := g.startIteration()
 	g.block(s.body, s.variables...)
-	g.land(enter)
+	g.patchToHere(enter)
 	g.line = s.line
 	g.reserve(forState) // The VM copies the state there to make the call.
 	g.trap(Iterate)
 	g.emit(lua.OP_TFORLOOP, base, 0, len(s.variables))
 	g.nameAs(base, "local", "(for generator)")
-	g.aim(g.jump(), start)
+	g.patch(g.jump(), start)
 }
 
 func (g *generator) returnValues(values []expression) {

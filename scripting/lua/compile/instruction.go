@@ -12,10 +12,10 @@ type Operator int
 
 // The operators.
 const (
-	// Tick lets the embedder stop a loop, and take the short cuts that follow. It has no
+	// Tick lets the embedder stop a loop, and lets the fast path take over. It has no
 	// operands. An A of 1 would make the comparison skip an instruction, so the numbers start at 2.
 	Tick Operator = iota + 2
-	// Call comes before a CALL or TAILCALL, which it may carry out and skip.
+	// Call comes before a CALL or TAILCALL, which it carries out and skips for a Go function.
 	Call
 	// Closure comes before a CLOSURE, which it carries out and skips.
 	Closure
@@ -46,9 +46,6 @@ const (
 	nilSlot
 	zeroSlot // Not shared with a 0 in the source, which may stand for -0.
 )
-
-// NeverAssigned, as the A of a MOVE that follows a CLOSURE, says that the captured local keeps its first value.
-const NeverAssigned = 1
 
 // ConstantBit marks an RK operand that is a constant.
 const ConstantBit = 1 << 8

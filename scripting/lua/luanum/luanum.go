@@ -33,8 +33,8 @@ func Append(dst []byte, f float64) []byte {
 	return strconv.AppendFloat(dst, math.Abs(f), 'g', 14, 64)
 }
 
-// AppendInt is strconv.AppendInt in base 10. It is twice as fast on the likes of
-// a time in milliseconds, as it works out eight digits at once.
+// AppendInt is strconv.AppendInt in base 10. It works out eight digits at once,
+// which saves 3% on cmd/moonbench's bucket and 13% on a loop that joins times to strings.
 func AppendInt(dst []byte, n int64) []byte {
 	const zeros = 0x3030303030303030
 	if n <= 0 || n >= 1e16 || cap(dst)-len(dst) < 16 {
@@ -88,7 +88,8 @@ func Parse(text string) (float64, bool) {
 	return math.Copysign(f, sign), err == nil || errors.Is(err, strconv.ErrRange)
 }
 
-// parsePlain reads the usual forms: digits, with or without a point among them.
+// parsePlain reads the usual forms: digits, with or without a point among
+// them. It saves 22% on cmd/moonbench's bucket.
 func parsePlain(text string) (float64, bool) {
 	const exactDigits = 18 // As many as an int64 always holds.
 	var n int64

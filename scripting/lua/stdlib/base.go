@@ -11,7 +11,7 @@ import (
 )
 
 func openBase(s *vm.State) {
-	nextPair, nextItem := s.Iterators()
+	next, nextPair, nextItem := s.Iterators()
 	for _, global := range []struct {
 		name string
 		f    vm.Func
@@ -24,7 +24,6 @@ func openBase(s *vm.State) {
 		{"ipairs", iterateWith(nextItem, vm.Number(0))},
 		{"load", baseLoad},
 		{"loadstring", baseLoadString},
-		{"next", vm.NextPair},
 		{"pairs", iterateWith(nextPair, vm.Nil)},
 		{"pcall", basePCall},
 		{"rawequal", baseRawEqual},
@@ -40,6 +39,7 @@ func openBase(s *vm.State) {
 	} {
 		s.SetGlobal(global.name, s.NewFunction(global.f))
 	}
+	s.SetGlobal("next", next)
 	s.SetGlobal("_VERSION", vm.String("Lua 5.1"))
 }
 

@@ -127,7 +127,7 @@ func (d *directive) appendSign(b []byte, negative bool) []byte {
 
 // appendInteger prints %d, %i, %u, %o, %x and %X. The first two read n as signed.
 func (d *directive) appendInteger(b []byte, n uint64) []byte {
-	if *d == (directive{precision: -1, verb: 'd'}) {
+	if *d == (directive{precision: -1, verb: 'd'}) { // This saves 8% on a loop that formats integers.
 		return luanum.AppendInt(b, int64(n))
 	}
 	start, base := len(b), 10

@@ -61,7 +61,7 @@ func TestAssumesStructLayouts(t *testing.T) {
 	}
 	frames := reflect.ValueOf(bareState()).Elem().FieldByName("stack").Elem().Type().Elem()
 	assert.Equal(t, reflect.TypeFor[[framesPerSegment]frame]().Size(), frames.Field(0).Type.Elem().Elem().Size())
-	renamed := map[string]string{"table._": "dict", "table.entries": "keys", "table.index": "k2i", "thread.resumed": "wrapped"}
+	renamed := map[string]string{"table.entries": "keys", "table.index": "k2i", "thread.resumed": "wrapped"}
 	for ours, theirs := range map[reflect.Type]reflect.Type{
 		reflect.TypeFor[table]():      reflect.TypeFor[lua.LTable](),
 		reflect.TypeFor[thread]():     state,
@@ -72,7 +72,9 @@ func TestAssumesStructLayouts(t *testing.T) {
 	} {
 		for i := range min(ours.NumField(), theirs.NumField()) {
 			a, b := ours.Field(i), theirs.Field(i)
-			a.Name = cmp.Or(renamed[ours.Name()+"."+a.Name], a.Name)
+			if a.Name = cmp.Or(renamed[ours.Name()+"."+a.Name], a.Name); a.Name == "_" {
+				a.Name = b.Name
+			}
 			assert.Equal(t, []any{b.Name, b.Offset, b.Type.Size()}, []any{a.Name, a.Offset, a.Type.Size()}, ours)
 		}
 	}
@@ -189,7 +191,7 @@ func TestAssumesOnlyCallsFromGoEnterTheMainLoop(t *testing.T) {
 	}
 }
 
-// State.explainFault rewords the VM's errors from the instruction that failed. A
+// State.rewordVMError rewords the VM's errors from the instruction that failed. A
 // caught error must leave open the upvalues of the functions that survive it.
 func TestAssumesErrorsReachPanicWithNothingUnwound(t *testing.T) {
 	l := bareState()
@@ -206,7 +208,7 @@ func TestAssumesErrorsReachPanicWithNothingUnwound(t *testing.T) {
 	assert.PanicsWithValue(t, "raised", func() { callBare(l, fn) })
 }
 
-// The VM gives its two overflows no type, so State.classify and State.explainFault know their words.
+// The VM gives its two overflows no type, so State.classify and State.rewordVMError know their words.
 func TestAssumesWordingOfOverflows(t *testing.T) {
 	l := bareState()
 	fn, err := l.LoadString("local function f() f() end f()")
@@ -218,7 +220,7 @@ func TestAssumesWordingOfOverflows(t *testing.T) {
 	assert.PanicsWithValue(t, lua.LString(registryOverflow), func() { l.SetTop(2000) })
 }
 
-// State.expose copies globals and metamethods to strdict, and to nowhere else.
+// State.copyForVM copies globals and metamethods to strdict, and to nowhere else.
 func TestAssumesNamesAreReadFromStrdict(t *testing.T) {
 	l := bareState()
 	seven := l.NewFunction(func(l *lua.LState) int {
@@ -273,7 +275,7 @@ func TestAssumesFrameOfVarargAndTailCalls(t *testing.T) {
 }
 
 // State.Reset clears only the values that this package has left above the top of
-// the stack. State.paceStack sets growBy.
+// the stack. State.doubleStackGrowth sets growBy.
 func TestAssumesStackIsClearAboveItsTopAndGrowsByGrowBy(t *testing.T) {
 	runBare(t, bareState(), "local function f() local a, b, c, d = {}, {}, {}, {} end f() probe()", func(th *thread) {
 		reg := th.reg

@@ -55,7 +55,7 @@ func (s *State) join(parts []lua.LValue, size int) lua.LValue {
 		return s.String(s.keep(appendParts(s.room(size), parts)))
 	}
 	s.Charge(size)
-	s.held, s.used = s.held-size, s.used-size // From here on it counts as a string.
+	s.charged, s.used = s.charged-size, s.used-size // From here on it counts as a string.
 	return s.String(View(appendParts(make([]byte, 0, size), parts)))
 }
 

@@ -99,9 +99,9 @@ func (s *State) orderError(a, b lua.LValue) {
 	s.Fail("attempt to compare %s with %s", x, y)
 }
 
-// explainFault receives the errors that the VM raises by itself, and raises
+// rewordVMError receives the errors that the VM raises by itself, and raises
 // what Lua 5.1 would for the same instruction.
-func (s *State) explainFault(*lua.LState) {
+func (s *State) rewordVMError(*lua.LState) {
 	message := s.Pop()
 	if strings.HasSuffix(message.String(), registryOverflow) && len(s.reg.array) > maxStackSlots/2 {
 		s.Fail("stack overflow")

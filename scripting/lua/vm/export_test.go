@@ -4,4 +4,4 @@ package vm
 var CompileWith = compileWith
 
 // MeasureAtNextTick makes the next Tick poll and measure memory.
-func (s *State) MeasureAtNextTick() { s.fuel, s.used = 0, s.MemoryLimit }
+func (s *State) MeasureAtNextTick() { s.ticksLeft, s.used = 0, s.MemoryLimit }

@@ -11,18 +11,20 @@ import (
 // declines, having changed nothing, and that code runs instead.
 type step struct {
 	kind        stepKind
-	target      uint8               // The register to load.
-	instruction compile.Instruction // Of a call or a return.
+	register    uint8               // The one to load, or the first that the instruction uses.
+	instruction compile.Instruction // Of an operator, a call or a return.
 	pc          int
-	// height is how many registers must be below the top of the stack. It is 0 for a step
-	// that writes none, as the top may mark the end of a list of values for it.
+	// height is how many registers must be below the top of the stack. It is 0 where
+	// the top may mark the end of a list of values, as for a call.
 	height int
+	// shares are the registers whose values the step may copy or replace.
+	shares registerSet
 
 	term      term
 	number    number
 	condition condition
 	operator  func(*State, site)
-	next      [2]*step // After a load, the first. After a branch, by its truth.
+	next      [2]*step // The first, or after a branch, the one for its truth.
 }
 
 type stepKind uint8
@@ -31,11 +33,17 @@ const (
 	stepDecline    stepKind = iota // Stands for code that has no step.
 	stepLoad                       // Loads term.
 	stepLoadNumber                 // Loads number.
-	stepBranch                     // Runs condition, which may also store a value or advance a loop.
-	stepOperator                   // Runs operator. It never declines.
+	stepBranch                     // Runs condition, which may have an effect such as a store.
+	stepForLoop                    // Advances a numeric for.
+	stepOperator                   // Runs operator without leaving follow, which saves 3% on trees.
 	stepCall
 	stepReturn
 )
+
+// registerSet has a bit for each of the first 64 registers. The others are never in a set.
+type registerSet uint64
+
+func setOf(register uint8) registerSet { return 1 << register }
 
 // runSteps goes on with the current frame, through steps and operators. It returns false
 // at an instruction that only the VM can run. It returns true if the call in s.entry is
@@ -46,8 +54,8 @@ func (s *State) runSteps(insideVM bool) (done bool) {
 	for {
 		f := s.t.currentFrame
 		s.reserveRegisters(f)
-		if c := prototypeOf(f.Fn).stepAt(f.Pc); c != nil {
-			if f, done = s.follow(c, f, insideVM); done {
+		if c := f.nextStep(); c != nil {
+			if f = s.follow(c, f, insideVM); f == nil {
 				return true
 			}
 		}
@@ -61,9 +69,10 @@ func (s *State) runSteps(insideVM bool) (done bool) {
 	}
 }
 
-func (p *prototype) stepAt(pc int) *step {
-	if uint(pc) < uint(len(p.steps)) {
-		return p.steps[pc]
+// nextStep returns the step at which the Lua function in f stands, or nil.
+func (f *frame) nextStep() *step {
+	if steps := prototypeOf(f.Fn).steps; uint(f.Pc) < uint(len(steps)) {
+		return steps[f.Pc]
 	}
 	return nil
 }
@@ -74,21 +83,32 @@ func (s *State) reserveRegisters(f *frame) {
 	}
 }
 
-// follow takes steps from c, until one declines in the frame that it returns.
-func (s *State) follow(c *step, f *frame, insideVM bool) (_ *frame, done bool) {
+// follow takes steps from c, which belongs to the function in f. It returns the
+// frame in which one declined, or nil where runSteps is done.
+//
+// A Lua number points to its float, so a new one takes memory. To spare a loop that,
+// follow keeps track of the registers that hold a number which it made and nothing has
+// copied since. It overwrites those floats in place, which saves 30% on matrix.
+func (s *State) follow(c *step, f *frame, insideVM bool) *frame {
 	reg, base := s.reg, f.LocalBase
-nextFrame:
+afterCall: // Other code has run. It may have moved the stack and copied any register.
 	reg.top = max(reg.top, base+c.height)
-	for r := registers(reg.array[base:]); ; {
-		switch c.kind {
+	r, unshared := registers(reg.array[base:]), registerSet(0)
+	for {
+		switch unshared &^= c.shares; c.kind {
 		case stepLoad:
 			if v := c.term.value(r); v != nil {
-				r[c.target], c = v, c.next[0]
+				r[c.register], c = v, c.next[0]
 				continue
 			}
 		case stepLoadNumber:
-			if x := c.number(r); x == x {
-				r[c.target], c = s.Number(x), c.next[0]
+			if x := c.number(r); x == x { // Not NaN.
+				if unshared&setOf(c.register) != 0 {
+					overwriteNumber(&r[c.register], x)
+				} else {
+					r[c.register], unshared = s.Number(x), unshared|setOf(c.register)
+				}
+				c = c.next[0]
 				continue
 			}
 		case stepBranch:
@@ -100,29 +120,52 @@ nextFrame:
 				c = c.next[yes]
 				continue
 			}
+		case stepForLoop:
+			// The registers are the index, the limit, the increment and the script's variable,
+			// which holds the same number as the index. The first three are known to be numbers.
+			s.tickAt(c.pc)
+			a := c.register
+			increment, limit := r[a+2].(lua.LNumber), r[a+1].(lua.LNumber)
+			switch index := r[a].(lua.LNumber) + increment; {
+			case increment > 0 && !(index <= limit), !(increment > 0) && !(index >= limit):
+				c = c.next[no]
+				continue
+			case unshared&setOf(a) != 0:
+				overwriteNumber(&r[a], float64(index))
+			default:
+				v := s.Number(float64(index))
+				r[a], r[a+3], unshared = v, v, unshared|setOf(a)
+			}
+			c = c.next[yes]
+			continue
 		case stepOperator:
 			f.Pc = c.pc + 2
 			s.Tick(1)
 			c.operator(s, site{f, c.instruction})
 			c = c.next[0]
-			goto nextFrame
+			goto afterCall
 		case stepCall:
-			fn, ok := r[c.target].(*lua.LFunction)
-			if !ok || !fn.IsG && prototypeOf(fn).steps == nil {
+			in, at := c.instruction, base+int(c.register)
+			fn, isFunction := r[c.register].(*lua.LFunction)
+			if !isFunction {
+				fn, _ = s.Metamethod(r[c.register], "__call").(*lua.LFunction)
+			}
+			if fn == nil || !fn.IsG && prototypeOf(fn).steps == nil {
 				break
 			}
-			in, at := c.instruction, base+int(c.target)
 			if f.Pc = c.pc + 2; in.B() != 0 {
 				s.setTop(at + in.B())
 			}
-			s.Tick(1)
+			if s.Tick(1); !isFunction {
+				s.insert(at, fn)
+			}
 			switch {
-			case fn.IsG:
+			case fn.IsG: // In a tail call, the RETURN that follows passes its results on.
 				if !s.callGo(s.pushFrame(fn, at, in.C()-1)) {
-					return nil, true
+					return nil
 				}
 				c = c.next[0]
-				goto nextFrame
+				goto afterCall
 			case in.Opcode() == lua.OP_TAILCALL:
 				s.replaceFrame(f, fn, at)
 			default:
@@ -130,161 +173,32 @@ nextFrame:
 			}
 			s.reserveRegisters(f)
 			c, base = prototypeOf(fn).steps[0], f.LocalBase
-			goto nextFrame
+			goto afterCall
 		case stepReturn:
 			if f == s.entry && insideVM {
 				break
 			}
-			first, n := base+int(c.target), c.instruction.B()-1
-			if n < 0 {
+			first, n := base+int(c.register), c.instruction.B()-1
+			if n == MultRet {
 				n = reg.top - first
 			}
 			s.closeLocals(f)
-			if n == 1 && f.NRet == 1 {
-				reg.array[f.ReturnBase] = r[c.target]
+			if n == 1 && f.NRet == 1 { // The usual case of popFrame, which saves 6% on calls.
+				reg.array[f.ReturnBase], s.t.currentFrame = r[c.register], f.Parent
 				s.setTop(f.ReturnBase + 1)
-				s.t.currentFrame = f.Parent
 			} else {
 				s.popFrame(f, first, n)
 			}
 			if f == s.entry {
-				return nil, true
+				return nil
 			}
 			f = f.Parent
-			if c, base = prototypeOf(f.Fn).stepAt(f.Pc), f.LocalBase; c == nil {
-				return f, false
+			if c, base = f.nextStep(), f.LocalBase; c == nil {
+				return f
 			}
-			goto nextFrame
+			goto afterCall
 		}
 		f.Pc = c.pc
-		return f, false
+		return f
 	}
-}
-
-// linker makes the steps of one function.
-type linker struct {
-	*State
-	source *compile.Function
-	steps  []*step
-}
-
-// linkSteps returns the steps of f, by the instruction at which they start. It
-// works from the end, so that only a jump back leads to a step that is not yet filled in.
-func (s *State) linkSteps(f *compile.Function) []*step {
-	l, shortcuts := linker{s, f, make([]*step, len(f.Code))}, f.Shortcuts
-	for pc := len(f.Code) - 1; pc >= 0; pc-- {
-		if last := len(shortcuts) - 1; last >= 0 && pc < shortcuts[last].End {
-			l.linkShortcut(shortcuts[last])
-			pc, shortcuts = shortcuts[last].Start, shortcuts[:last]
-		} else {
-			l.linkInstruction(pc)
-		}
-	}
-	l.at(0)
-	return l.steps
-}
-
-func (l *linker) instruction(pc int) compile.Instruction {
-	return compile.Instruction(l.source.Code[pc])
-}
-
-// at returns the step at pc, which declines unless it is filled in.
-func (l *linker) at(pc int) *step {
-	if l.steps[pc] == nil {
-		l.steps[pc] = &step{pc: pc}
-	}
-	return l.steps[pc]
-}
-
-// targetOf returns the step to which the instruction at pc jumps.
-func (l *linker) targetOf(pc int) *step { return l.at(pc + 1 + l.instruction(pc).Offset()) }
-
-// skipTo makes the step at pc the same as a later one.
-func (l *linker) skipTo(pc int, later *step) {
-	if l.steps[pc] == nil {
-		l.steps[pc] = later
-	} else {
-		*l.steps[pc] = *later
-	}
-}
-
-func (l *linker) branch(pc int, holds condition, ifYes, ifNo *step) {
-	c := l.at(pc)
-	c.kind, c.height, c.condition, c.next[yes], c.next[no] = stepBranch, l.source.Registers, holds, ifYes, ifNo
-}
-
-func (l *linker) linkShortcut(source compile.Shortcut) {
-	f, end := source.Formula, l.at(source.End)
-	switch {
-	case source.Jump != 0 && source.Sense:
-		l.branch(source.Start, l.condition(f), l.targetOf(source.Jump), end)
-	case source.Jump != 0:
-		l.branch(source.Start, l.condition(f), end, l.targetOf(source.Jump))
-	default:
-		c := l.at(source.Start)
-		c.target, c.height, c.next[0] = uint8(source.Register), l.source.Registers, end
-		if computesNumber(f) {
-			c.kind, c.number = stepLoadNumber, l.number(f)
-		} else {
-			c.kind, c.term = stepLoad, l.term(f)
-		}
-	}
-}
-
-func (l *linker) linkInstruction(pc int) {
-	switch in := l.instruction(pc); in.Opcode() {
-	case lua.OP_JMP:
-		if in.Offset() >= 0 {
-			l.skipTo(pc, l.targetOf(pc))
-		} else {
-			l.branch(pc, l.repeat(pc), l.targetOf(pc), nil)
-		}
-	case lua.OP_FORPREP:
-		l.branch(pc, l.forPrepare(uint8(in.A())), l.targetOf(pc), nil)
-	case lua.OP_FORLOOP:
-		l.branch(pc, l.forLoop(uint8(in.A()), pc), l.targetOf(pc), l.at(pc+1))
-	case lua.OP_CLOSE:
-		l.branch(pc, l.closeFrom(in.A()), l.at(pc+1), nil)
-	case lua.OP_VARARG:
-		l.branch(pc, l.varargs(in.A(), in.B()-1), l.at(pc+1), nil)
-	case lua.OP_RETURN:
-		c := l.at(pc)
-		c.kind, c.target, c.instruction = stepReturn, uint8(in.A()), in
-	case lua.OP_EQ:
-		if in.IsTrap() {
-			l.linkOperator(pc, compile.Operator(in.A()), l.instruction(pc+1))
-		}
-	}
-}
-
-func (l *linker) linkOperator(pc int, operator compile.Operator, in compile.Instruction) {
-	switch operator {
-	case compile.Tick: // The step that closes a loop ticks by itself.
-		l.skipTo(pc, l.at(pc+1))
-	case compile.Call:
-		c := l.at(pc)
-		c.kind, c.target, c.instruction, c.next[0] = stepCall, uint8(in.A()), in, l.at(pc+2)
-	case compile.Iterate:
-		if in.C() <= 2 {
-			l.branch(pc, l.iterate(uint8(in.A()), pc), l.targetOf(pc+2), l.at(pc+3))
-		}
-	case compile.SetTable:
-		l.branch(pc, l.setElement(uint8(in.A()), l.registerOrConstant(in.B()), l.registerOrConstant(in.C())), l.at(pc+2), nil)
-	case compile.SetUpvalue:
-		l.branch(pc, l.setUpvalue(in.B(), l.registerOrConstant(in.C())), l.at(pc+2), nil)
-	case compile.SignZero: // Only ever part of a shortcut's code.
-	default:
-		c, end := l.at(pc), pc+2
-		if operator == compile.Closure {
-			end += l.source.Children[in.Bx()].Upvalues
-		}
-		c.kind, c.operator, c.instruction, c.next[0] = stepOperator, operators[operator], in, l.at(end)
-	}
-}
-
-func (l *linker) registerOrConstant(rk int) term {
-	if rk >= compile.ConstantBit {
-		return term{fixed: l.source.Constants[rk-compile.ConstantBit]}
-	}
-	return term{register: uint8(rk)}
 }

@@ -90,6 +90,35 @@ func TestEveryStatementAgreesWithTheVM(t *testing.T) {
 	}
 }
 
+// The fast path overwrites a number in place until something copies it.
+func TestCopiesOfANumberKeepTheirValue(t *testing.T) {
+	const program = `
+		local kept
+		local function keep(_, n) kept = n return 1 end
+		local function run(...)
+			local x, y, z, t, keyed, object = 0.5, 0.25, 0, {}, {}, setmetatable({}, {__add = keep, __index = keep})
+			for i = 1, 4 do
+				x = x + i
+				if i < 4 then STATEMENT end
+				x = x * 2
+			end
+			return x, y, z, kept, t[1], t[2], t.n, next(keyed), ...
+		end
+		return run(7.5)`
+	s := newState()
+	for _, statement := range []string{
+		"z = V", "z = z and V", "z = t.none or V", "z = tonumber(V)", "t[1] = V", "t.n = V", "keyed[V] = 1", "kept = V", "y, z = V, y",
+		"t = {V}", "z = object + V", "z = object[V]", "z = select(1, V)", "V = V + 1", "V = z", "V = ...", "if i == 1 then z = V end",
+		"for j = V, V + 1 do z = j end", "local a, b, c = V + 1, V + 2, V + 3 y = 1 for _, v in next, {V} do v = v + 1 z = v end",
+		"t[1], t[2] = V + 1, V + 2 for _, v in ipairs(t) do v = v + 1 end", "do local a = V + 1 end local b = ... b = b + 1",
+		"do local n = V + 1 t.f = function() return n end n = n + 1 end do local m = V + 9 end z = t.f()",
+	} {
+		for _, variable := range []string{"x", "i"} {
+			runAlike(t, s, strings.ReplaceAll(program, "STATEMENT", strings.ReplaceAll(statement, "V", variable)), 0)
+		}
+	}
+}
+
 func TestBenchmarkProgramsAgreeWithTheVM(t *testing.T) {
 	s := newState()
 	eachProgram(t, func(_, source string) { runAlike(t, s, source, 0) })

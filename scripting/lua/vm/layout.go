@@ -19,7 +19,7 @@ type table struct {
 	Metatable lua.LValue
 	array     []lua.LValue // Lua 5.1's array part; a hole is LNil.
 	_         map[lua.LValue]lua.LValue
-	strdict   map[string]lua.LValue // Copies of the few fields that the VM reads by itself: see expose.
+	strdict   map[string]lua.LValue // Copies of the few fields that the VM reads by itself: see copyForVM.
 
 	// These two take the place of fields that only the VM's own stores would use.
 	entries []Entry // The hash part, oldest key first.
@@ -28,8 +28,8 @@ type table struct {
 	mark     uint32 // The last walk that visited the table.
 	hashBits uint8  // The hash part has room for 1<<hashBits>>1 keys.
 	readOnly bool
-	// irregular means that some entry has been removed, or has had a key that is no string.
-	irregular bool
+	// removedOrNonString means that some entry has been removed, or has had a key that is no string.
+	removedOrNonString bool
 }
 
 // function is a lua.LFunction followed by the Func that it stands for, if any.
@@ -73,8 +73,8 @@ type registry struct {
 	array   []lua.LValue
 	top     int
 	growBy  int
-	maxSize int
-	alloc   unsafe.Pointer
+	_       int
+	_       unsafe.Pointer
 	handler interfaceTo[lua.LState] // The thread that raises an overflow.
 }
 
@@ -138,11 +138,14 @@ func setStringConstants(p *lua.FunctionProto, constants []string) {
 }
 
 // box returns a value of the same type as like, whose data is *p. A plain
-// conversion would copy *p to an allocation of its own. *p must never change.
+// conversion would copy *p to an allocation of its own. Only overwriteNumber may change *p.
 func box[T float64 | string](like lua.LValue, p *T) lua.LValue {
 	(*[2]unsafe.Pointer)(unsafe.Pointer(&like))[1] = unsafe.Pointer(p)
 	return like
 }
+
+// overwriteNumber changes the number *v, and with it every copy of *v.
+func overwriteNumber(v *lua.LValue, x float64) { *(*interfaceTo[float64])(unsafe.Pointer(v)).to = x }
 
 // sameBox reports whether *a and *b are copies of one value, without reading a string's bytes.
 func sameBox(a, b *lua.LValue) bool {

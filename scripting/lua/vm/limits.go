@@ -37,7 +37,7 @@ const (
 // how much was garbage.
 type memory struct {
 	used     int
-	held     int // What the Go functions now running have charged, which no walk can see.
+	charged  int // What the Go functions now running have charged, which no walk can see.
 	measured int // What used was after the last walk.
 	shared   int // What this run has added to Shared.
 	longest  int // The length of the run's longest string.
@@ -47,15 +47,15 @@ type memory struct {
 // Tick counts n steps of work, each worth some tens of nanoseconds. Every so
 // often it checks memory and calls Poll, either of which can abort the run.
 func (s *State) Tick(n int) {
-	if s.fuel -= n; s.fuel < 0 {
+	if s.ticksLeft -= n; s.ticksLeft < 0 {
 		s.poll()
 	}
 }
 
 func (s *State) poll() {
 	s.checkAborted()
-	s.paceStack()
-	s.fuel = ticksPerPoll / (1 + s.longest>>16) // One step may compare or hash a whole string.
+	s.doubleStackGrowth()
+	s.ticksLeft = ticksPerPoll / (1 + s.longest>>16) // One step may compare or hash a whole string.
 	if s.used > s.nextMeasure() {
 		s.measure()
 	}
@@ -78,7 +78,7 @@ func (s *State) nextMeasure() int {
 }
 
 func (s *State) measure() {
-	s.used = s.liveBytes() + s.held
+	s.used = s.liveBytes() + s.charged
 	s.measured = s.used
 	if s.used > s.MemoryLimit {
 		s.Abort(ErrMemory)
@@ -110,16 +110,16 @@ func (s *State) Charge(n int) {
 	if n < 0 || n > s.MemoryLimit {
 		s.Abort(ErrMemory)
 	}
-	s.held += n
+	s.charged += n
 	s.account(n)
 	s.Tick(0)
 }
 
-// account records an allocation. It also burns fuel, so that the poll, which
+// account records an allocation. It also counts as ticks, so that the poll, which
 // checks memory, comes before much more is allocated.
 func (s *State) account(n int) {
 	s.used += n
-	s.fuel -= n >> 8
+	s.ticksLeft -= n >> 8
 }
 
 // AllocatedBytes returns an upper estimate of the memory that the run uses.

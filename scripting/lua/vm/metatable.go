@@ -42,9 +42,9 @@ func (s *State) SetMetatable(t, meta *lua.LTable) {
 // SetStringMethods makes methods the __index of every string.
 func (s *State) SetStringMethods(methods *lua.LTable) { s.Define(s.strings, "__index", methods) }
 
-// expose copies a field to where the VM looks for it. The VM reads no table by
+// copyForVM copies a field to where the VM looks for it. The VM reads no table by
 // itself, but for globals and for some metamethods.
-func (s *State) expose(t *table, name string, v lua.LValue) {
+func (s *State) copyForVM(t *table, name string, v lua.LValue) {
 	if t.strdict == nil {
 		t.strdict = map[string]lua.LValue{}
 		s.account(mapBytes)
@@ -52,11 +52,11 @@ func (s *State) expose(t *table, name string, v lua.LValue) {
 	t.strdict[name] = v
 }
 
-func (s *State) exposeMetamethod(t *table, name string, v lua.LValue) {
+func (s *State) copyMetamethodForVM(t *table, name string, v lua.LValue) {
 	switch name {
 	case "__call", "__eq", "__lt", "__le", "__add", "__sub", "__mul", "__div", "__unm":
 		if t.strdict != nil || !IsNil(v) {
-			s.expose(t, name, v)
+			s.copyForVM(t, name, v)
 		}
 	}
 }

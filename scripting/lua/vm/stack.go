@@ -75,11 +75,12 @@ func (s *State) growStack(size int) {
 	grown := make([]lua.LValue, min(max(size, 2*len(reg.array)), maxStackSlots))
 	copy(grown, reg.array[:reg.top])
 	reg.array = grown
-	s.paceStack()
+	s.doubleStackGrowth()
 }
 
-// paceStack makes the stack grow by doubling, where gopher-lua adds a constant.
-func (s *State) paceStack() {
+// doubleStackGrowth has the VM double the stack when it next grows it, where it would add a
+// constant. It also counts the growth since the last call.
+func (s *State) doubleStackGrowth() {
 	reg := s.reg
 	s.account((len(reg.array) - reg.growBy) * slotBytes)
 	reg.growBy = len(reg.array)

@@ -15,7 +15,7 @@ const (
 )
 
 const (
-	initialStackSlots = 384
+	initialStackSlots = 300
 	maxStackSlots     = 1 << 20
 )
 
@@ -44,21 +44,21 @@ type State struct {
 	reg    *registry   // Its stack of values.
 	frames *frameStack
 	// stackUsed bounds the values that may remain above the top of a stack.
-	stackUsed   int
-	spareThread *lua.LState // For the next coroutine.
+	stackUsed    int
+	spareThreads []*lua.LState // For the next coroutines.
 
 	globals       *lua.LTable
 	variables     map[string]bool // The globals that programs must look up each time.
 	strings       *lua.LTable     // The metatable of strings, as scripts see it.
 	iterators     iterators
-	numeric       map[string]Numeric
+	numeric       map[string]Numeric        // See DeclareNumeric.
 	mainLoop      func(*lua.LState, *frame) // gopher-lua's.
-	emptyFunction *lua.LFunction
+	emptyFunction *lua.LFunction            // See trap.Type.
 
-	fuel    int    // Ticks until the next poll.
-	thrown  *Error // On its way from Throw to try.
-	aborted error
-	onReset []func(committed bool)
+	ticksLeft int    // Until the next poll.
+	thrown    *Error // On its way from Throw to try.
+	aborted   error
+	onReset   []func(committed bool)
 
 	memory
 	slabs
@@ -72,7 +72,8 @@ var emptyProgram, _ = compileWith("", "", 0)
 
 // New returns a state with no globals but _G.
 func New() *State {
-	s := &State{MemoryLimit: DefaultMemoryLimit, fuel: ticksPerPoll, first: new(firstSlabs), variables: map[string]bool{}, numeric: map[string]Numeric{}}
+	s := &State{MemoryLimit: DefaultMemoryLimit, ticksLeft: ticksPerPoll, first: new(firstSlabs)}
+	s.variables, s.numeric = map[string]bool{}, map[string]Numeric{}
 	l := lua.NewState(lua.Options{
 		SkipOpenLibs:        true,
 		CallStackSize:       framesPerSegment, // See syncFrames.
@@ -82,22 +83,14 @@ func New() *State {
 		RegistryMaxSize:     maxStackSlots,
 	})
 	l.G.MainThread = l
-	s.mainLoop = threadOf(l).mainLoop
-	s.adopt(l)
 	s.switchTo(l)
+	// Route the VM's errors and its calls of metamethods through s. Coroutines copy these.
+	s.mainLoop, s.t.mainLoop, s.t.Panic, s.t.hasErrorFunc = s.t.mainLoop, s.enter, s.rewordVMError, true
 	s.openOperators()
 	s.openGlobals()
 	s.openIterators()
 	s.emptyFunction = s.Instantiate(emptyProgram)
 	return s
-}
-
-// adopt routes a thread's errors and native calls through s.
-func (s *State) adopt(l *lua.LState) {
-	t := threadOf(l)
-	t.Panic = s.explainFault
-	t.hasErrorFunc = true
-	t.mainLoop = s.enter
 }
 
 func (s *State) switchTo(l *lua.LState) {
@@ -113,7 +106,7 @@ func (s *State) openGlobals() {
 		}
 		return s.Errorf("Script attempted to access nonexistent global variable '%s'", name)
 	}})
-	s.expose(inside(guard), "__index", GetField(guard, "__index"))
+	s.copyForVM(inside(guard), "__index", GetField(guard, "__index"))
 	s.globals = s.NewTable(0, 0)
 	s.SetMetatable(s.globals, guard)
 	s.SetGlobal("_G", s.globals)
@@ -128,7 +121,7 @@ func (s *State) Globals() *lua.LTable { return s.globals }
 func (s *State) SetGlobal(name string, v lua.LValue) {
 	t := inside(s.globals)
 	s.store(t, s.String(name), v)
-	s.expose(t, name, v)
+	s.copyForVM(t, name, v)
 	t.readOnly = true
 }
 
@@ -188,12 +181,12 @@ func (s *State) Reset(committed bool) {
 	}
 	reg := s.reg
 	s.setTop(0)
-	forget(reg.array[:min(s.stackUsed, len(reg.array))])
+	clear(reg.array[:min(s.stackUsed, len(reg.array))])
 	s.stackUsed = 0
 	if len(reg.array) > 64*initialStackSlots {
 		reg.array, reg.growBy = make([]lua.LValue, initialStackSlots), initialStackSlots
 	}
 	s.t.dropSpareFrames()
 	s.recycle()
-	s.aborted, s.drained, s.fuel, s.held = nil, nil, ticksPerPoll, 0
+	s.aborted, s.firstKeyTable, s.ticksLeft, s.charged = nil, nil, ticksPerPoll, 0
 }

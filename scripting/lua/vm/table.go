@@ -91,7 +91,7 @@ func GetInt(t *lua.LTable, i int) lua.LValue {
 	if items := Items(t); uint(i-1) < uint(len(items)) {
 		return items[i-1]
 	}
-	if !inside(t).irregular {
+	if !inside(t).removedOrNonString {
 		return lua.LNil
 	}
 	return Get(t, lua.LNumber(i))
@@ -154,7 +154,7 @@ func Len(t *lua.LTable) int {
 	if n > 0 && IsNil(items[n-1]) {
 		return border(0, n, func(i int) bool { return IsNil(items[i-1]) })
 	}
-	if !inside(t).irregular {
+	if !inside(t).removedOrNonString {
 		return n
 	}
 	present, absent := n, n+1

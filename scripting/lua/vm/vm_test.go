@@ -133,6 +133,7 @@ func TestKeptStateIsFoundAndCanBeFrozen(t *testing.T) {
 	for source, want := range map[string]string{
 		`local n = 0 return function() n = n + 1 end`:                                        "Attempt to modify the readonly local 'n'",
 		`local n = 0 return function() (function() n = 1 end)() end`:                         "Attempt to modify the readonly local 'n'",
+		`return coroutine.wrap(function(n) coroutine.yield(function() n = 1 end) end)()`:     "Attempt to modify the readonly local 'n'",
 		`local t = {a = {1}} return function() t.a[1] = 2 end`:                               "Attempt to modify a readonly table",
 		`local t = {} return function() table.insert(t, 1) end`:                              "Attempt to modify a readonly table",
 		`local n, m = 1, math return function() local k (function() k = n + m.pi end)() end`: "",

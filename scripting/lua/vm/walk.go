@@ -118,9 +118,8 @@ func (s *State) Freeze(roots ...lua.LValue) bool {
 			SetReadOnly(object)
 		case *lua.LFunction:
 			for _, u := range object.Upvalues {
-				if u.IsClosed() {
-					upvalueOf(u).index = frozen
-				}
+				u.Close() // It may be a local of a coroutine that nothing else reaches.
+				upvalueOf(u).index = frozen
 			}
 		case *lua.LState:
 			complete = false

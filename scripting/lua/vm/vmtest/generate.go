@@ -78,6 +78,10 @@ var grammar = map[byte]struct {
 	'l': {2, []string{"$v", "$v, $v", "$m", "$v, $m", "$m, $v", "$v, $v, $v"}},
 	'p': {4, []string{"$V", "$V", "$T.x", "$T[$i]", "$T[ $k ]"}},
 	'b': {1, []string{"$x", "$x $x", "$x $x $x"}},
+	// u is a statement of a loop that calls nothing, where numbers are changed in place.
+	'a': {3, []string{"a", "b", "i"}},
+	'u': {10, []string{"$a = $a + $i;", "$a = $a * 0.5 + $a;", "$a = $a;", "a, b = b, $a + 1;", "$a = t.x or $a;", "t[$i] = $a;",
+		"t[$a] = $a;", "t.x = $a;", "n1 = $a;", "if $a < $a then $a = tonumber($a) end\n"}},
 	'x': {8, []string{
 		"emit($l);", "$N = $n;", "$S = $s;", "$p = $v;\n", "$T[ $k ] = $v;", "local $V = $v;", "n1, n2 = n2, n1;", "emit($T, $N, $V);\n",
 		"$T = $t;", "$F = $f;", "$p, $p = $l;", "$p, $p, $p = $l;", "t1, t1.x, t2 = t2, $v, t1;", "$T[n1], n1 = $v, $n;",
@@ -95,6 +99,8 @@ var grammar = map[byte]struct {
 			" for i = 1, 4 do emit(coroutine.status(co), coroutine.resume(co, $l)) end end\n",
 		"for $V in coroutine.wrap(function(...) for _, v2 in ipairs($t) do coroutine.yield(v2) $b end end) do burn() $b end\n",
 		"emit(coroutine.resume(coroutine.create(function(...) emit(pcall(coroutine.yield)) $b return coroutine.yield($l) end), $l));\n",
+		"do local a, b, t = n1, n2, {} for i = 1, $i do $u $u $u $u end emit(a, b, t[1], t[2], t.x, t[1.5], n1) end\n",
+		"do local a, b, t = 1, 2, {} for i = 0.5, 3 do $u for i = i, 3 do $u $u end $u end emit(a, b, t[1], t[2], t.x, t[1.5], n1) end\n",
 		"pick = $c and math.max or pick;", "Base.y, Class.x = $v, $c and f2 or nil;", "$T.y = $v;", "local v1, v2;",
 		"for i = 1, 2 do local kept = $v; $F = function() return kept, i end $b end\n",
 	}},
