@@ -77,6 +77,11 @@ linters:
             moonbase/server/pubsub$, moonbase/server/replication$, moonbase/server/stats$, moonbase/server/syntax$, moonbase/server/tracking$,
             moonbase/server/version$]
           deny: *rest
+        timers:
+          list-mode: lax
+          files: ["**/server/timers/*.go", "!$test"]
+          allow: [moonbase/datatypes/, moonbase/modules$, moonbase/server/command$, moonbase/server/engine$]
+          deny: *rest
         network:
           list-mode: lax
           files: ["**/server/network/*.go", "!$test"]

@@ -58,6 +58,9 @@ func (b *builder) reset(unused bool) {
 	b.values, b.open, b.failed, b.room = b.values[:0], b.open[:0], false, b.state.MemoryLimit
 }
 
+// Discard forgets the answer so far, for a command that a trigger has refused.
+func (b *builder) Discard() { b.reset(b.unused) }
+
 // take returns the answer. It aborts the run if that was too large.
 func (b *builder) take() (answer vm.Value, failed bool) {
 	if b.room < 0 {

@@ -39,7 +39,12 @@ func (e *entry) run(d dialect, own *state, host Host, reply resp.Reply, pushArgs
 	if err == nil {
 		returned := s.Pop()
 		if block = blockIn(returned); block == nil {
-			err = s.Protect(func() { s.encoder.encode(returned, s.builder.protocol) })
+			err = s.Protect(func() {
+				if s.memo != nil {
+					returned = s.keep(returned)
+				}
+				s.encoder.encode(returned, s.builder.protocol)
+			})
 		}
 	}
 
@@ -57,7 +62,7 @@ func (e *entry) run(d dialect, own *state, host Host, reply resp.Reply, pushArgs
 	}
 	s.dropLargeBuffers()
 	s.Reset(abort == nil)
-	s.host, s.reply = nil, nil
+	s.host, s.reply, s.memo = nil, nil, nil
 	if own == nil {
 		e.runtime.returnState(s)
 	}

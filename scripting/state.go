@@ -30,6 +30,7 @@ type state struct {
 	reply   resp.Reply // Where the run's result will go. Nil between runs.
 	discard bool       // The run has called redis.discard_writes.
 	loading *loading   // Set while a top level runs.
+	memo    *Memo      // Set while the before of a trigger runs.
 
 	instances instances
 	keys      *vm.Table // KEYS and ARGV, in the script dialect.

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"time"
 
 	"moonbase/modules"
 	"moonbase/persistence/vfs"
 	"moonbase/server/admin"
+	"moonbase/server/clock"
 	"moonbase/server/command"
 	"moonbase/server/command/hashes"
 	"moonbase/server/command/keys"
@@ -19,6 +21,7 @@ import (
 	"moonbase/server/command/zsets"
 	"moonbase/server/engine"
 	"moonbase/server/storage"
+	"moonbase/server/timers"
 )
 
 // Core is a server without its sockets.
@@ -26,6 +29,7 @@ type Core struct {
 	Engine  *engine.Engine
 	storage *storage.Storage
 	admin   *admin.Admin
+	timers  *timers.Scheduler
 }
 
 // commands lists every built-in command.
@@ -47,6 +51,7 @@ func NewCore(options Options) (_ *Core, err error) {
 	c.admin = admin.New(c.storage)
 	c.Engine, err = engine.New(engine.Options{
 		Config: options.Config, Clock: options.Clock, Log: options.Log, Storage: c.storage, Commands: commands(c.admin),
+		Stepped: options.Stepped,
 	})
 	if err != nil {
 		return nil, err
@@ -64,6 +69,7 @@ func (c *Core) Load() error {
 	}
 	c.admin.Start()
 	c.Engine.Start()
+	c.timers = timers.Start(c.Engine)
 	return nil
 }
 
@@ -77,6 +83,28 @@ func OpenCore(options Options) (*Core, error) {
 		return nil, err
 	}
 	return c, nil
+}
+
+// Advance moves the clock of a Core that is Stepped. Triggers of expiry and timers run in the
+// order of their times, each with the clock at its time.
+func (c *Core) Advance(manual *clock.Manual, d time.Duration) {
+	end := manual.Now().Add(d)
+	for c.Engine.Step(); !manual.Now().Equal(end); c.Engine.Step() {
+		now, next := manual.Now(), end
+		if jobs, _ := c.Engine.Jobs(); len(jobs) > 0 {
+			for _, due := range []time.Time{time.UnixMilli(c.Engine.Keyspace.NextExpiry() + 1), c.timers.Next()} {
+				if due.After(now) && due.Before(next) {
+					next = due
+				}
+			}
+		}
+		manual.Advance(next.Sub(now))
+		select {
+		case <-c.Engine.Stopped():
+			return
+		default:
+		}
+	}
 }
 
 // Close stops the engine and closes the files. Every session must be closed.

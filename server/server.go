@@ -29,6 +29,8 @@ type Options struct {
 	Log    *slog.Logger
 	// FS holds the data files. It is the machine's if nil.
 	FS vfs.FS
+	// Stepped leaves expiry and timers to Core.Advance.
+	Stepped bool
 	// Listeners, unless nil, take the place of the port setting.
 	Listeners []net.Listener
 	// Accepting, if set, is called once clients get answers, which may be LOADING.

@@ -73,3 +73,31 @@ func TestKillLosesNoAcknowledgedWrite(t *testing.T) {
 	}
 	require.NoError(t, checkData([]string{dir}))
 }
+
+func TestKillLeavesNoChangeWithoutItsTrigger(t *testing.T) {
+	modules := servertest.Modules(t, `redis.register_trigger{name = "sum", prefix = "n:", spare = {"sum"},
+		before = function(key) return redis.call("GET", key) end,
+		after = function(key, _, old) redis.call("INCRBY", "sum", (redis.call("GET", key) or 0) - (old or 0)) end}`)
+	const difference = `local sum = redis.call('GET', 'sum') or 0
+		for _, key in ipairs(redis.call('KEYS', 'n:*')) do sum = sum - redis.call('GET', key) end
+		return sum + 0`
+	dir := t.TempDir()
+	for round := range 5 {
+		p := startServer(t, dir, "--modules-dir", modules, "--appendfsync", "no")
+		client := servertest.Client(t, p.Addr)
+		require.Equal(t, ":0\r\n", p.Dial().Do("EVAL", difference, "0"), p.Log())
+		var writes atomic.Int64
+		var writers sync.WaitGroup
+		for range 4 {
+			writers.Go(func() {
+				for n := writes.Add(1); client.Do(t.Context(), "SET", fmt.Sprint("n:", n%200), n, "PX", 1+n%50).Err() == nil; {
+					n = writes.Add(1)
+				}
+			})
+		}
+		servertest.Await(t, "writes", func() bool { return writes.Load() > int64(1000+137*round) })
+		p.Kill()
+		client.Close()
+		writers.Wait()
+	}
+}

@@ -14,8 +14,10 @@ var workloads embed.FS
 type group struct {
 	name, unit string
 	pinned     bool
-	options    []string
-	measure    func(*server, row) (float64, error)
+	// alone says that the peers have nothing like it.
+	alone   bool
+	options []string
+	measure func(*server, row) (float64, error)
 	// compare, if set, stands in for measure. It starts the programs itself, and
 	// returns the samples of each.
 	compare func(r row, programs []string) ([][]float64, error)
@@ -34,6 +36,8 @@ type row struct {
 	items int
 	// consumes says that each call uses up an item, so the setup goes before every run.
 	consumes bool
+	// module, unless empty, is Lua for Moonbase to load first.
+	module string
 	// warmUp, unless 0, is how many calls the first run makes.
 	warmUp int
 }

@@ -96,6 +96,9 @@ func findClient(peers []string) error {
 // print measures a group and prints it as a Markdown table. Every figure is a
 // cost, so the ratio is the best peer's divided by Moonbase's.
 func (g group) print(programs []string) (ratios []float64, err error) {
+	if g.alone {
+		programs = programs[:1]
+	}
 	title := g.name + ", " + g.unit
 	width := len(title)
 	for _, r := range g.rows {

@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"syscall"
 	"time"
@@ -38,6 +39,12 @@ func start(program string, moonbase, pinned bool, options []string) (*server, er
 	if s.dir, err = os.MkdirTemp("", "moonbench"); err != nil {
 		return nil, err
 	}
+	if moonbase {
+		options = append([]string{"--modules-dir", s.modules()}, options...)
+		if err := os.Mkdir(s.modules(), 0o700); err != nil {
+			return nil, err
+		}
+	}
 	s.cmd = s.command(0, program, append([]string{
 		"--bind", "127.0.0.1", "--port", s.port, "--dir", s.dir, "--save", "", "--appendonly", "no",
 	}, options...)...)
@@ -57,6 +64,8 @@ func start(program string, moonbase, pinned bool, options []string) (*server, er
 	s.stop()
 	return nil, fmt.Errorf("%s did not start: %w", program, err)
 }
+
+func (s *server) modules() string { return filepath.Join(s.dir, "modules") }
 
 func (s *server) stop() {
 	s.Close()

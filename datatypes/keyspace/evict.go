@@ -108,7 +108,7 @@ func (ev *Evictor) EvictQueuing(limit int, excess func() int64, stalled func()) 
 			continue
 		}
 		want := excess()
-		for evicted < limit && tx.freed() < want && !tx.ks.frozen() && ev.evictHeld(stripe) {
+		for evicted < limit && tx.freed() < want && !tx.ks.frozen() && !tx.HasDue() && ev.evictHeld(stripe) {
 			evicted++
 		}
 		if tx.Commit(); evicted > 0 || want <= 0 {
@@ -371,8 +371,25 @@ func (ev *Evictor) removeHeld(c *candidate) bool {
 	}
 	ev.wary = max(ev.wary-1, 0)
 	db := tx.DB(c.db)
+	if tx.LoadTriggers(); tx.triggers != nil && tx.watchesEviction(e.Key()) {
+		tx.noteDue(db.index, e)
+	} else {
+		db.evict(at, e)
+	}
+	return true
+}
+
+func (db DB) evict(at place, e *entry) {
 	db.remove(at, e)
 	db.note(at, e, "evicted")
-	db.Record([]byte("DEL"), c.key)
-	return true
+	db.Record([]byte("DEL"), e.Key())
+}
+
+// TakeWatched returns the key that has just counted as evicted, if it is still there because a
+// trigger watches it. The caller must then see to that.
+func (ev *Evictor) TakeWatched() (key DueKey, found bool) {
+	if !ev.tx.HasDue() {
+		return key, false
+	}
+	return ev.tx.TakeDue()[0], true
 }

@@ -15,9 +15,6 @@ func (tx *Tx) hasPassed(deadline int64) bool {
 	return deadline != NoDeadline && tx.Now() > deadline && !tx.replaying
 }
 
-// IsPast reports whether giving a key or field this deadline should delete it.
-func (db DB) IsPast(deadline int64) bool { return deadline <= db.tx.Now() && !db.tx.replaying }
-
 // schedule makes sure that a sweep visits e when it is due.
 func (tx *Tx) schedule(at place, e *entry) {
 	if !e.has(flagTimer) {
@@ -42,7 +39,17 @@ func (tx *Tx) schedule(at place, e *entry) {
 // of fields at most. Item.Value hides those that stay.
 func (db DB) expire(at place, e *entry) *entry {
 	tx := db.tx
-	for more := !tx.keepsExpired(); more; more = !tx.readOnly {
+	removes := !tx.keepsExpired()
+	if tx.triggers != nil && tx.expiryTrigger(e.Key()) != nil {
+		if tx.outlivesHorizon(e) {
+			return e
+		}
+		if removes {
+			tx.noteDue(db.index, e)
+		}
+		removes = false
+	}
+	for more := removes; more; more = !tx.readOnly {
 		if e, _ = db.expireSome(at, e, sweepBatch); e == nil || !tx.hasPassed(e.due()) {
 			return e
 		}
@@ -55,7 +62,7 @@ func (db DB) expire(at place, e *entry) *entry {
 
 // visible returns e's value without the fields that are due.
 func (tx *Tx) visible(e *entry) value.Value {
-	if !tx.hasPassed(e.partsDeadline()) {
+	if !tx.hasPassed(e.partsDeadline()) || tx.outlivesHorizon(e) {
 		return e.value()
 	}
 	h := hash.Hash(e.value())
@@ -109,6 +116,7 @@ func (tx *Tx) countExpiredFields(n int) {
 func (tx *Tx) Sweep() (more bool) {
 	ks := tx.ks
 	ks.advanceAccessClock()
+	tx.LoadTriggers()
 	now := ks.options.Now().UnixMilli()
 	for i := range ks.stripes {
 		s := &ks.stripes[i]
@@ -145,13 +153,19 @@ func (tx *Tx) sweepStripe(stripe int) (more bool) {
 	budget, next := sweepBatch, NoDeadline
 	for index, d := range tx.ks.databases {
 		expiryIndex := &d.shards[stripe].expiryIndex
-		for ; budget > 0 && tx.hasPassed(expiryIndex.next()); budget-- {
+		watched := false
+		for ; budget > 0 && !watched && tx.hasPassed(expiryIndex.next()); budget-- {
 			expiryIndex.visitEarliest(func(e *entry, due int64) {
-				if budget > 0 && tx.hasPassed(due) {
+				if tx.triggers != nil && tx.hasPassed(due) && tx.expiryTrigger(e.Key()) != nil {
+					watched = true
+				} else if budget > 0 && tx.hasPassed(due) {
 					_, work := tx.DB(index).expireSome(place{d, stripe, dict.Hash(e.Key())}, e, budget)
 					budget -= work
 				}
 			})
+		}
+		if watched && budget > 0 {
+			budget = tx.sweepUnwatched(tx.DB(index), d, stripe, budget)
 		}
 		next = earlier(next, expiryIndex.next())
 	}

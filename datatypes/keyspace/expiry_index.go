@@ -1,6 +1,7 @@
 package keyspace
 
 import (
+	"iter"
 	"math"
 	"slices"
 	"unsafe"
@@ -156,4 +157,26 @@ func (x *expiryIndex) visitEarliest(visit func(e *entry, due int64)) {
 	if block < len(x.blocks) {
 		x.setTime(block, at)
 	}
+}
+
+// dueBefore yields the entries that are due, which must not change meanwhile.
+func (a *expiryIndex) dueBefore(now int64) iter.Seq[*entry] {
+	return func(yield func(*entry) bool) { a.yieldDue(0, now, yield) }
+}
+
+func (a *expiryIndex) yieldDue(block int, now int64, yield func(*entry) bool) bool {
+	if block*blockEntries >= a.count || a.blocks[block].earliest >= now {
+		return true
+	}
+	for i := block * blockEntries; a.blocks[block].own < now && i < min((block+1)*blockEntries, a.count); i++ {
+		if due := a.at(i).due(); due != NoDeadline && due < now && !yield(a.at(i)) {
+			return false
+		}
+	}
+	for child := range treeWays {
+		if !a.yieldDue(block*treeWays+1+child, now, yield) {
+			return false
+		}
+	}
+	return true
 }

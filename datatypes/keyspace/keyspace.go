@@ -63,6 +63,7 @@ type Keyspace struct {
 	replica                atomic.Bool
 	expiryPaused           atomic.Bool
 	observed               atomic.Bool
+	triggers               atomic.Pointer[Triggers]
 	access                 accessState
 	eviction               evictionState
 	_                      cpu.CacheLinePad

@@ -208,6 +208,7 @@ func (db DB) CountWithLast() { db.tx.counts.changes-- }
 func (db DB) written(at place, e *entry, event string) {
 	db.tx.writes++
 	db.tx.counts.changes++
+	db.track(e, event)
 	db.note(at, e, event)
 }
 

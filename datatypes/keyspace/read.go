@@ -118,3 +118,10 @@ func (db DB) Size() int64 {
 	tx.seen = tx.ks.options.Journal.End()
 	return size
 }
+
+// locate is find with nothing removed or hidden, for a key that is locked.
+func (db DB) locate(key []byte) (place, *entry) {
+	stripe, hash := db.tx.address(key)
+	at := place{db.tx.ks.databases[db.index], stripe, hash}
+	return at, at.shard().table.Get(hash, key)
+}

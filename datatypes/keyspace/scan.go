@@ -123,7 +123,7 @@ func (db DB) RandomKey() Item {
 	const enough = 100 // For expired keys that stay, and so could be picked for ever.
 	for tries, size := 0, db.Size(); size > 0; tries, size = tries+1, db.Size() {
 		e := db.tx.ks.databases[db.index].randomTable(int(size)).Random()
-		if tries >= enough && db.tx.keepsExpired() {
+		if tries >= enough && (db.tx.keepsExpired() || db.tx.HasDue()) {
 			return Item{entry: e}
 		}
 		if it := db.unlessExpired(e); it.Exists() {

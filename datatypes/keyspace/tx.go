@@ -68,6 +68,7 @@ type Tx struct {
 	members [][]byte // Room for PrefetchMembers.
 
 	addresses
+	triggerState
 }
 
 // delta is what a transaction has yet to add to a database's counters.

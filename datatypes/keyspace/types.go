@@ -115,6 +115,7 @@ func (db DB) EditStreamGroups(key []byte, change func(*stream.Stream) error) err
 		db.store(at, e, key, value.Stream, v, e.deadline())
 		tx.writes++
 		tx.counts.changes++
+		db.track(e, "")
 	} else if e != nil {
 		tx.touchUnchanged(e)
 	}

@@ -46,7 +46,7 @@ func (tx *Tx) Unchanged(w *Watcher) bool {
 	for _, l := range w.keys {
 		tx.DB(l.db).find([]byte(l.key))
 	}
-	return len(tx.pending) == before && !w.Touched()
+	return len(tx.pending) == before && !tx.HasDue() && !w.Touched()
 }
 
 // Unwatch empties w. It needs no lock.

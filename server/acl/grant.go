@@ -61,3 +61,6 @@ func (s *Selector) names(r *Request) bool {
 	}
 	return false
 }
+
+// Authority allows everything. It is that of triggers and timers, which no user calls.
+var Authority = Grant{authority: true}

@@ -79,6 +79,10 @@ func (a *Admin) resetStats() {
 	for cmd := range e.Table().All() {
 		cmd.Stats.Reset()
 	}
+	jobs, _ := e.Jobs()
+	for _, job := range jobs {
+		job.Stats.Reset()
+	}
 	e.Stats.Reset()
 	e.Keyspace.ResetStats()
 	e.ACLLog.ResetCounts()

@@ -205,8 +205,12 @@ func (*Admin) cpuInfo(r *stats.Report) {
 	r.Add("used_cpu_user_children", "0.000000")
 }
 
-// modulesInfo is empty, as Redis lists only C modules here.
-func (*Admin) modulesInfo(*stats.Report) {}
+func (a *Admin) modulesInfo(r *stats.Report) {
+	jobs, _ := a.engine.Jobs()
+	for _, job := range jobs {
+		r.Add(job.Stats.Kind+"_"+stats.FieldName(job.Stats.Name), job.Stats)
+	}
+}
 
 // calledCommands yields the totals of every command that has been called.
 func (a *Admin) calledCommands(yield func(*stats.Totals) bool) {

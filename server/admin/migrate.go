@@ -16,7 +16,7 @@ import (
 
 func (a *Admin) migrateCommands() []*command.Spec {
 	return command.Group("generic", []*command.Spec{
-		{Name: "migrate", Arity: -6, Flags: command.Write, Categories: "dangerous", Since: "2.6.0",
+		{Name: "migrate", Arity: -6, Flags: command.Write | command.OwnTriggers, Categories: "dangerous", Since: "2.6.0",
 			Keys:    command.Keys(command.KeySpec{Flags: command.RW | command.Access | command.Delete, First: 3, Last: 3, Step: 1, Find: findMigrateKeys}),
 			Syntax:  "host port key destination-db timeout [COPY] [REPLACE] [AUTH password|AUTH2 username password] [KEYS key [key ...]]",
 			Summary: "Moves keys to another server.", Run: a.handler(migrateCommand)},
@@ -101,7 +101,7 @@ func migrateCommand(c call) error {
 		return command.ErrNotInLog
 	}
 	if c.Nested && c.Tx.UndoEnabled() { // The transaction could be run again, but the target cannot forget.
-		if err := c.Tx.ExtendAll(); err != nil {
+		if err := c.LockEverything(); err != nil {
 			return err
 		}
 	}
@@ -130,7 +130,7 @@ func migrateCommand(c call) error {
 	}
 	for _, key := range m.keys { // Each that the target has taken, even if others failed.
 		if key.taken && !m.copy && c.DB.Peek(key.name).Exists() {
-			c.DeleteAsDel(key.name)
+			err = cmp.Or(c.Delete(key.name), err)
 		}
 	}
 	if err != nil {

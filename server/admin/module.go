@@ -2,9 +2,11 @@ package admin
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"moonbase/server/command"
+	"moonbase/server/engine"
 )
 
 func (a *Admin) moduleCommands() []*command.Spec {
@@ -42,10 +44,26 @@ func moduleList(c call) error {
 		names("commands", module.Commands)
 		r.BulkString("error")
 		_ = c.ReplyBulkOrNull([]byte(module.Error), module.Error != "")
-		names("triggers", module.Triggers)
-		names("timers", module.Timers)
+		c.replyJobs("trigger", module.Triggers)
+		c.replyJobs("timer", module.Timers)
 	}
 	return nil
+}
+
+// replyJobs writes a module's triggers or timers, each with its counters.
+func (c call) replyJobs(kind string, names []string) {
+	jobs, _ := c.Engine.Jobs()
+	jobs = slices.DeleteFunc(slices.Clone(jobs), func(j *engine.Job) bool { return j.Stats.Kind != kind || !slices.Contains(names, j.Stats.Name) })
+	c.Reply.BulkString(kind + "s")
+	c.Reply.Array(len(jobs))
+	for _, job := range jobs {
+		m := command.BeginMap(c.Reply)
+		m.Text("name", job.Stats.Name)
+		m.Key("runs").Int(job.Stats.Runs.Load())
+		m.Key("failures").Int(job.Stats.Failures.Load())
+		m.Key("usec").Int(job.Stats.Time().Microseconds())
+		m.End()
+	}
 }
 
 func moduleReload(c call) error {

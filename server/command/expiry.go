@@ -57,8 +57,8 @@ func (c *Call) ParsePositiveDeadline(arg []byte, unit TimeUnit) (int64, error) {
 
 // ExpireKey gives an existing key a deadline, or deletes it if that has passed.
 func (c *Call) ExpireKey(key []byte, deadline int64) {
-	deadline = max(deadline, 1) // Lower numbers are not times to the keyspace.
-	if c.DB.IsPast(deadline) {
+	deadline, deletes := c.DB.Backdate(key, max(deadline, 1)) // Lower numbers are not times to the keyspace.
+	if deletes {
 		c.DeleteAsDel(key)
 		return
 	}

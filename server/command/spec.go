@@ -124,6 +124,8 @@ const (
 	AfterLoad
 	// RunsQueue marks EXEC, whose locks and flags are those of the queued commands.
 	RunsQueue
+	// OwnTriggers marks a write that cannot be undone, and so runs the triggers of its keys by itself.
+	OwnTriggers
 )
 
 // Has reports whether cmd has one of the flags.

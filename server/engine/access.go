@@ -126,6 +126,9 @@ func (r *run) moduleGrant() acl.Grant {
 		return acl.Grant{}
 	}
 	c := r.call
+	if c.job.Job != nil {
+		return acl.Authority
+	}
 	if user := c.User(); !r.grant.IsFor(user) {
 		outer := r.parent.moduleGrant()
 		request := c.aclRequest(c.Spec, c.Args)

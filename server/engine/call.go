@@ -1,7 +1,10 @@
 package engine
 
 import (
+	"cmp"
+
 	"moonbase/datatypes/keyspace"
+	"moonbase/datatypes/resp"
 	"moonbase/scripting"
 	"moonbase/server/command"
 )
@@ -17,6 +20,17 @@ type Call struct {
 	failed bool
 	// run is the script or module command that this call runs, if it does.
 	run run
+	// job is set while the call stands for a trigger or timer, whose reply nobody reads.
+	job      jobRun
+	jobReply resp.Writer
+}
+
+// nextCall returns the frame for a command at the present depth.
+func (s *Session) nextCall() *Call {
+	if s.depth == len(s.calls) {
+		s.calls = append(s.calls, s.newCall())
+	}
+	return s.calls[s.depth]
 }
 
 func (s *Session) newCall() *Call {
@@ -39,24 +53,33 @@ func (c *Call) Warn(message string, attributes ...any) { c.Engine.Log.Warn(messa
 // Relock starts another transaction on the call's keys, for a handler that has committed
 // its first in order to wait. allowed says whether the call is still admitted.
 func (c *Call) Relock() (allowed bool, err error) {
-	c.want(c.Spec, c.Args)
+	watched := c.tx.HasTriggers() && c.namesWatchedKey(c.Spec, c.Args)
+	if c.want(c.Spec, c.Args); watched { // Their triggers cannot restart the call.
+		c.tx.WantAll()
+	}
 	if err := c.tx.Lock(); err != nil {
 		return false, err
 	}
-	return c.readmit(c.Spec, c.Args) == nil, nil
+	if c.readmit(c.Spec, c.Args) != nil {
+		return false, nil
+	}
+	if c.triggers.drain = watched; watched {
+		err = c.expireDue()
+		c.triggers.postponed = cmp.Or(c.triggers.postponed, errExpiryUnderWay)
+	}
+	return true, err
 }
 
-// LockEverything takes every lock, ahead of a step that cannot be undone. It returns
-// keyspace.ErrRestart if it cannot wait for them, or if a pause or a demotion has begun meanwhile.
+// LockEverything comes before a step that cannot be undone. It restarts a call
+// that a pause or a demotion has overtaken while it held no lock.
 func (c *Call) LockEverything() error {
-	if c.tx.HoldsAll() {
-		return nil
+	if !c.tx.HoldsAll() {
+		if err := c.tx.ExtendAll(); err != nil {
+			return err
+		}
+		if c.readmit(c.calls[0].Spec, c.calls[0].Args) != nil {
+			return keyspace.ErrRestart
+		}
 	}
-	if err := c.tx.ExtendAll(); err != nil {
-		return err
-	}
-	if c.readmit(c.calls[0].Spec, c.calls[0].Args) != nil {
-		return keyspace.ErrRestart
-	}
-	return nil
+	return c.drainDue()
 }

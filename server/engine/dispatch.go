@@ -88,11 +88,14 @@ func (s *Session) reject(cmd *command.Spec, err error) {
 // not run. A command's own error is in its reply, unless the session applies a log.
 func (s *Session) transact(requests ...request) error {
 	start, selected := len(s.Out.Buf), s.selected
-	for _, r := range requests {
-		s.want(r.cmd, r.args)
-	}
+	s.wantEach(requests)
 	for {
 		if err := s.tx.Lock(); err != nil {
+			if s.postponeExpiry(err) {
+				s.wantEach(requests)
+				continue
+			}
+			s.endTriggers()
 			s.releaseSlot()
 			return err
 		}
@@ -104,6 +107,9 @@ func (s *Session) transact(requests ...request) error {
 		s.tx.Restart()
 		s.Out.Truncate(start)
 		s.selected, s.trace = selected, nil
+		if !errors.Is(s.triggers.postponed, keyspace.ErrBusy) {
+			s.triggers.postponed = nil
+		}
 		s.reserveIDs()
 		if s.longRun.refused {
 			s.awaitSlot()
@@ -115,6 +121,9 @@ func (s *Session) transact(requests ...request) error {
 
 // finish commits a transaction, or aborts one that has failed.
 func (s *Session) finish(failure error) {
+	if s.tx.HasTriggers() {
+		s.endTriggers()
+	}
 	s.releaseSlot()
 	if !s.batching {
 		s.publishCounts()
@@ -137,6 +146,12 @@ func (s *Session) finish(failure error) {
 func (s *Session) keyIndexes(cmd *command.Spec, args [][]byte) []int {
 	s.indexes = cmd.AppendKeyIndexes(s.indexes[:0], args)
 	return s.indexes
+}
+
+func (s *Session) wantEach(requests []request) {
+	for _, r := range requests {
+		s.want(r.cmd, r.args)
+	}
 }
 
 // want names the locks that a command starts with, for the next Tx.Lock.
@@ -195,6 +210,12 @@ func (s *Session) attempt(requests []request, start int) (err error) {
 	if err := s.readmit(r.cmd, r.args); err != nil {
 		return err
 	}
+	s.tx.LoadTriggers()
+	if s.triggers.ran = false; len(s.triggers.due) > 0 || s.triggers.drain {
+		if err := s.expireDue(); err != nil {
+			return err
+		}
+	}
 	return s.invoke(r.cmd, r.args, &s.Out)
 }
 
@@ -202,13 +223,10 @@ func (s *Session) attempt(requests []request, start int) (err error) {
 // returns only errors that end the enclosing script or transaction as well, which in
 // a log is any error.
 func (s *Session) invoke(cmd *command.Spec, args [][]byte, reply resp.Reply) error {
-	if s.depth == len(s.calls) {
-		s.calls = append(s.calls, s.newCall())
-	}
 	if s.Engine.renames != nil {
 		args = withOwnName(cmd, args)
 	}
-	c := s.calls[s.depth]
+	c := s.nextCall()
 	c.Spec, c.Args, c.Reply, c.DB = cmd, args, reply, s.tx.DB(s.selected)
 	c.Nested, c.Scripted, c.Recorded, c.failed = s.depth > 0, s.script != nil, false, false
 	c.Unrecorded = c.Scripted && s.script.unrecorded
@@ -225,7 +243,17 @@ func (s *Session) invoke(cmd *command.Spec, args [][]byte, reply resp.Reply) err
 	writes, started := s.tx.Writes(), s.startTiming()
 	s.depth++
 	s.tx.SetReadOnly(cmd.Has(command.ReadOnly))
-	err := cmd.Run(&c.Call)
+	var err error
+	switch {
+	case !s.tx.HasTriggers():
+		err = cmd.Run(&c.Call)
+	case s.isWatched(cmd, args):
+		err = c.runWatched()
+	default:
+		if err = cmd.Run(&c.Call); s.tx.HasDue() {
+			err = c.afterDue(err)
+		}
+	}
 	s.tx.SetReadOnly(false)
 	s.depth--
 	c.Args = nil

@@ -51,6 +51,8 @@ type Options struct {
 	Storage Storage
 	// Commands are the built-in ones, this package's included. Each engine needs rows of its own.
 	Commands []*command.Spec
+	// Stepped leaves the work that goes by the clock to Step, so that it happens in a known order.
+	Stepped bool
 }
 
 // Engine is a server without its sockets and files: the data, the commands, and the
@@ -72,6 +74,8 @@ type Engine struct {
 	renames   renames
 	eviction  eviction
 	scripts   scripts
+	jobs      atomic.Pointer[jobSet]
+	removals  removals
 	observers observers
 	pause     pause
 	monitors  monitors
@@ -88,6 +92,7 @@ type Engine struct {
 	stop             chan struct{}
 	saveAtClose      atomic.Pointer[bool]
 	background       sync.WaitGroup
+	stepped          []func() Progress
 }
 
 // Commands returns the rows whose handlers are part of the engine.
@@ -104,6 +109,8 @@ func New(options Options) (*Engine, error) {
 		Journal:   e.Storage,
 		Observer:  e.observe,
 	})
+	e.jobs.Store(&jobSet{replaced: make(chan struct{})})
+	e.openRemovals()
 	e.openEviction()
 	e.openSlowlog()
 	if err := e.openModules(); err != nil {
@@ -121,6 +128,7 @@ func (e *Engine) Start() {
 	e.openObservers()
 	e.startEviction()
 	e.startExpiry()
+	e.startWatchedExpiry()
 	e.loaded.Store(true)
 }
 

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"math"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -17,6 +18,8 @@ const (
 	// While the keys that could go are locked, commands may pass maxmemory by one
 	// part in contendedSlack. Past that, those that add data queue for the locks.
 	contendedSlack = 16
+	// maxFruitless is how many evictions of a batch may free nothing, as their triggers must wait or write as much.
+	maxFruitless = 64
 )
 
 // eviction is the state of keeping within maxmemory.
@@ -50,9 +53,8 @@ func (e *Engine) openEviction() {
 func (e *Engine) startEviction() {
 	e.Every(sweepInterval, func() {
 		e.PeakMemory()
-		for evicted := int64(-1); evicted != e.Stats.EvictedKeys.Load() && !e.stopping.Load(); {
-			evicted = e.Stats.EvictedKeys.Load()
-			e.makeRoom()
+		for used := int64(math.MaxInt64); e.UsedMemory() < used && !e.stopping.Load(); e.makeRoom() {
+			used = e.UsedMemory()
 		}
 	})
 }
@@ -112,7 +114,11 @@ func (s *Session) makeRoomFor(cmd *command.Spec) bool {
 	outcome := e.makeRoom()
 	for outcome == keyspace.Contended && s.mayAddData(cmd) {
 		// An evictor of its own lets others go on evicting while this one waits.
-		evicted, exhausted := e.Keyspace.NewEvictor().EvictQueuing(evictionBatch, e.excessMemory, s.tx.Stall)
+		evictor := e.Keyspace.NewEvictor()
+		evicted, exhausted := evictor.EvictQueuing(evictionBatch, e.excessMemory, s.tx.Stall)
+		if key, watched := evictor.TakeWatched(); watched {
+			evicted, exhausted = evicted-1, !e.removeWatched(e.removals.evict, key)
+		}
 		e.Stats.EvictedKeys.Add(int64(evicted))
 		if outcome = e.makeRoom(); exhausted {
 			break
@@ -139,7 +145,7 @@ func (e *Engine) evict(limit int64) keyspace.Eviction {
 	m := &e.eviction
 	m.mu.Lock()
 	outcome, backlog := keyspace.Evicted, int64(0)
-	for n := 0; ; n++ {
+	for n, fruitless := 0, 0; ; n++ {
 		used := e.UsedMemory()
 		if used <= limit || e.paused() {
 			break
@@ -151,7 +157,20 @@ func (e *Engine) evict(limit int64) keyspace.Eviction {
 		if outcome = m.evictor.Evict(); outcome != keyspace.Evicted {
 			break
 		}
-		e.Stats.EvictedKeys.Add(1)
+		key, watched := m.evictor.TakeWatched()
+		if !watched {
+			e.Stats.EvictedKeys.Add(1)
+			continue
+		}
+		m.mu.Unlock() // Its triggers may wait for locks.
+		removed := e.removeWatched(e.removals.evict, key)
+		m.mu.Lock()
+		if !removed || e.UsedMemory() >= used {
+			if fruitless++; fruitless == maxFruitless {
+				outcome = keyspace.Exhausted
+				break
+			}
+		}
 	}
 	m.backlog = backlog
 	serveWaiters := m.evictor.Waiters()

@@ -34,7 +34,7 @@ func (e *Engine) openModules() (err error) {
 
 // publishModules replaces the table in one step. Running calls keep their rows.
 func (e *Engine) publishModules(declared modules.Declared) {
-	e.Keyspace.SetSpareRules(declared.Spares)
+	e.Keyspace.SetSpareRules(slices.Concat(declared.Spares, e.publishJobs(declared)))
 	old, rows := e.Table(), slices.Clone(e.Commands)
 	for _, registered := range declared.Commands {
 		row := moduleRow(registered)

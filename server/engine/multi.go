@@ -128,7 +128,13 @@ func execCommand(c *Call) error {
 	}
 
 	c.RecordNothing()
-	if m.flags&command.DynamicKeys != 0 && !c.tx.HoldsAll() {
+	mayRestart := m.flags&command.DynamicKeys != 0 ||
+		c.tx.HasTriggers() && slices.ContainsFunc(m.queue, func(r request) bool { return c.namesWatchedKey(r.cmd, r.args) })
+	if c.tx.HoldsAll() || mayRestart && m.final {
+		if err := c.LockEverything(); err != nil {
+			return err
+		}
+	} else if mayRestart {
 		c.tx.Savepoint()
 	}
 	c.Reply.Array(len(m.queue))

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"runtime/debug"
 
+	"moonbase/datatypes/keyspace"
 	"moonbase/datatypes/value"
 	"moonbase/persistence/rdb"
 	"moonbase/server/command"
@@ -18,7 +19,9 @@ func (s *Session) recoverFrom(fault any) error {
 	} else if c := s.calls[max(s.depth, 1)-1]; c.Spec.Has(command.Write) {
 		c.recordCurrentValues()
 	}
-	s.depth, s.script, s.closing = 0, nil, true
+	s.depth, s.script, s.closing, s.triggers = 0, nil, true, triggerState{}
+	s.tx.TakeChanges()
+	s.tx.SetHorizon(keyspace.NoDeadline)
 	return errors.New("ERR internal error: see the server's log")
 }
 

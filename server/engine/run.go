@@ -17,6 +17,8 @@ import (
 // maxNesting bounds how deep module commands may call each other.
 const maxNesting = 64
 
+var errNesting = fmt.Errorf("ERR Module commands are nested more than %d deep", maxNesting)
+
 // A run is undoable until it is either killed or, by passing the limit on undo, final.
 const (
 	runUndoable int32 = iota
@@ -60,7 +62,7 @@ type run struct {
 // code identifies what lua runs.
 func (c *Call) runLua(code any, flags scripting.Flags, lua func(scripting.Host) (scripting.Outcome, error)) (*scripting.Block, error) {
 	if c.depth > maxNesting {
-		return nil, fmt.Errorf("ERR Module commands are nested more than %d deep", maxNesting)
+		return nil, errNesting
 	}
 	if c.longRun.lastCode == code {
 		if err := c.admitLongRun(); err != nil {
@@ -137,7 +139,7 @@ func (r *run) checkWrites() error {
 		return command.ErrUndoLimit
 	}
 	// A plain script goes on as it would in Redis: alone, and with no way back.
-	if err := tx.ExtendAll(); err != nil {
+	if err := r.call.LockEverything(); err != nil {
 		return err
 	}
 	if !r.state.CompareAndSwap(runUndoable, runFinal) {
@@ -175,7 +177,7 @@ func (r *run) Poll() error {
 		r.started, r.yielded, r.yieldedBefore = now, now, r.call.longRun.yielded
 	case r.slow:
 		r.call.tx.MarkBusy() // It may have taken more locks.
-	case r.call.Spec.Module != nil && e.pastBusyThreshold(r.ownTime(now)):
+	case r.call.Spec.Module != nil && r.pastTimeLimit(now):
 		return command.ErrTooSlow
 	case r.call.Spec.Module == nil && e.pastBusyThreshold(now.Sub(r.started)):
 		r.slow = true
@@ -213,7 +215,13 @@ func (e *Engine) pastBusyThreshold(d time.Duration) bool {
 	return threshold > 0 && d >= threshold
 }
 
+// pastTimeLimit is for a module's run.
+func (r *run) pastTimeLimit(now time.Time) bool {
+	own, job := r.ownTime(now), &r.call.job
+	return r.call.Engine.pastBusyThreshold(own) || job.Job != nil && own >= job.timeLimit
+}
+
 func (r *run) tooSlow() bool {
 	e := r.call.Engine
-	return r.call.Spec.Module != nil && !r.started.IsZero() && e.pastBusyThreshold(r.ownTime(e.Clock.Now()))
+	return r.call.Spec.Module != nil && !r.started.IsZero() && r.pastTimeLimit(e.Clock.Now())
 }

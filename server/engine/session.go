@@ -144,9 +144,10 @@ type Session struct {
 	watcher    keyspace.Watcher
 	wait       atomic.Pointer[Wait]
 	// script is the innermost script or module command that is running.
-	script  *run
-	logged  loggedLines
-	longRun longRun
+	script   *run
+	logged   loggedLines
+	longRun  longRun
+	triggers triggerState
 	// needsIDs says that the transaction has run out of reserved IDs.
 	needsIDs bool
 

@@ -112,7 +112,7 @@ func (e *Engine) invalidate(tx *keyspace.Tx, change keyspace.Change) {
 	}
 
 	var author *tracking.Client
-	if s.tracker != nil && change.Event != "expired" && change.Event != "hexpired" && change.Event != "evicted" {
+	if s.tracker != nil && !s.triggers.ran && change.Event != "expired" && change.Event != "hexpired" && change.Event != "evicted" {
 		author = s.tracker.client
 	}
 	batch := &s.broadcasts

@@ -71,6 +71,18 @@ var (
 	lagSeconds = describe("replica_lag_seconds", "The time since a replica's last acknowledgement.", "index", "replica")
 )
 
+type jobDescs struct{ runs, failures, time *prometheus.Desc }
+
+func describeJob(kind string) jobDescs {
+	return jobDescs{
+		describe(kind+"_runs_total", "Runs of a "+kind+", failed ones included.", kind),
+		describe(kind+"_failures_total", "Runs that ended in an error or passed a limit.", kind),
+		describe(kind+"_seconds_total", "How long the runs took.", kind),
+	}
+}
+
+var jobMetrics = map[string]jobDescs{"trigger": describeJob("trigger"), "timer": describeJob("timer")}
+
 // collector takes a report at each scrape, so that commands pay nothing for metrics.
 type collector struct{ source Source }
 
@@ -94,6 +106,11 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 			if v.Count > 0 {
 				out <- histogram(latency, &v.Timings, v.Name)
 			}
+		case *stats.Job:
+			descs := jobMetrics[v.Kind]
+			counter(descs.runs, v.Runs.Load(), v.Name)
+			counter(descs.failures, v.Failures.Load(), v.Name)
+			out <- prometheus.MustNewConstMetric(descs.time, prometheus.CounterValue, v.Time().Seconds(), v.Name)
 		case *stats.Timings:
 			out <- histogram(syncs, v)
 		case stats.Database:

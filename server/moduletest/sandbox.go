@@ -37,11 +37,12 @@ func openSandbox(modulesDir string) (*sandbox, error) {
 	if err == nil {
 		// What modules log is of use to their author, and the engine's own news is not.
 		log := slog.New(scriptLog{slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelDebug})})
-		b.core, err = server.OpenCore(server.Options{Config: cfg, Clock: b.clock, Log: log})
+		b.core, err = server.OpenCore(server.Options{Config: cfg, Clock: b.clock, Stepped: true, Log: log})
 	}
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
+	b.core.Advance(b.clock, 0)
 	b.connect()
 	return b, nil
 }

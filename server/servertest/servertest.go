@@ -7,6 +7,8 @@ import (
 	"context"
 	"log/slog"
 	"net"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -135,4 +137,11 @@ func InfoFields(t *testing.T, client *redis.Client) map[string]string {
 
 func MigrateTo(addr, rest string) string {
 	return "MIGRATE " + strings.Replace(addr, ":", " ", 1) + " " + rest
+}
+
+// Modules returns a folder whose one module has this source.
+func Modules(t testing.TB, source string) string {
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "test.lua"), []byte(source), 0o600))
+	return dir
 }

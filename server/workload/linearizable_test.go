@@ -143,8 +143,51 @@ var registersModel = porcupine.Model{
 
 func TestConcurrentHistoriesAreLinearizable(t *testing.T) {
 	t.Parallel()
+	checkHistories(t, servertest.Start(t), operations)
+}
+
+// followTrigger does what followScript does, for a plain INCRBY on a key of its own. Expiry adds
+// a key's value to a register. Neither declares the registers.
+const followTrigger = `
+redis.register_trigger{name = "follow", prefix = "follow:", events = {"write"}, after = function(key)
+	local n = redis.call('INCR', 'r' .. string.sub(key, 8, 8))
+	for i = 1, 2000 do end
+	redis.call('SET', 'seen' .. key, redis.call('INCRBY', 'r' .. n % 4, redis.call('GET', key)))
+end}
+redis.register_trigger{name = "lapse", prefix = "lapse:", events = {"expire"}, before = function(key) return redis.call('GET', key) end,
+	after = function(key, _, amount) redis.call('INCRBY', 'r' .. string.sub(key, 7, 7), amount) end}
+redis.register_trigger{name = "refuse", prefix = "refuse:", after = function()
+	for i = 3, 0, -1 do redis.call('INCR', 'r' .. i) end
+	error('refused')
+end}`
+
+func TestHistoriesWithTriggersAreLinearizable(t *testing.T) {
+	t.Parallel()
+	with := maps.Clone(operations)
+	delete(with, "FLUSHDB") // It would take what a trigger has noted.
+	with["trigger"] = func(c *servertest.Conn, a, _, n int) effect {
+		key := fmt.Sprint("follow:", a, n)
+		return followed(pipeline(c, []string{"SET", key, strconv.Itoa(n)}, []string{"GET", "seen" + key})[1], a, n)
+	}
+	with["trigger in MULTI"] = func(c *servertest.Conn, a, b, n int) effect {
+		key := fmt.Sprint("follow:", a, n)
+		got := transact(c, []string{"DEL", register(b)}, []string{"SET", key, strconv.Itoa(n)}, []string{"GET", "seen" + key})
+		return func(m *registers) bool { m[b] = 0; return followed(got[2], a, n)(m) }
+	}
+	with["expiry"] = func(c *servertest.Conn, a, _, n int) effect {
+		c.Do("SET", fmt.Sprint("lapse:", a, n), strconv.Itoa(n), "PXAT", "1")
+		return func(m *registers) bool { m[a] += n; return true }
+	}
+	with["refused"] = func(c *servertest.Conn, a, _, _ int) effect {
+		failed := parse(c.Do("MSET", register(a), "1", "refuse:", "1")).kind == '-'
+		return func(*registers) bool { return failed }
+	}
+	checkHistories(t, servertest.Start(t, "--modules-dir", servertest.Modules(t, followTrigger)), with)
+}
+
+func checkHistories(t *testing.T, s *servertest.Server, operations map[string]func(c *servertest.Conn, a, b, n int) effect) {
 	const rounds, clients, steps = 5, 6, 60
-	s, names := servertest.Start(t), slices.Sorted(maps.Keys(operations))
+	names := slices.Sorted(maps.Keys(operations))
 	conns := make([]*servertest.Conn, clients)
 	for i := range conns {
 		conns[i] = s.Dial()

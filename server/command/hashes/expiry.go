@@ -55,12 +55,14 @@ const (
 // condition and no relative time.
 type fieldRetiming struct {
 	deadline int64
-	past     bool
+	// lapsed says that the deadline has passed, and past that the fields are deleted here and not by their trigger.
+	past, lapsed bool
 	changed  [][]byte
 }
 
 func retimeFields(c *command.Call, deadline int64) fieldRetiming {
-	return fieldRetiming{deadline: deadline, past: deadline != keyspace.NoDeadline && c.DB.IsPast(deadline)}
+	stored, deletes := c.DB.Backdate(c.Args[1], deadline)
+	return fieldRetiming{deadline: stored, past: deletes, lapsed: stored != keyspace.NoDeadline && deadline <= c.Tx.Now() && !c.Tx.Replaying()}
 }
 
 func (r *fieldRetiming) event() string {
@@ -121,7 +123,7 @@ func hexpireCommand(unit command.TimeUnit) func(*command.Call) error {
 				outcome = fieldMissing
 			case !request.when.Allow(h.Deadline(field), request.deadline):
 				outcome = fieldSkipped
-			case r.past:
+			case r.lapsed:
 				outcome = fieldDeleted
 			}
 			c.Reply.Int(int64(outcome))

@@ -94,7 +94,8 @@ func restoreCommand(c *command.Call) error {
 		return errors.New("ERR Bad data format")
 	}
 
-	if deadline != keyspace.NoDeadline && c.DB.IsPast(deadline) {
+	deadline, deletes := c.DB.Backdate(key, deadline)
+	if deletes {
 		c.DeleteAsDel(key)
 		return c.ReplyOK()
 	}

@@ -72,7 +72,8 @@ func (o *storeOptions) allows(db keyspace.DB, key []byte) bool {
 // SET. Any event but "set" is that of a counter, which overwrites nothing. A
 // deadline that has passed deletes the key.
 func storeString(c *command.Call, key, b []byte, deadline int64, event string) {
-	if deadline > 0 && c.DB.IsPast(deadline) {
+	deadline, deletes := c.DB.Backdate(key, deadline)
+	if deletes {
 		c.DeleteAsDel(key)
 		return
 	}
