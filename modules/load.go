@@ -52,11 +52,13 @@ func load(runtime *scripting.Runtime, files *folder, name string, main sourceNam
 
 func (v *version) loadCommands(runtime *scripting.Runtime, files *folder, name string) error {
 	loaded, err := runtime.LoadModule(scripting.ModuleSource{
-		File:    v.file,
-		Code:    v.sources[v.main].code,
-		Timeout: loadTimeout,
-		Require: func(name string) (file, code string, err error) { return v.require(files, name) },
-		Declare: func(declaration scripting.Declaration) error { return v.declare(name, declaration) },
+		Name:     name,
+		Standard: v.main.embedded,
+		File:     v.file,
+		Code:     v.sources[v.main].code,
+		Timeout:  loadTimeout,
+		Require:  func(name string) (file, code string, err error) { return v.require(files, name) },
+		Declare:  func(declaration scripting.Declaration) error { return v.declare(name, declaration) },
 	})
 	if err != nil {
 		return err

@@ -1,7 +1,6 @@
 package scripting
 
 import (
-	"context"
 	"log/slog"
 	"maps"
 	"math"
@@ -185,38 +184,6 @@ func soleInteger(s *vm.State, name string) int {
 	}
 	n, _ := vm.ToNumber(s.Arg(1))
 	return vm.Truncate(n)
-}
-
-func (s *state) log(*vm.State) int {
-	if s.Top() < 2 {
-		refuse(s.State, "redis.log() requires two arguments or more.")
-	}
-	n, ok := vm.ToNumber(s.Arg(1))
-	if !ok {
-		refuse(s.State, "First argument must be a number (log level).")
-	}
-	index := vm.Truncate(n)
-	if index < 0 || index >= len(logLevels) {
-		refuse(s.State, "Invalid log level.")
-	}
-	logger, level := s.runtime.options.Logger, logLevels[index].level
-	if repeated := s.loading != nil && !s.loading.first; repeated || !logger.Enabled(context.Background(), level) {
-		return 0
-	}
-	var parts []string
-	for _, arg := range s.Args()[1:] {
-		if text, ok := s.ToString(arg); ok {
-			s.Charge(len(text))
-			parts = append(parts, text)
-		}
-	}
-	line := strings.Join(parts, " ")
-	if s.host != nil && s.host.Logged(line) {
-		return 0
-	}
-	// As an attribute, the text is quoted, and so cannot pass for a line of the server's.
-	logger.Log(context.Background(), level, "redis.log", "text", line)
-	return 0
 }
 
 func sha1Hex(s *vm.State) int {

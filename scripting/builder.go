@@ -35,6 +35,8 @@ type builder struct {
 	open   []aggregate
 	unused bool // The script will drop the answer, unless it is an error.
 	failed bool // The answer as a whole is an error.
+	// placedError is the run's last error from a nested module, if that names its position.
+	placedError vm.Value
 	// room is how many more bytes the answer may take. Below zero, it is dropped.
 	room int
 }

@@ -12,9 +12,12 @@ import (
 
 // ModuleSource is what LoadModule needs. Its functions are called only during that call.
 type ModuleSource struct {
-	File    string
-	Code    string
-	Timeout time.Duration // For the top level.
+	Name string
+	// Standard is set for a module that is built into the server.
+	Standard bool
+	File     string
+	Code     string
+	Timeout  time.Duration // For the top level.
 	// Require finds the file for a name given to require.
 	Require func(name string) (file, code string, err error)
 	// Declare checks one declaration. Its error is raised at that call.
@@ -29,7 +32,11 @@ type Declaration struct {
 	Fields any
 	// Callbacks call the functions among the fields, by the field's name.
 	Callbacks map[string]*Callback
-	Line      int
+	// Setting is where a setting's value is to be stored.
+	Setting *Setting
+	// Line is in the main file, and Caller is the call itself, which may be in a required one.
+	Line   int
+	Caller string
 }
 
 // DeclarationKind says what a Declaration declares.
@@ -40,6 +47,7 @@ const (
 	CommandDeclaration DeclarationKind = "command"
 	TriggerDeclaration DeclarationKind = "trigger"
 	TimerDeclaration   DeclarationKind = "timer"
+	SettingDeclaration DeclarationKind = "setting"
 	SpareDeclaration   DeclarationKind = "spare"
 )
 
@@ -62,11 +70,13 @@ func (r *Runtime) LoadModule(source ModuleSource) (ModuleSummary, error) {
 		return l.summary, l.files.explain(nil, err)
 	}
 	l.unit.slots, l.unit.required = map[string]int{}, map[string]requirement{}
+	l.unit.module, l.unit.standard, l.unit.settings = source.Name, source.Standard, map[string]*Setting{}
 
 	s := r.takeState(moduleDialect)
 	defer r.returnState(s)
 	defer s.Reset(false)
 	s.begin(nil)
+	s.module = source.Name
 	l.setTimeout(source.Timeout)
 	if err := s.runTopLevel(l); err != nil {
 		return l.summary, l.files.explain(s, err)
@@ -89,6 +99,7 @@ func (s *state) openDeclarations() {
 		"register_command": s.registrar(CommandDeclaration, "callback"),
 		"register_trigger": s.registrar(TriggerDeclaration, "before", "after"),
 		"register_timer":   s.registrar(TimerDeclaration, "callback"),
+		"register_setting": s.registerSetting,
 		"spare":            s.spare,
 	})
 }
@@ -99,8 +110,8 @@ func (s *state) registrar(kind DeclarationKind, callbackFields ...string) vm.Fun
 		l, table := s.topLevel("redis.register_"+string(kind)), s.CheckTable(1)
 		callbacks := map[string]*Callback{}
 		for _, field := range callbackFields {
-			if _, given := vm.GetField(table, field).(*vm.Function); given {
-				callbacks[field] = new(Callback)
+			if function, given := vm.GetField(table, field).(*vm.Function); given {
+				callbacks[field] = &Callback{Parameters: vm.Parameters(function)}
 			}
 		}
 		s.declare(l, Declaration{Kind: kind, Callbacks: callbacks}, table)
@@ -115,6 +126,9 @@ func (s *state) registrar(kind DeclarationKind, callbackFields ...string) vm.Fun
 			if slot, known := l.unit.slots[key]; !known || l.entries[slot] == nil {
 				callback.entry = entry{runtime: s.runtime, unit: l.unit, slot: l.register(key, vm.GetField(table, field)), name: name}
 			}
+			if l.first {
+				callback.entry.declaredAt, callback.entry.failures = vm.Position{Source: "@" + l.files[0].chunk, Line: l.line(s)}, newFailureLog()
+			}
 		}
 		return 0
 	}
@@ -125,7 +139,7 @@ func (s *state) declare(l *loading, declaration Declaration, table *vm.Table) {
 	if !l.first {
 		return
 	}
-	declaration.Fields, declaration.Line = s.export(table, 0), l.line(s)
+	declaration.Fields, declaration.Line, declaration.Caller = s.export(table, 0), l.line(s), s.Where(1)
 	if err := l.module.Declare(declaration); err != nil {
 		s.Errorf("%v", err)
 	}
@@ -237,7 +251,11 @@ func (l *loading) compileRequired(name string) requirement {
 }
 
 // Callback is a function that a module has registered.
-type Callback struct{ entry entry }
+type Callback struct {
+	// Parameters counts those that the function names.
+	Parameters int
+	entry      entry
+}
 
 // Argument is a value for one of a Callback's parameters.
 type Argument struct {

@@ -1,10 +1,6 @@
 package scripting
 
 import (
-	"fmt"
-	"regexp"
-	"strings"
-
 	"moonbase/datatypes/resp"
 	"moonbase/scripting/lua/vm"
 )
@@ -15,6 +11,10 @@ type entry struct {
 	unit    *unit
 	slot    int
 	name    string // For error replies.
+
+	// For a module only.
+	declaredAt vm.Position
+	failures   *failureLog
 }
 
 // run calls the entry. pushArgs pushes its arguments and returns how many. Lua
@@ -26,6 +26,7 @@ func (e *entry) run(d dialect, own *state, host Host, reply resp.Reply, pushArgs
 		s = e.runtime.takeState(d)
 	}
 	s.begin(host)
+	s.module = e.unit.module
 	s.reply, s.discard = reply, false
 	function, err := s.entryPoint(e)
 	if err == nil {
@@ -52,9 +53,9 @@ func (e *entry) run(d dialect, own *state, host Host, reply resp.Reply, pushArgs
 	outcome, abort := Outcome{Block: block}, aborted(err)
 	switch {
 	case abort != nil:
-		outcome = Outcome{}
+		outcome, abort = Outcome{}, s.placeAbort(abort, e)
 	case err != nil:
-		outcome = s.writeRaised(err.(*vm.Error), e.name, reply) //nolint:errorlint // As in aborted.
+		outcome = s.writeRaised(err.(*vm.Error), e, reply) //nolint:errorlint // As in aborted.
 	case block == nil:
 		outcome.Failed = s.encoder.result[0].kind == errorElement
 		outcome.Discard = s.discard
@@ -88,24 +89,6 @@ func (s *state) entryPoint(e *entry) (vm.Value, error) {
 	}
 	return entries[e.slot], nil
 }
-
-// writeRaised words an error that no pcall caught.
-func (s *state) writeRaised(raised *vm.Error, name string, reply resp.Reply) Outcome {
-	text, relayed := s.errorText(raised.Value)
-	// The caller of a module command is not its author. An error reply that the
-	// module raises on purpose, or the caller's key of the wrong type, needs no position.
-	_, isReply := raised.Value.(*vm.Table)
-	needsPosition := s.dialect != moduleDialect || !isReply || relayed && !strings.HasPrefix(text, "WRONGTYPE ")
-	if needsPosition && (!relayed || !positionSuffix.MatchString(text)) {
-		text = fmt.Sprintf("%s script: %s, on %s:%d.", text, name, raised.Source, raised.Line)
-	}
-	reply.Error(text)
-	return Outcome{Failed: true}
-}
-
-// positionSuffix ends an error from a nested module command. Its position is the
-// one that helps, so the callers add none.
-var positionSuffix = regexp.MustCompile(` script: \S+, on .+:-?\d+\.$`)
 
 // relayedField marks an error table that holds a command's own error.
 const relayedField = "ignore_error_stats_update"

@@ -27,6 +27,9 @@ type Options struct {
 	Logger *slog.Logger
 	// RedisVersion is redis.REDIS_VERSION, such as "8.8.0".
 	RedisVersion string
+	// Limits are the errors with which a Host stops a run that has gone too far. A module
+	// that meets one, or ErrMemory, returns it in a *Failure.
+	Limits []error
 }
 
 // Runtime is all the Lua of one server. It is safe for concurrent use.

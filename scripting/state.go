@@ -29,6 +29,7 @@ type state struct {
 	host    Host       // Nil between runs.
 	reply   resp.Reply // Where the run's result will go. Nil between runs.
 	discard bool       // The run has called redis.discard_writes.
+	module  string     // The name of the one that runs, if any.
 	loading *loading   // Set while a top level runs.
 	memo    *Memo      // Set while the before of a trigger runs.
 
@@ -60,6 +61,7 @@ func (r *Runtime) newState(d dialect) *state {
 	case moduleDialect:
 		s.openModuleAPI()
 		s.openDeclarations()
+		s.SetGlobal("print", s.NewFunction(s.print))
 	}
 	return s
 }
@@ -87,7 +89,7 @@ func (r *Runtime) returnState(s *state) { r.pools[s.dialect].Put(s) }
 func (s *state) begin(host Host) {
 	s.host = host
 	s.MemoryLimit = int(s.runtime.memoryLimit.Load())
-	s.builder.protocol = 2
+	s.builder.protocol, s.builder.placedError = 2, nil
 }
 
 // aborted returns the error that Run is to report for err, or nil if err is
@@ -116,6 +118,11 @@ type unit struct {
 	// required holds what each name given to require led to, so that no later
 	// instance depends on the disk.
 	required map[string]requirement
+
+	// For a module only.
+	module   string
+	standard bool
+	settings map[string]*Setting
 }
 
 var lastUnitID atomic.Uint64

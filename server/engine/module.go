@@ -17,8 +17,9 @@ import (
 // ModuleOptions are those with which an engine that has these built-in commands loads modules.
 func ModuleOptions(builtins []*command.Spec, log *slog.Logger) modules.Options {
 	table := command.NewTable(builtins)
+	limits := []error{command.ErrTooSlow, command.ErrUndoLimit, command.ErrWriteLimit, command.ErrShuttingDown}
 	return modules.Options{
-		Runtime:  scripting.NewRuntime(scripting.Options{Logger: log, RedisVersion: version.Redis}),
+		Runtime:  scripting.NewRuntime(scripting.Options{Logger: log, RedisVersion: version.Redis, Limits: limits}),
 		Embedded: standard.FS, Logger: log, IsBuiltin: func(name string) bool { return table.Lookup([]byte(name)) != nil },
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"moonbase/scripting"
 	"moonbase/server"
 	"moonbase/server/clock"
 	"moonbase/server/config"
@@ -106,7 +107,7 @@ func (*client) Kill()                             {}
 type scriptLog struct{ slog.Handler }
 
 func (l scriptLog) Handle(ctx context.Context, record slog.Record) error {
-	if record.Message != "redis.log" {
+	if record.Message != scripting.ScriptLogMessage {
 		return nil
 	}
 	return l.Handler.Handle(ctx, record)

@@ -3,13 +3,12 @@ package moduletest
 import (
 	"fmt"
 	"os"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/tidwall/redcon"
 
+	"moonbase/scripting/lua/inspect"
 	"moonbase/scripting/lua/vm"
 )
 
@@ -19,7 +18,7 @@ func (r *runner) send(c *client, n int) {
 	var request [][]byte
 	for ; n <= r.Top(); n++ {
 		if f, ok := r.Arg(n).(vm.Number); ok {
-			request = append(request, []byte(formatNumber(f)))
+			request = append(request, []byte(inspect.Number(f)))
 		} else {
 			request = append(request, []byte(r.CheckString(n)))
 		}
@@ -91,7 +90,7 @@ func (r *runner) equal(*vm.State) int {
 	if r.Arg(1) == r.tools {
 		r.failf("write t.equal, not t:equal")
 	}
-	if got, want := describe(r.State, r.CheckAny(1)), describe(r.State, r.CheckAny(2)); got != want {
+	if got, want := inspect.Value(r.State, r.CheckAny(1)), inspect.Value(r.State, r.CheckAny(2)); got != want {
 		r.failf("got %s, want %s", shortened(got), strings.TrimSuffix(shortened(want)+": "+r.OptString(3, ""), ": "))
 	}
 	return 0
@@ -101,7 +100,7 @@ func (r *runner) equal(*vm.State) int {
 func (r *runner) refused(*vm.State) int {
 	want := r.CheckString(1)
 	if reply := r.ask(2); reply.Type != redcon.Error || !strings.Contains(reply.String(), want) {
-		r.failf("got %s, want an error with %q", shortened(describe(r.State, r.toLua(reply))), want)
+		r.failf("got %s, want an error with %q", shortened(inspect.Value(r.State, r.toLua(reply))), want)
 	}
 	return 0
 }
@@ -136,41 +135,10 @@ func (r *runner) start(*vm.State) int {
 func printValues(s *vm.State) int {
 	var texts []string
 	for _, v := range s.Args() {
-		texts = append(texts, describe(s, v))
+		texts = append(texts, inspect.Value(s, v))
 	}
 	fmt.Fprintln(os.Stderr, strings.Join(texts, " "))
 	return 0
-}
-
-func formatNumber(n vm.Number) string { return strconv.FormatFloat(float64(n), 'f', -1, 64) }
-
-// describe prints a value, so that two tables with equal contents print alike.
-func describe(s *vm.State, v vm.Value) string { return describeWithin(s, v, 100) }
-
-func describeWithin(s *vm.State, v vm.Value, depth int) string {
-	s.Tick(1)
-	switch v := v.(type) {
-	case vm.String:
-		return strconv.Quote(string(v))
-	case vm.Number:
-		return formatNumber(v + 0) // Adding 0 turns -0 into 0.
-	case *vm.Table:
-		if depth == 0 {
-			s.Errorf("a table nests too deeply, or contains itself")
-		}
-		var items, fields []string
-		for item := vm.GetInt(v, 1); !vm.IsNil(item); item = vm.GetInt(v, len(items)+1) {
-			items = append(items, describeWithin(s, item, depth-1))
-		}
-		for key, item := s.Next(v, vm.Nil); !vm.IsNil(key); key, item = s.Next(v, key) {
-			if n, ok := key.(vm.Number); !ok || n < 1 || int(n) > len(items) || n != vm.Number(int(n)) {
-				fields = append(fields, fmt.Sprintf("[%s] = %s", describeWithin(s, key, depth-1), describeWithin(s, item, depth-1)))
-			}
-		}
-		slices.Sort(fields)
-		return "{" + strings.Join(append(items, fields...), ", ") + "}"
-	}
-	return v.String()
 }
 
 func shortened(text string) string {

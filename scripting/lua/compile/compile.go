@@ -73,7 +73,7 @@ func Chunk(source, chunkName string, maxTerms int) (main *Function, err error) {
 			panic(cause)
 		}
 	}()
-	return generate(parse(source), 0, &chunk{maxTerms, map[lua.LValue]lua.LValue{IndexEvent: IndexEvent}}), nil
+	return generate(parse(source, nil), 0, &chunk{maxTerms, map[lua.LValue]lua.LValue{IndexEvent: IndexEvent}}), nil
 }
 
 func fail(line int, message string) { panic(&Error{Line: line, Message: message}) }

@@ -25,11 +25,13 @@ type parser struct {
 	tokens   int
 	depth    int
 	function *function
+	// onGlobal, unless nil, is told of each mention of a global.
+	onGlobal func(GlobalUse)
 }
 
-func parse(source string) *function {
+func parse(source string, onGlobal func(GlobalUse)) *function {
 	main := &function{vararg: true}
-	p := &parser{lexer: lexer{source: source, line: 1}, function: main}
+	p := &parser{lexer: lexer{source: source, line: 1}, function: main, onGlobal: onGlobal}
 	p.advance()
 	main.body = p.statements()
 	p.expect(tokenEOF)
@@ -112,6 +114,9 @@ func (p *parser) resolve(name string) expression {
 				return v
 			}
 		}
+	}
+	if p.onGlobal != nil {
+		p.onGlobal(GlobalUse{Name: name, Line: p.lastLine})
 	}
 	return &global{name: name, line: p.lastLine}
 }

@@ -157,6 +157,7 @@ func (p *parser) suffixed() (e expression, assignable bool) {
 			p.settle(e)
 			e, assignable = p.call(e, method), false
 		case kind == "(" || kind == "{" || kind == tokenString:
+			p.noteCall(e)
 			e, assignable = p.call(e, ""), false
 		default:
 			return e, assignable

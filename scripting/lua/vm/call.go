@@ -13,10 +13,11 @@ const MultRet = lua.MultRet
 type Error struct {
 	// Value is what was raised. A table is valid until Reset.
 	Value lua.LValue
-	// Source and Line tell where, as Redis reports it: the chunk name as given
-	// to Compile, or "=[C]" and -1 if no Lua function was near.
-	Source string
-	Line   int
+	Position
+	// By is the Go function that raised it, or nil.
+	By lua.LValue
+	// Traceback is the Lua calls that led there, unless a pcall was about to catch it.
+	Traceback []Frame
 }
 
 func (e *Error) Error() string {
@@ -247,10 +248,18 @@ func (s *State) Fail(format string, args ...any) int {
 // code recover the panic, the next Tick raises it again.
 func (s *State) Abort(err error) int {
 	if s.aborted == nil {
-		s.aborted = err
+		s.aborted, s.abortedAt = err, s.appendTraceback(s.abortedAt[:0])
 	}
 	s.ticksLeft = 0
 	panic(abort{})
+}
+
+// AbortedAt tells where the last Abort found the run. The traceback holds until the next.
+func (s *State) AbortedAt() (Position, []Frame) {
+	if len(s.abortedAt) == 0 {
+		return noPosition, nil
+	}
+	return s.abortedAt[0].Position, s.abortedAt
 }
 
 func (s *State) checkAborted() {

@@ -43,18 +43,77 @@ func (s *State) Where(level int) string {
 	return prototypeOf(f.Fn).program.shownName + ":" + strconv.Itoa(f.line()) + ": "
 }
 
+// Position is a place in the source, as Redis reports it.
+type Position struct {
+	// Source is the chunk name as given to Compile, or "=[C]" if no Lua function was near.
+	Source string
+	Line   int // Or -1.
+}
+
+var noPosition = Position{"=[C]", -1}
+
+func (f *frame) position() Position { return Position{prototypeOf(f.Fn).program.chunkName, f.line()} }
+
+// String returns "chunk:line".
+func (p Position) String() string {
+	return strings.TrimPrefix(p.Source, "@") + ":" + strconv.Itoa(p.Line)
+}
+
+// Frame is one call of a Lua function, in a traceback.
+type Frame struct {
+	Position
+	// Function is the name by which it was called, if it has one.
+	Function string
+}
+
+func (f Frame) String() string {
+	if f.Function == "" {
+		return f.Position.String()
+	}
+	return f.Position.String() + " in " + f.Function
+}
+
+// appendTraceback appends the innermost calls of Lua functions, from the inside out.
+func (s *State) appendTraceback(frames []Frame) []Frame {
+	const longest = 16
+	for f := s.t.currentFrame; f != nil && len(frames) < longest; f = f.Parent {
+		if !f.isLua() || f.Fn.Env == nil {
+			continue
+		}
+		frames = append(frames, Frame{Position: f.position()})
+		if kind, name := calledAs(f); kind != "" && f.TailCall == 0 {
+			frames[len(frames)-1].Function = name
+		}
+	}
+	return frames
+}
+
+// Parameters returns how many named parameters a Lua function has, or 0 for a Go one.
+func Parameters(fn *Function) int {
+	if fn.IsG {
+		return 0
+	}
+	return int(fn.Proto.NumParameters)
+}
+
 func (s *State) newError(v lua.LValue) *Error {
+	raised := &Error{Value: v, Position: noPosition}
 	f, replaced := s.frameAt(0)
 	if !f.isLua() {
+		if f != nil {
+			raised.By = f.Fn
+		}
 		f, replaced = s.frameAt(1)
 	}
-	switch {
-	case f.isLua():
-		return &Error{Value: v, Source: prototypeOf(f.Fn).program.chunkName, Line: f.line()}
-	case replaced:
-		return &Error{Value: v, Source: "=(tail call)", Line: -1}
+	if f.isLua() {
+		raised.Position = f.position()
+	} else if replaced {
+		raised.Source = "=(tail call)"
 	}
-	return &Error{Value: v, Source: "=[C]", Line: -1}
+	if s.catchDepth == 0 {
+		raised.Traceback = s.appendTraceback(nil)
+	}
+	return raised
 }
 
 // operandName tells which variable the instruction that f is running found in register.
@@ -72,9 +131,9 @@ func operandName(f *frame, register int) (kind, name string) {
 	return "", "?"
 }
 
-// calledAs tells by what name the running Go function was called.
-func (s *State) calledAs() (kind, name string) {
-	if caller := s.t.currentFrame.Parent; caller.isLua() {
+// calledAs tells by what name the function in f was called.
+func calledAs(f *frame) (kind, name string) {
+	if caller := f.Parent; caller.isLua() {
 		switch at := lastSite(caller); at.Opcode() {
 		case lua.OP_CALL, lua.OP_TAILCALL, lua.OP_TFORLOOP:
 			return operandName(caller, at.A())

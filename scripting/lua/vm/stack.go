@@ -106,7 +106,7 @@ func (s *State) HasRoom(n int) bool { return n <= MaxResults && s.Top()+n <= Max
 
 // ArgError raises "bad argument #n to 'name' (problem)".
 func (s *State) ArgError(n int, problem string) int {
-	kind, name := s.calledAs()
+	kind, name := calledAs(s.t.currentFrame)
 	if kind == "method" {
 		if n--; n == 0 {
 			return s.Errorf("calling '%s' on bad self (%s)", name, problem)

@@ -58,6 +58,7 @@ type State struct {
 	ticksLeft int    // Until the next poll.
 	thrown    *Error // On its way from Throw to try.
 	aborted   error
+	abortedAt []Frame
 	onReset   []func(committed bool)
 
 	memory
