@@ -37,9 +37,10 @@ const (
 	Integer
 	Double
 	PureToken
+	Boolean // For settings only.
 )
 
-var argTypeNames = []string{"string", "key", "integer", "double", "pure-token"}
+var argTypeNames = []string{"string", "key", "integer", "double", "pure-token", "boolean"}
 
 // String is the type's name in a declaration and in COMMAND DOCS.
 func (t ArgType) String() string { return argTypeNames[t] }
@@ -55,6 +56,15 @@ func (a *Arg) convert(value *scripting.Argument, word []byte) error {
 	switch a.Type {
 	case PureToken:
 		value.Kind = scripting.TrueArgument
+	case Boolean:
+		switch {
+		case equalFold("yes", word), equalFold("true", word):
+			value.Kind = scripting.TrueArgument
+		case equalFold("no", word), equalFold("false", word):
+			value.Kind = scripting.FalseArgument
+		default:
+			return a.errorf("must be 'yes' or 'no'")
+		}
 	case String, Key:
 		value.Kind, value.Text = scripting.TextArgument, word
 	case Integer:
@@ -90,13 +100,23 @@ func (a *Arg) convert(value *scripting.Argument, word []byte) error {
 	return nil
 }
 
-// errorf words an error reply that names the argument, and its keyword if it has one.
+// argError is why an argument was refused.
+type argError struct {
+	arg     *Arg
+	problem string
+}
+
 func (a *Arg) errorf(format string, args ...any) error {
-	name := "'" + a.Name + "'"
-	if a.Token != "" {
-		name += " (" + a.Token + ")"
+	return &argError{a, fmt.Sprintf(format, args...)}
+}
+
+// Error is a reply that names the argument, and its keyword if it has one.
+func (e *argError) Error() string {
+	name := "'" + e.arg.Name + "'"
+	if e.arg.Token != "" {
+		name += " (" + e.arg.Token + ")"
 	}
-	return fmt.Errorf("ERR argument %s %s", name, fmt.Sprintf(format, args...))
+	return "ERR argument " + name + " " + e.problem
 }
 
 func formatNumber(f float64) string { return string(number.AppendFloat(nil, f)) }

@@ -1,6 +1,7 @@
 package modules
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,9 +19,6 @@ func (v *version) claims() map[claim]int {
 	if v == nil {
 		return nil
 	}
-	if v.library != nil {
-		return libraryClaims(v.library)
-	}
 	return v.lines
 }
 
@@ -32,63 +30,127 @@ func libraryClaims(library *scripting.Library) map[claim]int {
 	return lines
 }
 
-// settle takes the version wanted of each module, and puts the live one back
-// wherever the wanted one needs a name that is not free. It returns the reasons
-// by module. Names are judged on the outcome as a whole, so a command can move
-// from one file to another in a single reload.
-func (m *Manager) settle(wanted map[string]*version) map[string]error {
-	refused := map[string]error{}
+// settle takes the candidate version of each module, and returns those to use. Where a candidate
+// cannot be used it falls back, and returns the reason. Names are judged on the outcome as a
+// whole, so a command can move from one file to another in a single reload.
+func (m *Manager) settle(candidates map[moduleID]*version) (wanted map[moduleID]*version, refused map[moduleID]error) {
+	candidates, refused = maps.Clone(candidates), map[moduleID]error{}
 	for {
-		name, err := m.firstClash(wanted)
+		wanted = withoutReplaced(candidates)
+		id, err := m.firstClash(wanted)
 		if err == nil {
-			return refused
+			id, err = m.firstSplit(wanted)
 		}
-		refused[name] = err
-		wanted[name] = m.modules[name].live
+		if err == nil {
+			return wanted, refused
+		}
+		candidates[id], refused[id] = m.fallback(id), err
 	}
 }
 
-// firstClash finds a module that must give way. A name stays with the module
-// that has it, and a new one goes to a standard module before any other.
-func (m *Manager) firstClash(wanted map[string]*version) (module string, err error) {
-	holders := map[claim]string{}
+// fallback returns what a module runs while its latest version cannot. A deployed one runs
+// nothing, as that is all that a restart could bring back.
+func (m *Manager) fallback(id moduleID) *version {
+	if id.origin == Deployed {
+		return nil
+	}
+	return m.modules[id].live
+}
+
+// withoutReplaced leaves out each standard module whose namesake registers one of its commands.
+func withoutReplaced(candidates map[moduleID]*version) map[moduleID]*version {
+	wanted := maps.Clone(candidates)
+	for id, v := range candidates {
+		standard := moduleID{id.name, Standard}
+		for c := range candidates[standard].claims() {
+			if _, both := v.claims()[c]; both && id != standard && c.kind == "command" {
+				wanted[standard] = nil
+			}
+		}
+	}
+	return wanted
+}
+
+// firstClash finds a module that must give way, or that a setting does not suit. A name stays with
+// the module that has it, and a new one goes by Origin. Deployed modules always come last, so
+// that a restart changes nothing.
+func (m *Manager) firstClash(wanted map[moduleID]*version) (moduleID, error) {
+	taken := map[claim]string{}
 	for _, library := range m.options.Runtime.Functions.List() {
 		if library.Path == "" {
 			for c := range libraryClaims(library) {
-				holders[c] = "a library from FUNCTION LOAD"
+				taken[c] = "a library from FUNCTION LOAD"
 			}
 		}
 	}
-	var standard, others []string
-	for _, name := range slices.Sorted(maps.Keys(wanted)) {
-		v, live := wanted[name], m.modules[name].live
-		held := live.claims()
+	holders := map[claim]*version{}
+	var newcomers []moduleID
+	for _, id := range sortedIDs(wanted) {
+		v, live := wanted[id], m.fallback(id)
 		for c := range v.claims() {
-			if _, ok := held[c]; ok {
-				holders[c] = v.file
+			if _, held := live.claims()[c]; held && (v == live || c.kind != "setting") {
+				holders[c] = v
 			}
 		}
-		switch {
-		case v == live || v == nil:
-		case v.main.embedded:
-			standard = append(standard, name)
-		default:
-			others = append(others, name)
+		if v != live && v != nil {
+			newcomers = append(newcomers, id)
 		}
 	}
+	slices.SortStableFunc(newcomers, func(a, b moduleID) int { return cmp.Compare(a.origin, b.origin) })
 
-	for _, name := range append(standard, others...) {
-		v := wanted[name]
+	for _, id := range newcomers {
+		v := wanted[id]
 		lines := v.claims()
-		for _, c := range slices.SortedFunc(maps.Keys(lines), func(a, b claim) int { return lines[a] - lines[b] }) {
-			if c.kind == "command" && m.options.IsBuiltin(c.name) {
-				holders[c] = "a built-in command"
+		for _, c := range slices.SortedFunc(maps.Keys(lines), func(a, b claim) int {
+			return cmp.Or(lines[a]-lines[b], cmp.Compare(a.kind, b.kind), cmp.Compare(a.name, b.name))
+		}) {
+			by := taken[c]
+			if holder := holders[c]; holder != nil && holder != v && !v.shares(holder, c) {
+				by = holder.file
+			} else if c.kind == "command" && m.options.IsBuiltin(c.name) {
+				by = "a built-in command"
 			}
-			if holder, taken := holders[c]; taken && holder != v.file {
-				return name, v.errorAt(lines[c], fmt.Sprintf("the %s name '%s' is taken by %s", c.kind, c.name, holder))
+			if by != "" {
+				return id, v.errorAt(lines[c], fmt.Sprintf("the %s name '%s' is taken by %s", c.kind, c.name, by))
 			}
-			holders[c] = v.file
+			holders[c] = v
+		}
+		if err := v.checkSettings(m.options.Settings); err != nil {
+			return id, err
 		}
 	}
-	return "", nil
+	return moduleID{}, nil
+}
+
+// shares reports whether c is a setting that v and other have from a file that both require.
+func (v *version) shares(other *version, c claim) bool {
+	return c.kind == "setting" && slices.ContainsFunc(v.settings, func(s *setting) bool {
+		return s.Name == c.name && slices.ContainsFunc(other.settings, func(o *setting) bool { return o.declaration == s.declaration })
+	})
+}
+
+// heldBack is why a module waits for another with which it shares a changed file.
+type heldBack struct{ error }
+
+// firstSplit finds a module of the folder that would run a changed file, while another goes on with the earlier one.
+func (m *Manager) firstSplit(wanted map[moduleID]*version) (moduleID, error) {
+	ids := slices.DeleteFunc(sortedIDs(wanted), func(id moduleID) bool { return id.origin != Folder || wanted[id] == nil })
+	staying := map[string]*version{} // By the path of each file that it has read.
+	earlier := map[string]source{}
+	for _, id := range ids {
+		if v := wanted[id]; v == m.fallback(id) {
+			for name, src := range v.sources {
+				staying[name.path], earlier[name.path] = v, src
+			}
+		}
+	}
+	for _, id := range ids {
+		v := wanted[id]
+		for _, name := range v.sourceNames() {
+			if other := staying[name.path]; other != nil && v != m.fallback(id) && earlier[name.path] != v.sources[name] {
+				return id, heldBack{v.errorAt(1, fmt.Sprintf("it shares the changed %s with %s, which cannot reload", name.path, other.file))}
+			}
+		}
+	}
+	return moduleID{}, nil
 }

@@ -147,13 +147,7 @@ func declareArg(index int, table any) (Arg, error) {
 	f := readFields(table)
 	a := Arg{Name: f.name(validName, nameRule)}
 	a.Summary, _ = field[string](f, "summary", "a string")
-	if name, given := field[string](f, "type", "a string"); given {
-		known := slices.Index(argTypeNames, strings.ToLower(name))
-		if known < 0 {
-			f.failf("unknown type %+q; use one of: %s", name, strings.Join(argTypeNames, ", "))
-		}
-		a.Type = ArgType(max(known, 0))
-	}
+	a.declareType(f, String, Key, Integer, Double, PureToken)
 
 	token, hasToken := field[string](f, "token", "a string")
 	if hasToken && (token == "" || strings.ContainsFunc(token, func(c rune) bool { return c <= ' ' || c > '~' })) {
@@ -170,6 +164,18 @@ func declareArg(index int, table any) (Arg, error) {
 	a.declareLimits(f)
 	a.declareDefault(f, index)
 	return a, f.finish()
+}
+
+func (a *Arg) declareType(f *fields, allowed ...ArgType) {
+	name, given := field[string](f, "type", "a string")
+	var names []string
+	for _, t := range allowed {
+		if names = append(names, t.String()); !given || strings.EqualFold(name, t.String()) {
+			a.Type = t
+			return
+		}
+	}
+	f.failf("unknown type %+q; use one of: %s", name, strings.Join(names, ", "))
 }
 
 func (a *Arg) declareLimits(f *fields) {
@@ -189,8 +195,8 @@ func (a *Arg) declareLimits(f *fields) {
 	}
 
 	choices, given := field[[]any](f, "choices", "a list")
-	if given && (len(choices) == 0 || a.Type == PureToken) {
-		f.failf("'choices' needs at least one value, and a type other than pure-token")
+	if given && (len(choices) == 0 || a.Type == PureToken || a.Type == Boolean) {
+		f.failf("'choices' needs at least one value, and a type other than pure-token or boolean")
 	}
 	for _, choice := range choices {
 		value, err := a.constant(choice)
@@ -247,6 +253,12 @@ func (a *Arg) constant(raw any) (scripting.Argument, error) {
 	case PureToken:
 		if value.Kind = scripting.FalseArgument; raw != false {
 			return value, errors.New("must be false")
+		}
+	case Boolean:
+		if value.Kind = scripting.FalseArgument; raw == true {
+			value.Kind = scripting.TrueArgument
+		} else if raw != false {
+			return value, errors.New("must be true or false")
 		}
 	case String, Key:
 		text, ok := raw.(string)

@@ -26,6 +26,7 @@ type fixture struct {
 	t       testing.TB
 	dir     string
 	runtime *scripting.Runtime
+	given   settingStore
 
 	mu       sync.Mutex
 	commands map[string]*Command
@@ -40,7 +41,7 @@ func returning(name string, expression any) string {
 
 // newFixture writes files, which are pairs of a path and its content.
 func newFixture(t testing.TB, files ...string) *fixture {
-	f := &fixture{t: t, dir: filepath.Join(t.TempDir(), "mods"), runtime: scripting.NewRuntime(scripting.Options{})}
+	f := &fixture{t: t, given: settingStore{}, dir: filepath.Join(t.TempDir(), "mods"), runtime: scripting.NewRuntime(scripting.Options{})}
 	require.NoError(t, os.Mkdir(f.dir, 0o755))
 	for i := 0; i < len(files); i += 2 {
 		f.write(files[i], files[i+1])
@@ -50,8 +51,9 @@ func newFixture(t testing.TB, files ...string) *fixture {
 
 func (f *fixture) options() Options {
 	return Options{
-		Runtime: f.runtime,
-		Dir:     f.dir,
+		Runtime:  f.runtime,
+		Settings: f.given,
+		Dir:      f.dir,
 		Embedded: fstest.MapFS{
 			"std.lua":     {Data: []byte("local n = require('lib.std')\n" + returning("std", "n"))},
 			"lib/std.lua": {Data: []byte("return 100")},
@@ -146,4 +148,22 @@ func flat(reply resp.Writer) string { return strings.Join(strings.Fields(string(
 func (f *fixture) await(want string) {
 	f.t.Helper()
 	require.EventuallyWithT(f.t, func(t *assert.CollectT) { assert.Equal(t, want, f.call("c")) }, 10*time.Second, 5*time.Millisecond)
+}
+
+func (f *fixture) listWithoutDigests() []Info {
+	list := f.List()
+	for i := range list {
+		list[i].Digest = ""
+	}
+	return list
+}
+
+// settingStore is a SettingStore for one goroutine.
+type settingStore map[string]string
+
+func (s settingStore) SetModuleSetting(name, text string) { s[name] = text }
+
+func (s settingStore) ModuleSetting(name string) (string, bool) {
+	text, given := s[name]
+	return text, given
 }

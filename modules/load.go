@@ -1,10 +1,12 @@
 package modules
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
-	"regexp"
+	"maps"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"moonbase/datatypes/keyspace"
@@ -25,14 +27,18 @@ type version struct {
 	triggers []*Trigger
 	timers   []*Timer
 	spares   []keyspace.SpareRule
+	settings []*setting
 	library  *scripting.Library
 	lines    map[claim]int // Where each name is registered.
 	// silent counts the required files that returned no value.
 	silent int
+	// warnings are the faults that Check reports, and that do not stop a load.
+	warnings     []error
+	sourceDigest string
 }
 
 // load compiles a module and runs its top level.
-func load(runtime *scripting.Runtime, files *folder, name string, main sourceName) *version {
+func load(runtime *scripting.Runtime, files *folder, name string, main sourceName, timeout time.Duration) *version {
 	src := files.read(main)
 	v := &version{main: main, file: src.file, sources: map[sourceName]source{main: src}, lines: map[claim]int{}}
 	switch code := strings.TrimLeft(src.code, " \t\r\n"); {
@@ -43,28 +49,60 @@ func load(runtime *scripting.Runtime, files *folder, name string, main sourceNam
 			v.err = v.errorAt(1, "'#!lua' must be at the very start of the file")
 			break
 		}
-		v.library, v.err = runtime.CompileLibraryFile(src.file, code, loadTimeout)
+		v.library, v.err = runtime.CompileLibraryFile(src.file, code, timeout)
+		if v.err == nil && main.origin == Deployed {
+			v.library.Code = "" // FUNCTION LIST would show it to any client.
+		}
 	default:
-		v.err = v.loadCommands(runtime, files, name)
+		v.err = v.loadCommands(runtime, files, name, timeout)
 	}
+	if v.library != nil {
+		v.lines = libraryClaims(v.library)
+	}
+	if main.origin != Standard {
+		v.lines[claim{"module", name}] = 1
+	}
+	v.sourceDigest = v.digestSources()
 	return v
 }
 
-func (v *version) loadCommands(runtime *scripting.Runtime, files *folder, name string) error {
+// parallelLoads lets a few endless top levels use up their time together.
+const parallelLoads = 8
+
+// loadEach calls load for several modules at once.
+func loadEach(ids []moduleID, load func(moduleID) *version) map[moduleID]*version {
+	var loads sync.WaitGroup
+	var mu sync.Mutex
+	loaded, slots := map[moduleID]*version{}, make(chan struct{}, parallelLoads)
+	for _, id := range ids {
+		slots <- struct{}{}
+		loads.Go(func() {
+			defer func() { <-slots }()
+			v := load(id)
+			mu.Lock()
+			defer mu.Unlock()
+			loaded[id] = v
+		})
+	}
+	loads.Wait()
+	return loaded
+}
+
+func (v *version) loadCommands(runtime *scripting.Runtime, files *folder, name string, timeout time.Duration) error {
 	loaded, err := runtime.LoadModule(scripting.ModuleSource{
 		Name:     name,
-		Standard: v.main.embedded,
+		Standard: v.main.origin == Standard,
 		File:     v.file,
 		Code:     v.sources[v.main].code,
-		Timeout:  loadTimeout,
-		Require:  func(name string) (file, code string, err error) { return v.require(files, name) },
+		Timeout:  timeout,
+		Require:  func(name string) (file, code string, err error) { return files.require(v.main.origin, name, v.sources) },
 		Declare:  func(declaration scripting.Declaration) error { return v.declare(name, declaration) },
 	})
 	if err != nil {
 		return err
 	}
 	// A file that returns a value is there to be required.
-	if len(v.claims()) == 0 && len(v.spares) == 0 && !loaded.Returned {
+	if len(v.lines) == 0 && len(v.spares) == 0 && !loaded.Returned {
 		return v.errorAt(1, "the file never calls redis.register_command, redis.register_trigger or redis.register_timer")
 	}
 	v.silent = loaded.SilentRequires
@@ -80,6 +118,7 @@ func (v *version) declare(name string, declaration scripting.Declaration) error 
 			return err
 		}
 		command.Module = name
+		v.checkParameters(declaration, command.Name, "callback", len(command.Args))
 		return register(v, &v.commands, command, command.Name, declaration)
 	case scripting.TriggerDeclaration:
 		trigger, err := declareTrigger(declaration)
@@ -87,6 +126,8 @@ func (v *version) declare(name string, declaration scripting.Declaration) error 
 			return err
 		}
 		trigger.Module = name
+		v.checkParameters(declaration, trigger.Name, "before", 1)
+		v.checkParameters(declaration, trigger.Name, "after", 3)
 		return register(v, &v.triggers, trigger, trigger.Name, declaration)
 	case scripting.TimerDeclaration:
 		timer, err := declareTimer(declaration)
@@ -94,7 +135,14 @@ func (v *version) declare(name string, declaration scripting.Declaration) error 
 			return err
 		}
 		timer.Module = name
+		v.checkParameters(declaration, timer.Name, "callback", 1)
 		return register(v, &v.timers, timer, timer.Name, declaration)
+	case scripting.SettingDeclaration:
+		setting, err := declareSetting(declaration)
+		if err != nil {
+			return err
+		}
+		return register(v, &v.settings, setting, setting.Name, declaration)
 	}
 	rule, err := declareSpare(declaration.Fields)
 	if err != nil {
@@ -102,6 +150,19 @@ func (v *version) declare(name string, declaration scripting.Declaration) error 
 	}
 	v.spares = append(v.spares, rule)
 	return nil
+}
+
+// checkParameters warns of a function that names more parameters than it will be given arguments.
+func (v *version) checkParameters(declaration scripting.Declaration, name, field string, arguments int) {
+	if callback := declaration.Callbacks[field]; callback != nil && callback.Parameters > arguments {
+		v.warnings = append(v.warnings, v.errorAt(declaration.Line, fmt.Sprintf("%s: '%s' has more parameters (%d) than arguments (%d)",
+			subject(string(declaration.Kind), name), field, callback.Parameters, arguments)))
+	}
+}
+
+// declares reports whether v has loaded, and does more than offer values and settings to others.
+func (v *version) declares() bool {
+	return v.err == nil && (len(v.commands)+len(v.triggers)+len(v.timers)+len(v.spares) > 0 || v.library != nil)
 }
 
 // register claims a name for v, and adds what bears it to one of v's lists.
@@ -113,22 +174,6 @@ func register[T any](v *version, list *[]T, item T, name string, declaration scr
 	v.lines[c] = declaration.Line
 	*list = append(*list, item)
 	return nil
-}
-
-// requireName allows no empty part, and so neither ".." nor an absolute path.
-var requireName = regexp.MustCompile(`^[\w-]+([./][\w-]+)*$`)
-
-func (v *version) require(files *folder, name string) (file, code string, err error) {
-	if !requireName.MatchString(name) {
-		return "", "", errors.New("the name must be like 'lib.name', for lib/name.lua in the modules folder")
-	}
-	wanted := sourceName{path: strings.ReplaceAll(name, ".", "/") + ".lua", embedded: v.main.embedded, required: true}
-	src := files.read(wanted)
-	v.sources[wanted] = src
-	if src.fault != "" {
-		return "", "", fmt.Errorf("%s: %s", src.file, src.fault)
-	}
-	return src.file, src.code, nil
 }
 
 func (v *version) errorAt(line int, cause string) error {
@@ -147,4 +192,9 @@ func (v *version) names() []string {
 		}
 	}
 	return names
+}
+
+// sourceNames lists what v has read, in order of path.
+func (v *version) sourceNames() []sourceName {
+	return slices.SortedFunc(maps.Keys(v.sources), func(a, b sourceName) int { return cmp.Compare(a.path, b.path) })
 }

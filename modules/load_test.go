@@ -75,11 +75,11 @@ func TestFilesAsUsersSaveThem(t *testing.T) {
 	assert.Equal(t, ":14", f.call("a.b"))
 	assert.Equal(t, ":100", f.call("std"), "a standard module keeps its own lib")
 	assert.Equal(t, []Info{
-		{Name: "a", Version: 1, Path: f.path("a.LUA"), Commands: []string{"a.b"}},
-		{Name: "functions", Version: 1, Path: f.path("functions.lua"), Commands: []string{"f"}},
-		{Name: "helper", Version: 1, Path: f.path("helper.lua")},
-		{Name: "std", Version: 1, Path: "std.lua", Commands: []string{"std"}},
-	}, f.List())
+		{Name: "a", Version: 1, Origin: Folder, Path: f.path("a.LUA"), Commands: []string{"a.b"}},
+		{Name: "functions", Version: 1, Origin: Folder, Path: f.path("functions.lua"), Commands: []string{"f"}},
+		{Name: "helper", Version: 1, Origin: Folder, Path: f.path("helper.lua")},
+		{Name: "std", Version: 1, Origin: Standard, Path: "std.lua", Commands: []string{"std"}},
+	}, f.listWithoutDigests())
 }
 
 func TestReload(t *testing.T) {
@@ -93,7 +93,7 @@ func TestReload(t *testing.T) {
 	assert.Equal(t, ":1 :2", f.call("a")+" "+f.call("b"))
 	assert.Same(t, std, f.command("std"))
 	assert.NotSame(t, oldB, f.command("b"))
-	assert.Equal(t, Info{Name: "a", Version: 1, Path: f.path("a.lua"), Commands: []string{"a"}, Error: f.path("a.lua:2: unexpected symbol near '!'")}, f.List()[0])
+	assert.Equal(t, Info{Name: "a", Version: 1, Origin: Folder, Path: f.path("a.lua"), Commands: []string{"a"}, Error: f.path("a.lua:2: unexpected symbol near '!'")}, f.listWithoutDigests()[0])
 	assert.Error(t, f.Reload())
 	assert.Equal(t, 1, strings.Count(f.logged(), "a.lua:2:"), "a failure is logged once")
 
@@ -144,4 +144,61 @@ func TestMissingFolder(t *testing.T) {
 	options.Dir += "/none"
 	_, err := Open(options)
 	assert.EqualError(t, err, options.Dir+": cannot read the modules folder: no such file or directory")
+}
+
+func TestModulesThatShareAChangedFileMoveTogether(t *testing.T) {
+	using := func(name, lib string) string { return "local n = require('lib." + lib + "')\n" + returning(name, "n") }
+	f := newFixture(t, "lib/x.lua", "return 1", "lib/y.lua", "return 1", "alone.lua", returning("alone", 1), "c.lua", using("c", "y"),
+		"a.lua", "assert(require('lib.x') ~= 2)"+using("a", "x"), "b.lua", "require('lib.y')"+using("b", "x")).unwatched()
+	all := func() string { return f.call("a") + f.call("b") + f.call("c") + f.call("alone") + f.call("new") }
+
+	f.write("lib/x.lua", "return 2")
+	f.write("lib/y.lua", "return 2")
+	f.write("alone.lua", returning("alone", 2))
+	f.write("new.lua", using("new", "x"))
+	assert.Equal(t, `a.lua:1: assertion failed!
+b.lua:1: it shares the changed lib/x.lua with a.lua, which cannot reload
+c.lua:1: it shares the changed lib/y.lua with b.lua, which cannot reload
+new.lua:1: it shares the changed lib/x.lua with b.lua, which cannot reload`, f.relative(f.Reload()))
+	assert.Equal(t, ":1:1:1:2unknown", all())
+
+	f.write("lib/x.lua", "return 3")
+	require.NoError(t, f.Reload())
+	assert.Equal(t, ":3:3:2:2:3", all())
+
+	f.write("a.lua", "!")
+	f.write("b.lua", "local n = 1 + require('lib.x')"+returning("b", "n"))
+	require.Error(t, f.Reload())
+	assert.Equal(t, ":3:4:2:2:3", all(), "a file that has not changed ties nobody")
+}
+
+func TestOnlyACommandReplacesAStandardModule(t *testing.T) {
+	f := newFixture(t, "std.lua", returning("mine", 1)).unwatched()
+	assert.Equal(t, ":100:1", f.call("std")+f.call("mine"))
+	assert.Len(t, f.List(), 2)
+
+	f.write("std.lua", returning("std", 2))
+	require.NoError(t, f.Reload())
+	assert.Equal(t, ":2", f.call("std"))
+	assert.Len(t, f.List(), 1)
+
+	f.write("std.lua", returning("mine", 3))
+	require.NoError(t, f.Reload())
+	assert.Equal(t, ":100:3", f.call("std")+f.call("mine"))
+}
+
+func TestCheckFindsWhatOnlyACallWould(t *testing.T) {
+	f := newFixture(t, "lib/l.lua", "return function()\n  return io end", "n.lua", "return require('lib.l')", "m.lua", `local l = require('lib.l')
+redis.register_command{name = 'c', args = {{name = 'a'}}, callback = function(a, b, ...)
+  total = tonumber(a) + cuont
+  return redis.cal('GET', arg, redis.absent, server.call)
+end}
+redis.register_timer{name = 't', every = 1, callback = function(due, key) end}`)
+	assert.Equal(t, `m.lua:2: command 'c': 'callback' has more parameters (2) than arguments (1)
+m.lua:6: timer 't': 'callback' has more parameters (2) than arguments (1)
+lib/l.lua:2: the global 'io' does not exist
+m.lua:3: the global 'total' does not exist
+m.lua:3: the global 'cuont' does not exist
+m.lua:4: the function 'redis.cal' does not exist`, f.relative(errors.Join(Check(f.options(), []string{f.dir})...)))
+	assert.NotNil(t, f.unwatched().command("c"), "a server loads it all the same")
 }

@@ -4,7 +4,8 @@
 // A Manager works in rounds. Each round reads every file, loads those whose
 // sources differ from the last attempt, settles who holds which name, and
 // publishes the result in one step. Rounds never overlap and always read the
-// files afresh, so an older version cannot come back.
+// files afresh, so an older version cannot come back. A deployment and a change
+// of settings take the last two of those steps.
 package modules
 
 import (
@@ -34,7 +35,10 @@ type Options struct {
 	Logger *slog.Logger
 	// IsBuiltin reports whether the server has a command of this lower-case name.
 	IsBuiltin func(name string) bool
-	// Publish is called once from Open and again after each change. Calls never overlap.
+	// Settings holds what has been given for modules' settings. If it is nil, all have their defaults.
+	Settings SettingStore
+	// Publish is called once from Open and again after each change. Calls never overlap. A
+	// deployment makes one while it holds every key lock, so Publish must wait for none.
 	Publish func(Declared)
 }
 
@@ -53,11 +57,23 @@ type Declared struct {
 type Manager struct {
 	options  Options
 	watcher  *watcher // Nil without a folder.
-	list     atomic.Pointer[[]Info]
+	status   atomic.Pointer[status]
 	lastRead atomic.Pointer[filesRead]
+	// deployed is in force, and prepared is the last to have been loaded.
+	deployed, prepared atomic.Pointer[deployment]
 
 	mu      sync.Mutex // Held for a whole round.
-	modules map[string]*module
+	modules map[moduleID]*module
+}
+
+// moduleID tells modules apart. One of the user's may have the name of a standard one.
+type moduleID struct {
+	name   string
+	origin Origin
+}
+
+func sortedIDs[T any](modules map[moduleID]T) []moduleID {
+	return slices.SortedFunc(maps.Keys(modules), func(a, b moduleID) int { return cmp.Or(cmp.Compare(a.name, b.name), cmp.Compare(a.origin, b.origin)) })
 }
 
 // module is what a Manager knows about one file.
@@ -68,17 +84,6 @@ type module struct {
 	err    error    // Why latest is not in use.
 	// since is when latest was first seen.
 	since time.Time
-}
-
-// Info describes one module for MODULE LIST.
-type Info struct {
-	Name     string // The file's name without ".lua".
-	Version  int    // 1 at first, and one more for each reload that changed it. 0 if it never loaded.
-	Path     string
-	Commands []string // Its commands, or a library's functions.
-	Triggers []string
-	Timers   []string
-	Error    string // Why the file's latest content is not in use, or empty.
 }
 
 // Open loads every module, publishes the commands, and watches Dir until Close.
@@ -105,7 +110,10 @@ func Open(options Options) (*Manager, error) {
 
 func newManager(options Options) *Manager {
 	options.Logger = cmp.Or(options.Logger, slog.Default())
-	return &Manager{options: options, modules: map[string]*module{}}
+	m := &Manager{options: options, modules: map[moduleID]*module{}}
+	m.deployed.Store(new(deployment))
+	m.prepared.Store(new(deployment))
+	return m
 }
 
 // Reload reads the files again at once. Its error has a line for each failure.
@@ -113,9 +121,6 @@ func (m *Manager) Reload() error {
 	_, err := m.round(asked)
 	return err
 }
-
-// List describes the modules, in order of name. It does not wait for a reload.
-func (m *Manager) List() []Info { return slices.Clone(*m.list.Load()) }
 
 // Close stops watching. Published commands go on working.
 func (m *Manager) Close() error {
@@ -125,26 +130,20 @@ func (m *Manager) Close() error {
 	return m.watcher.close()
 }
 
-func (m *Manager) sortedNames() []string { return slices.Sorted(maps.Keys(m.modules)) }
-
-func (m *Manager) updateList() {
-	var list []Info
-	for _, name := range m.sortedNames() {
-		mod := m.modules[name]
-		info := Info{Name: name, Version: mod.number, Path: cmp.Or(mod.live, mod.latest).file}
-		if mod.live != nil {
-			info.Commands = mod.live.names()
-			for _, trigger := range mod.live.triggers {
-				info.Triggers = append(info.Triggers, trigger.Name)
-			}
-			for _, timer := range mod.live.timers {
-				info.Timers = append(info.Timers, timer.Name)
-			}
-		}
-		if mod.err != nil {
-			info.Error = mod.err.Error()
-		}
-		list = append(list, info)
+// module returns what is known of a module, which may be nothing yet.
+func (m *Manager) module(id moduleID) *module {
+	if m.modules[id] == nil {
+		m.modules[id] = new(module)
 	}
-	m.list.Store(&list)
+	return m.modules[id]
+}
+
+// inUse lists the live versions.
+func (m *Manager) inUse() (versions []*version) {
+	for _, mod := range m.modules {
+		if mod.live != nil {
+			versions = append(versions, mod.live)
+		}
+	}
+	return versions
 }

@@ -4,9 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -14,12 +17,25 @@ import (
 // maxFileSize is the size of the largest source file, in bytes.
 const maxFileSize = 16 << 20
 
+// Origin is where a module comes from.
+type Origin uint8
+
+// The origins, in the order in which they get the names that they ask for.
+const (
+	Standard Origin = iota
+	Folder
+	Deployed
+)
+
+// String is the origin's name in MODULE LIST.
+func (o Origin) String() string { return [...]string{"standard", "folder", "deployed"}[o] }
+
 // sourceName says how a file was asked for.
 type sourceName struct {
 	path string // Relative to the folder, with forward slashes.
-	// embedded is set for a standard module and all that it requires, so that a
-	// user's file in lib cannot break one by having the same name.
-	embedded bool
+	// origin is that of the module which asks, so that no file can break a module
+	// from elsewhere by having the same name as one that it requires.
+	origin Origin
 	// required is set for a file that require asked for. It must lie inside the
 	// folder, and is looked for among the embedded files if it is not there.
 	required bool
@@ -30,6 +46,8 @@ type source struct {
 	file  string // The name that messages give it.
 	code  string
 	fault string // Why it cannot be used, or empty.
+	// embedded is set for one of the standard modules' files.
+	embedded bool
 }
 
 // folder reads the files for one round of loading. It reads each only once, so
@@ -37,6 +55,7 @@ type source struct {
 type folder struct {
 	dir      string // Empty if there are only embedded files.
 	embedded fs.FS  // Nil if there are none.
+	deployed Bundle
 	// watch, unless nil, is told of each path before it is read, so that no later change is missed.
 	watch func(file string)
 
@@ -53,31 +72,72 @@ func moduleName(file string) (name string, ok bool) {
 	return name, strings.EqualFold(extension, ".lua") && !skipped
 }
 
-// modules returns the main file of each module, by the module's name. With an
-// error about the folder, it still returns the embedded ones.
-func (f *folder) modules() (map[string]sourceName, error) {
-	found := map[string]sourceName{}
-	add := func(files fs.FS, embedded bool) error {
+// modules returns the main file of each module that is standard or in the folder. With an
+// error about the folder, it still returns the standard ones.
+func (f *folder) modules() (map[moduleID]sourceName, error) {
+	found := map[moduleID]sourceName{}
+	add := func(files fs.FS, origin Origin) error {
 		entries, err := fs.ReadDir(files, ".")
 		for _, entry := range entries {
 			if name, ok := moduleName(entry.Name()); ok && !entry.IsDir() {
-				found[name] = sourceName{path: entry.Name(), embedded: embedded}
+				found[moduleID{name, origin}] = sourceName{path: entry.Name(), origin: origin}
 			}
 		}
 		return err
 	}
 	if f.embedded != nil {
-		if err := add(f.embedded, true); err != nil {
+		if err := add(f.embedded, Standard); err != nil {
 			return nil, err
 		}
 	}
 	if f.dir == "" {
 		return found, nil
 	}
-	if err := add(os.DirFS(f.dir), false); err != nil {
+	if err := add(os.DirFS(f.dir), Folder); err != nil {
 		return found, fmt.Errorf("%s: cannot read the modules folder: %w", f.dir, cause(err))
 	}
 	return found, nil
+}
+
+// deployedModules is modules for the deployed files.
+func (f *folder) deployedModules() map[moduleID]sourceName {
+	found := map[moduleID]sourceName{}
+	for _, file := range slices.Sorted(maps.Keys(f.deployed)) {
+		if name, ok := moduleName(file); ok && !strings.Contains(file, "/") {
+			found[moduleID{name, Deployed}] = sourceName{path: file, origin: Deployed}
+		}
+	}
+	return found
+}
+
+// requireName allows no empty part, and so neither ".." nor an absolute path.
+var requireName = regexp.MustCompile(`^[\w-]+([./][\w-]+)*$`)
+
+// require reads the file that a module of this origin means by name. It adds that to read, even if it is of no use.
+func (f *folder) require(origin Origin, name string, read map[sourceName]source) (file, code string, err error) {
+	if !requireName.MatchString(name) {
+		return "", "", errors.New("the name must be like 'lib.name', for lib/name.lua in the modules folder")
+	}
+	wanted := sourceName{path: strings.ReplaceAll(name, ".", "/") + ".lua", origin: origin, required: true}
+	src := f.read(wanted)
+	if read[wanted] = src; src.fault != "" {
+		return "", "", fmt.Errorf("%s: %s", src.file, src.fault)
+	}
+	return src.file, src.code, nil
+}
+
+// Require finds the file that require(name) gives a module in the Dir of options or, without one, a standard module.
+func Require(options Options, name string) (file, code string, err error) {
+	origin := Folder
+	if options.Dir == "" {
+		origin = Standard
+	}
+	return newManager(options).newFolder().require(origin, name, map[sourceName]source{})
+}
+
+// gave reports whether v, which may be nil, was loaded from main and from sources that still read the same.
+func (f *folder) gave(v *version, main sourceName) bool {
+	return v != nil && v.main == main && f.holds(v.sources)
 }
 
 func (f *folder) read(name sourceName) source {
@@ -104,16 +164,18 @@ func (f *folder) holds(sources map[sourceName]source) bool {
 }
 
 func (f *folder) readAfresh(name sourceName) source {
-	var file string
+	file, embedded := name.path, false
 	var data []byte
 	err := fs.ErrNotExist
-	if !name.embedded {
+	if name.origin == Folder {
 		file = filepath.Join(f.dir, filepath.FromSlash(name.path))
 		data, err = f.readDisk(file, name.required)
+	} else if deployed, ok := f.deployed[name.path]; ok && name.origin == Deployed {
+		data, err = deployed, nil
 	}
-	if f.embedded != nil && (name.embedded || name.required && errors.Is(err, fs.ErrNotExist)) {
-		if standard, missing := fs.ReadFile(f.embedded, name.path); missing == nil || name.embedded {
-			file, data, err = name.path, standard, missing
+	if f.embedded != nil && (name.origin == Standard || name.required && errors.Is(err, fs.ErrNotExist)) {
+		if standard, missing := fs.ReadFile(f.embedded, name.path); missing == nil {
+			file, data, err, embedded = name.path, standard, nil, true
 		}
 	}
 	if err != nil {
@@ -127,7 +189,7 @@ func (f *folder) readAfresh(name sourceName) source {
 	case strings.TrimSpace(code) == "":
 		return source{file: file, fault: "the file is empty"}
 	}
-	return source{file: file, code: code}
+	return source{file: file, code: code, embedded: embedded}
 }
 
 func (f *folder) readDisk(file string, confined bool) ([]byte, error) {

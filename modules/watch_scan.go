@@ -4,14 +4,14 @@ import "maps"
 
 // filesRead is what a round found in the modules folder.
 type filesRead struct {
-	mains      map[string]sourceName
+	mains      map[moduleID]sourceName
 	sources    map[sourceName]source
 	unreadable bool
 }
 
-func newFilesRead(files *folder, mains map[string]sourceName, folderErr error) *filesRead {
+func newFilesRead(files *folder, mains map[moduleID]sourceName, folderErr error) *filesRead {
 	sources := maps.Clone(files.seen)
-	maps.DeleteFunc(sources, func(name sourceName, _ source) bool { return name.embedded })
+	maps.DeleteFunc(sources, func(name sourceName, _ source) bool { return name.origin == Standard })
 	return &filesRead{mains, sources, folderErr != nil}
 }
 

@@ -18,7 +18,7 @@ const LoadTimeout = 500 * time.Millisecond
 // Library is a compiled Redis Function library. Its fields do not change.
 type Library struct {
 	Name string
-	Code string // The whole source, with its first line.
+	Code string // The whole source, with its first line. It is empty for a deployed library.
 	// Path is the file that owns the library, or empty after FUNCTION LOAD.
 	Path      string
 	Functions []*Function // In order of registration.
