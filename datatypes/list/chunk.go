@@ -10,7 +10,7 @@ import (
 //
 // Unlike in a packed.Seq, an element may have any size, and its length stands both
 // before and after it, so that either end can be popped without a scan. A length
-// is one byte, or four bytes with the byte wide on their outer side.
+// is one byte, or five bytes with the byte wide on their outer side.
 type chunk struct {
 	buf   []byte
 	start int
@@ -22,7 +22,7 @@ type chunk struct {
 
 const (
 	wide     = 0xff
-	wideSize = 5
+	wideSize = 6
 )
 
 // encodedSize returns the bytes that element takes in a chunk.
@@ -35,23 +35,31 @@ func encodedSize(element []byte) int {
 
 // encode fills dst, which has the element's encodedSize.
 func encode(dst, element []byte) {
-	n := len(element)
-	if n < wide {
+	if n := len(element); n < wide {
 		dst[0], dst[n+1] = byte(n), byte(n)
 		copy(dst[1:], element)
-		return
+	} else {
+		copy(frameWide(dst), element)
 	}
+}
+
+// frameWide writes the long form of the length at both ends of dst, and returns the room between.
+func frameWide(dst []byte) []byte {
+	n := len(dst) - 2*wideSize
 	dst[0], dst[len(dst)-1] = wide, wide
 	binary.LittleEndian.PutUint32(dst[1:], uint32(n))
-	binary.LittleEndian.PutUint32(dst[wideSize+n:], uint32(n))
-	copy(dst[wideSize:], element)
+	dst[wideSize-1] = byte(n >> 32)
+	copy(dst[wideSize+n:], dst[1:wideSize])
+	return dst[wideSize:][:n]
 }
+
+func wideLength(b []byte) int { return int(binary.LittleEndian.Uint32(b)) | int(b[4])<<32 }
 
 // after returns the element that starts at off, and where it ends.
 func (c *chunk) after(off int) ([]byte, int) {
 	n, frame := int(c.buf[off]), 1
 	if n == wide {
-		n, frame = int(binary.LittleEndian.Uint32(c.buf[off+1:])), wideSize
+		n, frame = wideLength(c.buf[off+1:]), wideSize
 	}
 	off += frame + n
 	return c.buf[off-n : off : off], off + frame
@@ -61,7 +69,7 @@ func (c *chunk) after(off int) ([]byte, int) {
 func (c *chunk) before(off int) ([]byte, int) {
 	n, frame := int(c.buf[off-1]), 1
 	if n == wide {
-		n, frame = int(binary.LittleEndian.Uint32(c.buf[off-wideSize:])), wideSize
+		n, frame = wideLength(c.buf[off-wideSize:]), wideSize
 	}
 	off -= frame
 	return c.buf[off-n : off : off], off - n - frame

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -272,4 +273,18 @@ func BenchmarkMillion(b *testing.B) {
 			}
 		})
 	}
+}
+
+// The memory is mapped, so only the pages at the two ends are ever touched.
+func TestAnElementMayBeLongerThan32BitsCount(t *testing.T) {
+	const length = 1<<32 + 300
+	buf, err := syscall.Mmap(-1, 0, length+2*wideSize, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE|syscall.MAP_NORESERVE)
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, syscall.Munmap(buf)) })
+	frameWide(buf)
+	c := chunk{buf: buf, count: 1}
+	element, end := c.after(0)
+	require.Equal(t, [2]int{length, len(buf)}, [2]int{len(element), end})
+	element, start := c.before(end)
+	require.Equal(t, [2]int{length, 0}, [2]int{len(element), start})
 }

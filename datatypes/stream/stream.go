@@ -220,6 +220,15 @@ func (s *Stream) Add(id ID, fields [][]byte, size NodeSize) {
 	l.EntriesAdded++
 }
 
+// MaxEntrySize bounds the names and values of an entry together, and a node of several,
+// as in Redis. A snapshot has 32 bits for the size of a node.
+const MaxEntrySize = 1 << 30
+
+// hasRoom reports whether a node of so many entries may take one more, and then have this length.
+func (size NodeSize) hasRoom(entries, length int) bool {
+	return (size.Entries == 0 || entries < size.Entries) && (size.Bytes == 0 || length < size.Bytes) && length < MaxEntrySize
+}
+
 // nodeWithRoom returns the tail node, after starting a new one if need be.
 func (l *log) nodeWithRoom(id ID, fields [][]byte, size NodeSize) *node {
 	need := 0
@@ -229,7 +238,7 @@ func (l *log) nodeWithRoom(id ID, fields [][]byte, size NodeSize) *node {
 	capacity := need + 2*len(fields) + 8
 	if n := l.tail; n != nil {
 		// id may be below a deleted entry's, once SetHistory has lowered LastID.
-		if (size.Entries == 0 || n.total < size.Entries) && (size.Bytes == 0 || len(n.data)+need < size.Bytes) && n.last.Less(id) {
+		if size.hasRoom(n.total, len(n.data)+need) && n.last.Less(id) {
 			return n
 		}
 		if cap(n.data)-len(n.data) > len(n.data)/4 {

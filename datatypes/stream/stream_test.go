@@ -354,3 +354,10 @@ func BenchmarkAdd(b *testing.B) {
 		s.Add(id, fields, DefaultNodeSize)
 	}
 }
+
+func TestNoSettingLetsANodeOutgrowASnapshot(t *testing.T) {
+	for _, size := range []NodeSize{{}, {Bytes: math.MaxInt}} {
+		require.True(t, size.hasRoom(1, MaxEntrySize-1))
+		require.False(t, size.hasRoom(1, MaxEntrySize))
+	}
+}

@@ -18,7 +18,8 @@ func (c *Call) RecordWith(elements [][]byte, head ...[]byte) {
 }
 
 // RecordValue journals that key now holds v. It also serves a command whose
-// result another server might compute differently, or not at all.
+// result another server might compute differently, or not at all. For a hash or a stream,
+// CheckRecordValue comes before the write.
 func (c *Call) RecordValue(key []byte, t value.Type, v value.Value, deadline int64) {
 	restore := func(target rdb.Target, emptyStreams bool) {
 		c.withDumpFor(target, emptyStreams, t, v, func(payload []byte) {
@@ -43,6 +44,26 @@ func (c *Call) RecordValue(key []byte, t value.Type, v value.Value, deadline int
 	default:
 		restore(rdb.Redis62, false)
 	}
+}
+
+// CheckRecordValue is CheckRepeatedNames for the values that RecordValue journals element by element.
+func (c *Call) CheckRecordValue(key []byte, t value.Type, v value.Value) error {
+	switch h, s := hash.Hash(v), stream.Stream(v); {
+	case !c.DB.Journaling():
+	case t == value.Hash && h.NextExpiry() != 0:
+		return c.CheckRepeatedNames(2*h.Len(), len(key))
+	case t == value.Stream && rdb.HasEdgeSize(&s):
+		names := 0 // A stream stores them once for many entries.
+		for entries := range s.ByNode() {
+			for entry := range entries {
+				for name := range entry.Fields() {
+					names += len(name)
+				}
+			}
+		}
+		return c.CheckRepeatedNames(s.Len()+2*s.GroupCount(), len(key)+names/s.Len())
+	}
+	return nil
 }
 
 // recordExpiringHash uses commands, since Redis and Valkey do not read each other's

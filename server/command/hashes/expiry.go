@@ -216,6 +216,11 @@ func hsetexCommand(c *command.Call) error {
 			_, found := h.Get(pairs[i])
 			allowed = found == request.when.XX
 		}
+		if allowed && request.timed && r.deadline == keyspace.NoDeadline && h.NextExpiry() != 0 { // KEEPTTL journals each field's own.
+			if err := c.CheckRepeatedNames(len(pairs)/2, len(key)); err != nil {
+				return err
+			}
+		}
 		for i := 0; allowed && i < len(pairs); i += 2 {
 			if request.timed {
 				h.SetKeepingDeadline(pairs[i], pairs[i+1])

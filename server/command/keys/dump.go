@@ -99,6 +99,9 @@ func restoreCommand(c *command.Call) error {
 		c.DeleteAsDel(key)
 		return c.ReplyOK()
 	}
+	if err := c.CheckRecordValue(key, t, v); err != nil {
+		return err
+	}
 	c.DB.Recreate(key, t, v, deadline, "restore")
 	if options.idle >= 0 {
 		c.DB.SetIdle(key, command.Milliseconds(1000*min(options.idle, math.MaxInt32)))

@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"moonbase/datatypes/stream"
+	"moonbase/datatypes/value"
 	"moonbase/server/command"
 	"moonbase/server/config"
 )
@@ -119,6 +120,9 @@ func xaddCommand(c *command.Call) error {
 		if err != nil {
 			return err
 		}
+		if command.ArgsSize(fields) > stream.MaxEntrySize && !c.Tx.Replaying() {
+			return errors.New("ERR Elements are too large to be stored")
+		}
 		s.Add(id, fields, stream.NodeSize{
 			Entries: int(config.StreamNodeMaxEntries.In(c.Config)),
 			Bytes:   int(config.StreamNodeMaxBytes.In(c.Config)),
@@ -198,6 +202,7 @@ func xsetidCommand(c *command.Call) error {
 	if err != nil {
 		return err
 	}
+	recordsValue := len(c.Args) > 3 // The options would make Redis 6.2 discard the whole transaction.
 	err = c.DB.EditStream(c.Args[1], "xsetid", func(s *stream.Stream) error {
 		old := s.History()
 		switch {
@@ -215,10 +220,15 @@ func xsetidCommand(c *command.Call) error {
 		if want.MaxDeletedID == (stream.ID{}) {
 			want.MaxDeletedID = old.MaxDeletedID
 		}
+		if recordsValue {
+			if err := c.CheckRecordValue(c.Args[1], value.Stream, value.Value(*s)); err != nil {
+				return err
+			}
+		}
 		s.SetHistory(want)
 		return c.ReplyOK()
 	})
-	if err == nil && len(c.Args) > 3 { // The options would make Redis 6.2 discard the whole transaction.
+	if err == nil && recordsValue {
 		it := c.DB.Peek(c.Args[1])
 		c.RecordValue(c.Args[1], it.Type(), it.Value(), it.Deadline())
 	}
