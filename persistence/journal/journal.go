@@ -17,7 +17,7 @@ import (
 type Log interface {
 	// Enabled says whether records are wanted. It turns true only while every key is locked.
 	Enabled() bool
-	// Append adds one transaction and returns End. It only copies, as it runs under key locks.
+	// Append adds one transaction and returns End. It does no I/O, as it runs under key locks.
 	Append(record *Record) int64
 	// End returns the offset after the last transaction that a reply must wait for.
 	End() int64

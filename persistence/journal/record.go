@@ -7,6 +7,10 @@ import (
 	"moonbase/datatypes/resp"
 )
 
+// LargeRecord is the length of Data from which a Log may keep it in place of a copy.
+// Whoever has appended such a record must not reuse its Data.
+const LargeRecord = 1 << 20
+
 // Record is the Redis commands that redo one transaction.
 type Record struct {
 	// Data holds the commands, with a SELECT wherever the database changes.
@@ -16,17 +20,44 @@ type Record struct {
 	FirstDB, LastDB int
 	// OnlyExpiry says that the transaction did nothing but remove what had expired.
 	OnlyExpiry bool
+	// Features has those of the commands, and perhaps of some that were rolled back.
+	Features Features
+}
+
+// Features is a set of the things in a log that some versions of Redis lack.
+type Features uint8
+
+// The features.
+const (
+	Functions Features = 1 << iota
+	FieldDeadlines
+	ReleasedEntries
+)
+
+// FeatureOf returns the feature that a command belongs to, if any.
+func FeatureOf(name []byte) Features {
+	is := func(word string) bool { return len(name) == len(word) && bytes.EqualFold(name, []byte(word)) }
+	switch {
+	case is("function"):
+		return Functions
+	case is("hpexpireat"):
+		return FieldDeadlines
+	case is("xnack"):
+		return ReleasedEntries
+	}
+	return 0
 }
 
 // Add appends a command that runs in db.
 func (r *Record) Add(db int, args ...[]byte) {
 	const large = 64 << 10
 	if r.Commands == 0 {
-		r.FirstDB = db
+		r.FirstDB, r.Features = db, 0
 	} else if r.LastDB != db {
 		r.Data = appendSelect(r.Data, db)
 	}
 	r.LastDB = db
+	r.Features |= FeatureOf(args[0])
 	if size := len(r.Data); size > large && cap(r.Data)-size < size/8 {
 		// append grows a large buffer by a quarter, and so would copy a long script's records five times over.
 		r.Data = append(make([]byte, 0, 2*size), r.Data...)

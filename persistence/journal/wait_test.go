@@ -2,6 +2,7 @@ package journal
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -123,4 +124,49 @@ func TestSteadyClientsShareASyncAndALoneOneNeverWaits(t *testing.T) {
 			require.LessOrEqual(t, time.Since(began), writes*(time.Millisecond+pause)+slack)
 		})
 	}
+}
+
+// keepingSink keeps a copy of what it is given, and notes where each batch lay.
+type keepingSink struct {
+	slowSink
+	stream  []byte
+	batches []*byte
+}
+
+func (s *keepingSink) Write(batch []byte, _ bool) error {
+	s.stream, s.batches = append(s.stream, batch...), append(s.batches, &batch[0])
+	return nil
+}
+
+func TestALargeRecordIsWrittenInOrderWithoutACopy(t *testing.T) {
+	j, sink := NewWriter(), new(keepingSink)
+	j.Switch(sink)
+	var encoder Encoder
+	var want []byte
+	add := func(db int, sizes ...int) *Record {
+		record := new(Record)
+		for _, size := range sizes {
+			record.Add(db, []byte("SET"), []byte("k"), make([]byte, size))
+		}
+		head, tail := encoder.Frame(record)
+		want = slices.Concat(want, head, record.Data, tail)
+		require.EqualValues(t, len(want), j.Append(record))
+		return record
+	}
+	add(0, 1)
+	large := add(0, LargeRecord)
+	before := string(large.Data)
+	add(0, LargeRecord, 2)
+	add(1, LargeRecord)
+	add(1, 3)
+	require.NoError(t, j.WaitDurable(j.End()))
+	require.Len(t, sink.stream, len(want))
+	assert.True(t, slices.Contains(sink.batches, &large.Data[0]))
+
+	add(1, LargeRecord)
+	add(1, 4)
+	j.Switch(nil)
+	require.NoError(t, j.Flush())
+	assert.True(t, slices.Equal(want, sink.stream))
+	assert.True(t, before == string(large.Data), "the record's memory was used again")
 }

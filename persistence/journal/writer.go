@@ -2,6 +2,7 @@ package journal
 
 import (
 	"cmp"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -31,7 +32,7 @@ const keptBuffer = 4 << 20
 // Writer stores records as one stream of Redis commands, and is most of a Log.
 // An offset counts the stream's bytes.
 //
-// Append only copies, so it is safe under key locks. The first client to wait
+// Append does no I/O, so it is safe under key locks. The first client to wait
 // then stores all that has gathered, for itself and for everyone else.
 type Writer struct {
 	enabled, syncAlways atomic.Bool
@@ -54,14 +55,24 @@ type Writer struct {
 	err     error
 }
 
-// part is the stretch of the stream that goes to one sink.
+// part is the stretch of the stream that goes to one sink. In the order of the stream,
+// what is still to be written is in batch, queued and pending.
 type part struct {
-	sink    Sink // Nil while the journal is off.
+	sink Sink // Nil while the journal is off.
+	// batch is what a store has taken. It stays here until it is written.
+	batch batch
+	// queued are batches that can take no more: each large record, and what came before it.
+	queued  []batch
 	pending []byte
 	end     int64
-	// batch was taken from pending, and stays here until it is written.
-	batch    []byte
-	batchEnd int64
+}
+
+// batch is whole transactions, for one Write.
+type batch struct {
+	data []byte
+	end  int64
+	// borrowed says that data is a record's, which others may still be reading.
+	borrowed bool
 }
 
 // NewWriter returns one that is off.
@@ -80,7 +91,7 @@ func (j *Writer) Switch(sink Sink) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	end := j.last().end
-	j.parts, j.encoder = append(j.parts, &part{sink: sink, end: end, batchEnd: end}), Encoder{}
+	j.parts, j.encoder = append(j.parts, &part{sink: sink, end: end, batch: batch{end: end}}), Encoder{}
 	j.enabled.Store(sink != nil)
 }
 
@@ -145,8 +156,20 @@ func (j *Writer) Append(record *Record) int64 {
 		return j.End()
 	}
 	head, tail := j.encoder.Frame(record)
-	p.pending = append(append(append(p.pending, head...), record.Data...), tail...)
-	p.end += int64(len(head) + len(record.Data) + len(tail))
+	end := p.end + int64(len(head)+len(record.Data)+len(tail))
+	if len(record.Data) < LargeRecord {
+		p.pending = append(append(append(p.pending, head...), record.Data...), tail...)
+	} else {
+		large := batch{record.Data, end, true}
+		if len(head) > 0 {
+			large.data = slices.Concat(head, record.Data, tail)
+		}
+		if len(p.pending) > 0 {
+			p.queued, p.pending = append(p.queued, batch{data: p.pending, end: p.end}), nil
+		}
+		p.queued = append(p.queued, large)
+	}
+	p.end = end
 	// What has expired would expire again after a crash, so nobody waits for
 	// that record. Reads then go on while the disk is full.
 	if !record.OnlyExpiry {
@@ -202,27 +225,32 @@ func (j *Writer) store(gather bool) {
 	}
 	j.groupCommit.beginStore()
 	p := j.parts[0]
-	if len(p.batch) == 0 {
-		p.batch, p.batchEnd, p.pending, j.spare = p.pending, p.end, j.spare[:0], nil
+	switch {
+	case len(p.batch.data) > 0: // The last store has failed.
+	case len(p.queued) > 0:
+		p.batch = p.queued[0]
+		p.queued = slices.Delete(p.queued, 0, 1)
+	default:
+		p.batch, p.pending, j.spare = batch{data: p.pending, end: p.end}, j.spare[:0], nil
 	}
-	j.waiters.covered = p.batchEnd
-	final := len(j.parts) > 1 && len(p.pending) == 0
+	j.waiters.covered = p.batch.end
+	final := len(j.parts) > 1 && p.batch.end == p.end
 	syncNow := j.syncAlways.Load()
 	j.mu.Unlock()
 	shortage, err := p.store(syncNow, final)
 	j.mu.Lock()
 
 	if err == nil {
-		j.advance(p.batchEnd, syncNow || final)
+		j.advance(p.batch.end, syncNow || final)
 		if final {
 			j.parts = j.parts[1:]
 		}
 	}
-	if len(p.batch) == 0 {
-		if cap(p.batch) <= keptBuffer {
-			j.spare = p.batch
+	if len(p.batch.data) == 0 {
+		if cap(p.batch.data) <= keptBuffer && !p.batch.borrowed {
+			j.spare = p.batch.data
 		}
-		p.batch = nil
+		p.batch.data = nil
 	}
 	j.report(err, shortage)
 	j.storing = false
@@ -237,11 +265,11 @@ func (p *part) store(syncNow, final bool) (shortage, err error) {
 	if p.sink == nil {
 		return nil, nil
 	}
-	if len(p.batch) > 0 {
-		if err := p.sink.Write(p.batch, syncNow); err != nil {
+	if len(p.batch.data) > 0 {
+		if err := p.sink.Write(p.batch.data, syncNow); err != nil {
 			return nil, err
 		}
-		p.batch = p.batch[:0]
+		p.batch.data = p.batch.data[:0]
 	}
 	if final {
 		return nil, p.sink.Finish()

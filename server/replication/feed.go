@@ -24,9 +24,12 @@ func (r *replica) send(dst io.Writer, greeting string) (err error) {
 		err = r.sendSnapshot(dst)
 	}
 	for err == nil {
-		data := r.next()
+		data, offset := r.next()
 		if data == nil {
 			return nil
+		}
+		if !r.canApplyFrom(offset) {
+			return errTooOld
 		}
 		// A replica's clients see nothing that this server's could not. While the
 		// disk fails, the replicas are all the more needed.
@@ -36,14 +39,14 @@ func (r *replica) send(dst io.Writer, greeting string) (err error) {
 	return err
 }
 
-// next waits for more of the stream. It returns nil once the replica is dropped.
-func (r *replica) next() []byte {
+// next waits for more of the stream, and says where that starts. It returns nil once the replica is dropped.
+func (r *replica) next() (_ []byte, offset int64) {
 	n := r.node
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for !r.dropped {
 		if data := r.cursor.read(); len(data) > 0 {
-			return data
+			return data, r.cursor.offset - int64(len(data))
 		}
 		n.grown.Wait()
 		// Clients that are ready to run add their writes first, to share one system call.
@@ -51,7 +54,7 @@ func (r *replica) next() []byte {
 		runtime.Gosched()
 		n.mu.Lock()
 	}
-	return nil
+	return nil, 0
 }
 
 // cut puts the replica at the end of the stream. It is called under every lock, at the moment of

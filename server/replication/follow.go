@@ -81,8 +81,9 @@ type streamReader struct {
 	committed func(db int)
 
 	// raw is the bytes since the last transaction. They join the backlog with the next.
-	raw     []byte
-	decoder journal.Decoder
+	raw      []byte
+	features journal.Features // Those that raw uses.
+	decoder  journal.Decoder
 }
 
 func newStreamReader(c *connection, asked chan<- struct{}) *streamReader {
@@ -91,6 +92,7 @@ func newStreamReader(c *connection, asked chan<- struct{}) *streamReader {
 		n.mu.Lock()
 		defer n.mu.Unlock()
 		n.write(r.raw)
+		n.noteFeatures(r.features)
 		n.encoder.DB, r.db = db, db
 	}
 	n.mu.Lock()
@@ -146,6 +148,7 @@ func (r *streamReader) take(args [][]byte) error {
 		// These change only what Moonbase does not keep: a stream's producers, or an encoding.
 	default:
 		r.decoder.Add(args)
+		r.features |= journal.FeatureOf(name)
 	}
 	if r.decoder.InTransaction() {
 		return nil
@@ -153,7 +156,7 @@ func (r *streamReader) take(args [][]byte) error {
 	if _, err := r.applier.Apply(r.ctx, r.decoder.Take(), r.db, r.committed); err != nil {
 		return fmt.Errorf("%w: %w", errCannotApply, err)
 	}
-	if r.raw = r.raw[:0]; cap(r.raw) > keptBytes {
+	if r.raw, r.features = r.raw[:0], 0; cap(r.raw) > keptBytes {
 		r.raw = nil
 	}
 	if wantsAck {

@@ -95,6 +95,8 @@ type Node struct {
 	lastPing, lastServed time.Time
 	// idCeiling is the highest ID that the stream has allowed for.
 	idCeiling int64
+	// featuresEnd has the offset after the last transaction that used each set of features.
+	featuresEnd map[journal.Features]int64
 
 	link     *link // Nil on a primary.
 	replicas []*replica
@@ -136,6 +138,7 @@ func newID() string {
 // startHistory begins one that nobody can continue from an earlier one.
 func (n *Node) startHistory(id string) {
 	n.id, n.previousID, n.previousEnd = id, "", 0
+	n.featuresEnd = map[journal.Features]int64{}
 	n.dropReplicas(errNewHistory)
 }
 
@@ -220,6 +223,7 @@ func (n *Node) Append(record *journal.Record, lastID int64) {
 	n.announceIDCeiling(lastID)
 	head, tail := n.encoder.Frame(record)
 	n.write(head, record.Data, tail)
+	n.noteFeatures(record.Features)
 	n.lastWrite = n.backlog.end
 }
 

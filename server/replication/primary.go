@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"moonbase/persistence/journal"
 	"moonbase/persistence/rdb"
 	"moonbase/server/config"
 )
@@ -87,6 +88,8 @@ type replica struct {
 	lastHeard       time.Time
 	// overSoftLimit is since when it has been, or zero.
 	overSoftLimit time.Time
+	// features are those that it has been found to have. Only the sender uses this, without mu.
+	features journal.Features
 }
 
 // Serve makes a replica of the client on conn, until either end closes it. heard
@@ -95,6 +98,9 @@ func (n *Node) Serve(conn net.Conn, request Request, heard func()) {
 	r := &replica{Request: request, node: n, state: awaitingSnapshot, applied: -1, synced: -1, lastHeard: time.Now()}
 	r.ctx, r.cancel = context.WithCancelCause(context.Background())
 	context.AfterFunc(r.ctx, func() { conn.Close() })
+	if r.Offset > 0 && !r.canApplyFrom(r.Offset-1) {
+		r.Offset = -1
+	}
 	greeting := n.attach(r)
 
 	var sending sync.WaitGroup

@@ -39,10 +39,7 @@ func (r *replica) export(cut func() (db int)) (Snapshot, error) {
 	if err != nil || cmp.Or(r.atLeast, rdb.Redis62).Reads(snapshot.Version) {
 		return snapshot, err
 	}
-	target, err := r.askTarget()
-	if err != nil {
-		target = rdb.Target(config.ReplAssumeRDBVersion.In(r.node.config))
-	}
+	target, err := r.findTarget()
 	if target != 0 && target.Reads(snapshot.Version) {
 		return snapshot, nil
 	}
@@ -72,6 +69,15 @@ var firstCommands = []struct {
 }{{"XNACK", rdb.Redis88}, {"HEXPIRE", rdb.Redis74}, {"WAITAOF", rdb.Redis72}, {"FCALL", rdb.Redis70}, {"COPY", rdb.Redis62}}
 
 const askTimeout = 3 * time.Second
+
+// findTarget is askTarget, but gives repl-assume-rdb-version with an error.
+func (r *replica) findTarget() (rdb.Target, error) {
+	target, err := r.askTarget()
+	if err != nil {
+		target = rdb.Target(config.ReplAssumeRDBVersion.In(r.node.config))
+	}
+	return target, err
+}
 
 // askTarget connects to the replica, and finds the newest of firstCommands that it
 // knows. They are sent without arguments, so none runs. Unlike INFO, this needs no

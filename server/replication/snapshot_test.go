@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"io"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -14,15 +15,10 @@ import (
 	"moonbase/server/servertest"
 )
 
-// headerSent plays a Redis that knows one of the commands that tell its version, or
-// answers none. It returns the header of the snapshot that it gets, or the refusal.
-func headerSent(t *testing.T, primary *node, newest string) string {
+// dialAsRedis plays a Redis that knows one of the commands that tell its version, or answers none.
+func dialAsRedis(t *testing.T, primary *node, newest string) *servertest.Conn {
 	own, c := listen(t), primary.Dial()
-	go func() {
-		conn, err := own.Accept()
-		if err != nil {
-			return
-		}
+	answer := func(conn net.Conn) {
 		defer conn.Close()
 		for lines := bufio.NewScanner(conn); newest != "" && lines.Scan(); {
 			if line := lines.Text(); line == newest {
@@ -31,8 +27,20 @@ func headerSent(t *testing.T, primary *node, newest string) string {
 				_, _ = io.WriteString(conn, "-ERR unknown command\r\n")
 			}
 		}
+	}
+	go func() {
+		for conn, err := own.Accept(); err == nil; conn, err = own.Accept() {
+			answer(conn)
+		}
 	}()
-	require.Equal(t, ok, c.Do("REPLCONF", "listening-port", strconv.Itoa(own.Addr().(*net.TCPAddr).Port), "rdb-only", "1"))
+	require.Equal(t, ok, c.Do("REPLCONF", "listening-port", strconv.Itoa(own.Addr().(*net.TCPAddr).Port)))
+	return c
+}
+
+// headerSent returns the header of the snapshot that such a Redis gets, or the refusal.
+func headerSent(t *testing.T, primary *node, newest string) string {
+	c := dialAsRedis(t, primary, newest)
+	require.Equal(t, ok, c.Do("REPLCONF", "rdb-only", "1"))
 	c.Send("SYNC")
 	reply := strings.TrimLeft(c.ReceiveRest(), "\n")
 	if _, snapshot, _ := strings.Cut(reply, "\r\n"); snapshot != "" {
@@ -59,6 +67,43 @@ func TestAReplicaGetsOnlyAVersionThatItReads(t *testing.T) {
 	require.Equal(t, ok, primary.Do("CONFIG", "SET", "repl-assume-rdb-version", "12"))
 	assert.Equal(t, "REDIS0012", headerSent(t, primary, ""))
 	assert.Contains(t, headerSent(t, primary, "FCALL"), refusal)
+}
+
+func TestAReplicaIsDroppedBeforeAWriteThatItWouldSkip(t *testing.T) {
+	t.Parallel()
+	for _, test := range []struct {
+		old, recent string // The newest commands of a Redis that lacks the feature, and of one that has it.
+		write       []string
+		record      string
+	}{
+		{"COPY", "FCALL", []string{"function", "load", "#!lua name=l\nredis.register_function('f', function() end)"}, "function"},
+		{"WAITAOF", "HEXPIRE", strings.Fields("HSETEX h EX 100 FIELDS 1 f v"), "HPEXPIREAT"},
+		{"HEXPIRE", "XNACK", strings.Fields("XNACK s g FAIL IDS 1 1-0 FORCE"), "XNACK"},
+	} {
+		primary := start(t)
+		chained := startReplica(t, primary)
+		var old, recent []*servertest.Conn
+		for _, source := range []*node{primary, chained} {
+			old, recent = append(old, dialAsRedis(t, source, test.old)), append(recent, dialAsRedis(t, source, test.recent))
+		}
+		for _, c := range slices.Concat(old, recent) {
+			c.Send("PSYNC", primary.Info("master_replid"), "1")
+			require.Contains(t, c.Receive(), "+CONTINUE")
+		}
+		primary.Do("XADD", "s", "1", "a", "1")
+		primary.Do("XGROUP", "CREATE", "s", "g", "0")
+		require.NotRegexp(t, "^-", primary.Do(test.write...))
+		for i := range old {
+			assert.NotContains(t, old[i].ReceiveRest(), test.record)
+			for !strings.Contains(recent[i].Receive(), test.record) {
+				continue
+			}
+		}
+
+		again := dialAsRedis(t, primary, test.old)
+		again.Send("PSYNC", primary.Info("master_replid"), "1")
+		assert.Contains(t, again.ReceiveRest(), "needs a newer RDB version")
+	}
 }
 
 func TestTheStreamKeepsToCommandsOfOldPeers(t *testing.T) {
