@@ -124,6 +124,31 @@ func TestBenchmarkProgramsAgreeWithTheVM(t *testing.T) {
 	eachProgram(t, func(_, source string) { runAlike(t, s, source, 0) })
 }
 
+func TestLargeFramesAgreeWithTheVM(t *testing.T) {
+	s := newState()
+	for _, locals := range []int{0, 58, 59, 60, 61, 62, 63, 64, 185} {
+		runAlike(t, s, `local function f(...) `+strings.Repeat("local _ = 0 ", locals)+`
+			local x, kept = 0.5, {}
+			for i = 1, 3 do x = x + i kept[i], kept[-i] = i, x end
+			return x, kept[1], kept[-1], select("#", ...), #{...}, (select(-1, ...))
+		end
+		local function down(n, ...) if n == 0 then return f(...) end return select(2, 0, down(n - 1, n, ...)) end
+		return down(300, unpack({}, 1, 7000))`, 0)
+	}
+}
+
+// A chunk that runs out of terms has functions of both kinds, which call each other.
+func TestFunctionsWithAndWithoutAFastPathMix(t *testing.T) {
+	s := newState()
+	for terms := 0; terms < 120; terms += 3 {
+		runAlike(t, s, `local odd
+			local function even(n, ...) if n == 0 then return coroutine.yield(...) end return odd(n - 1, ...) end
+			function odd(n, ...) return 1 + even(n - 1, n) end
+			local co = coroutine.wrap(function() return even(40), pcall(odd, 3) end)
+			return co(), co(5)`, terms)
+	}
+}
+
 func TestOnlyAnUnchangedAliasIsABuiltin(t *testing.T) {
 	assert.Equal(t, "2|1", vmtest.Eval(newState(), `
 		local floor, m = math.floor, math
