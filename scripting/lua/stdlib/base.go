@@ -45,7 +45,8 @@ func openBase(s *vm.State) {
 
 func baseAssert(s *vm.State) int {
 	if !vm.Truthy(s.CheckAny(1)) {
-		return s.Throw(s.String(s.Where(1) + s.OptString(2, "assertion failed!")))
+		message, _, _ := strings.Cut(s.OptString(2, "assertion failed!"), "\x00") // Lua formats it as a C string.
+		return s.Throw(s.String(s.Where(1) + message))
 	}
 	return s.Top()
 }

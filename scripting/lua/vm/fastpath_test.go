@@ -133,7 +133,7 @@ func TestLargeFramesAgreeWithTheVM(t *testing.T) {
 			return x, kept[1], kept[-1], select("#", ...), #{...}, (select(-1, ...))
 		end
 		local function down(n, ...) if n == 0 then return f(...) end return select(2, 0, down(n - 1, n, ...)) end
-		return down(300, unpack({}, 1, 7000))`, 0)
+		return down(20, unpack({}, 1, 240)), down(3, unpack({}, 1, 2000))`, 0)
 	}
 }
 

@@ -21,6 +21,7 @@ func TestCalls(t *testing.T) {
 		`local a return math.max(a or 4, 2), math.max(1, a and 9 or 3)`:                                            "4|3",
 
 		// Results.
+		`return pcall(assert, false, "a\0b")`:                                                "false|a",
 		`local a, b, c = unpack({1}) local d = unpack({7, 8}) return a, b, c, d, unpack({})`: "1|nil|nil|7",
 		`local function f() return unpack({1, 2, 3}) end local a, b = f() return a, b, f()`:  "1|2|1|2|3",
 		`local floor = math.floor return floor({})`:                                          "error: user_script:1: bad argument #1 to 'floor' (number expected, got table)",
