@@ -29,9 +29,6 @@ func init() {
 		group{name: wide + "new keys", unit: "CPU µs", pinned: true, measure: cpuPerCall(32), rows: []row{
 			{name: "SET", command: anyKey + set.command},
 		}},
-		group{name: wide + "eviction", unit: "CPU µs", pinned: true, options: evictionOptions, measure: cpuPerCall(32), rows: []row{
-			{name: "SET", command: anyKey + set.command, setup: anyKey + set.command, items: 3e6},
-		}},
 		group{name: wide + "long values", unit: "CPU µs", pinned: true, measure: cpuPerCall(1), rows: longValues()},
 		group{name: wide + "mass expiry", unit: "CPU µs a key", pinned: true, measure: cpuPerExpiry, rows: []row{{name: "strings", items: 1e6}}},
 		group{name: wide + "blocking queue", unit: "CPU µs a job", pinned: true, measure: cpuPerBlockedPop, rows: []row{{name: "LPUSH and BRPOP", items: 1e5}}},
