@@ -79,6 +79,25 @@ func (t *Table[E]) Get(hash uint64, key []byte) (none E) {
 	}
 }
 
+// GetByHash returns an entry whose key has this hash, or none.
+func (t *Table[E]) GetByHash(hash uint64) (none E) {
+	s := t.segmentAt(Position(hash))
+	if s.count == 0 {
+		return none
+	}
+	for i := s.home(Position(hash)); ; i = s.next(i) {
+		b := &s.buckets[i]
+		for m := b.match(tagOf(hash)); m != 0; m = m.rest() {
+			if e := b.entries[m.first()]; Hash(e.Key()) == hash {
+				return e
+			}
+		}
+		if b.free() != 0 {
+			return none
+		}
+	}
+}
+
 // Add inserts an entry whose key is absent.
 func (t *Table[E]) Add(hash uint64, e E) {
 	s := t.segmentAt(Position(hash))

@@ -3,7 +3,6 @@ package keyspace
 import (
 	"bytes"
 	"math"
-	"slices"
 	"unsafe"
 
 	"moonbase/datatypes/value"
@@ -55,7 +54,7 @@ const (
 )
 
 // newEntry copies key and v.Packed. The caller sets the deadline.
-func newEntry(key []byte, t value.Type, v value.Value, withTimer bool) *entry {
+func (f freeLists) newEntry(key []byte, t value.Type, v value.Value, withTimer bool) *entry {
 	meta := uint32(t) << typeShift
 	if v.Large != nil || len(key) > math.MaxUint8 {
 		b := &box{entry: entry{meta: meta | flagBox | flagTimer}, key: bytes.Clone(key)}
@@ -68,14 +67,15 @@ func newEntry(key []byte, t value.Type, v value.Value, withTimer bool) *entry {
 		meta |= flagTimer
 		need += timerSize
 	}
-	var memory []byte
-	if need <= 256 { // Up to here, every multiple of 16 is one of the allocator's sizes.
-		memory = make([]byte, (need+15)&^15)
-	} else {
-		memory = slices.Grow(memory, need)
+	room := 0
+	if v.Edit != nil {
+		room = v.Edit.Room
 	}
-	e := (*entry)(unsafe.Pointer(unsafe.SliceData(memory)))
-	*e = entry{meta, uint8(len(key)), uint8(min(cap(memory)-need, math.MaxUint8)), uint16(len(v.Packed))}
+	e, size := f.allocate(need + room)
+	*e = entry{meta, uint8(len(key)), uint8(min(size-need, math.MaxUint8)), uint16(len(v.Packed))}
+	if withTimer {
+		*e.timer() = timer{}
+	}
 	copy(e.Key(), key)
 	copy(e.packed(), v.Packed)
 	return e
@@ -108,7 +108,7 @@ func (e *entry) keyOffset() int {
 	return headerSize
 }
 
-// Key implements dict.Entry. An entry's key never changes.
+// Key implements dict.Entry. The key stays the same until the entry is recycled.
 func (e *entry) Key() []byte {
 	if e.has(flagBox) {
 		return e.box().key

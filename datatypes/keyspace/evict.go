@@ -15,8 +15,8 @@ const (
 	// time: one more for each keysPerBatched keys, up to maxBatch, and for no more
 	// than mostAhead evictions.
 	keysPerBatched = 16 * Stripes
-	maxBatch       = 24
-	mostAhead      = 4
+	maxBatch       = 40
+	mostAhead      = 8
 	// sparedBeforeIndex is how many samples must all be spared for a shard to get an evictionIndex.
 	sparedBeforeIndex = 32
 	// waryEvictions is how long samples are checked after a spared key has turned up.
@@ -48,11 +48,12 @@ type Evictor struct {
 	wary int
 }
 
-// candidate is a key as it ranked when it was sampled.
+// candidate is a key as it ranked when it was sampled. It is known by its hash,
+// since its entry may have been recycled by the time that its turn comes.
 type candidate struct {
 	rank       int64
-	db, stripe int
-	key        []byte
+	hash       uint64
+	db, stripe int32
 }
 
 // NewEvictor returns an Evictor with a transaction of its own.
@@ -122,7 +123,7 @@ func (ev *Evictor) EvictQueuing(limit int, excess func() int64, stalled func()) 
 func (ev *Evictor) evictHeld(stripe int) bool {
 	for ev.offerFrom(stripe, min(ev.policy.Samples, maxBatch)) {
 		for len(ev.pool) > 0 {
-			if best := ev.takeBest(); best.stripe == stripe && ev.removeHeld(best) {
+			if best := ev.takeBest(); int(best.stripe) == stripe && ev.removeHeld(best) {
 				return true
 			}
 		}
@@ -225,13 +226,15 @@ func (ev *Evictor) sample(n int) {
 func (ev *Evictor) offerFrom(stripe, n int) bool {
 	var room [maxBatch]*entry
 	db, found := ev.pick(stripe, room[:0], n)
-	// In a loop of their own, the entries' cache misses overlap.
-	var keys [maxBatch][]byte
-	for i, e := range found {
-		keys[i] = e.Key()
+	var sum uint32
+	for _, e := range found { // In a loop of their own, the entries' cache misses overlap.
+		sum += e.meta
 	}
-	for i, e := range found {
-		ev.offer(ev.rank(e), db, stripe, keys[i])
+	ev.tx.touched = uint64(sum)
+	for _, e := range found {
+		if rank := ev.rank(e); len(ev.pool) < poolSize || rank > ev.pool[0].rank {
+			ev.offer(candidate{rank, dict.Hash(e.Key()), int32(db), int32(stripe)})
+		}
 	}
 	return len(found) > 0
 }
@@ -333,28 +336,23 @@ func (ev *Evictor) rank(e *entry) int64 {
 	return int64((now-e.meta)&accessMask) - int64(now)
 }
 
-// offer puts a key in the pool, unless that is full of better ones.
-func (ev *Evictor) offer(rank int64, db, stripe int, key []byte) {
-	if len(ev.pool) == poolSize {
-		worst := ev.pool[0]
-		if rank <= worst.rank {
-			return
-		}
-		copy(ev.pool, ev.pool[1:])
-		ev.pool[poolSize-1] = worst
-		ev.pool = ev.pool[:poolSize-1]
-	}
-	buffer := emptiedBytes(ev.pool[:poolSize][len(ev.pool)].key) // The slot past the end lends its own.
+// offer puts a key in the pool. If that is full, the worst one leaves it.
+func (ev *Evictor) offer(c candidate) {
 	i := 0
-	for i < len(ev.pool) && ev.pool[i].rank < rank {
+	for i < len(ev.pool) && ev.pool[i].rank < c.rank {
 		i++
 	}
-	ev.pool = slices.Insert(ev.pool, i, candidate{rank, db, stripe, append(buffer, key...)})
+	if len(ev.pool) < poolSize {
+		ev.pool = slices.Insert(ev.pool, i, c)
+		return
+	}
+	copy(ev.pool, ev.pool[1:i])
+	ev.pool[i-1] = c
 }
 
 // remove evicts a candidate, unless it has since been used, removed, spared or locked.
 func (ev *Evictor) remove(c *candidate) bool {
-	if !ev.lock(c.stripe) {
+	if !ev.lock(int(c.stripe)) {
 		return false
 	}
 	defer ev.tx.commit()
@@ -364,13 +362,13 @@ func (ev *Evictor) remove(c *candidate) bool {
 // removeHeld is remove for a stripe that is locked.
 func (ev *Evictor) removeHeld(c *candidate) bool {
 	tx := ev.tx
-	at := place{tx.ks.databases[c.db], c.stripe, dict.Hash(c.key)}
-	e := at.shard().table.Get(at.hash, c.key)
+	at := place{tx.ks.databases[c.db], int(c.stripe), c.hash}
+	e := at.shard().table.GetByHash(at.hash)
 	if e == nil || ev.spares(e) || ev.rank(e) < c.rank {
 		return false
 	}
 	ev.wary = max(ev.wary-1, 0)
-	db := tx.DB(c.db)
+	db := tx.DB(int(c.db))
 	if tx.LoadTriggers(); tx.triggers != nil && tx.watchesEviction(e.Key()) {
 		tx.noteDue(db.index, e)
 	} else {

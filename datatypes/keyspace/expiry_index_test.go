@@ -12,13 +12,14 @@ import (
 )
 
 func TestAlarmsRingForAllThatIsDue(t *testing.T) {
+	free := newFreeLists()
 	random := rand.New(rand.NewPCG(1, 2))
 	var a expiryIndex
 	var live []*entry
 	for now := int64(1); now < 6000; now++ {
 		for range random.IntN(8) * int(now/1000+1) % 7 { // The list grows and shrinks by turns.
 			key := make([]byte, random.IntN(2)*300) // A long key makes a box.
-			e := newEntry(key, value.String, str.Of(nil), true)
+			e := free.newEntry(key, value.String, str.Of(nil), true)
 			e.setDeadline(now + 1 + random.Int64N(800))
 			a.schedule(e, e.due())
 			live = append(live, e)

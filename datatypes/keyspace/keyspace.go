@@ -43,6 +43,7 @@ type Options struct {
 type Keyspace struct {
 	stripes [Stripes]stripe // First, so that each starts a cache line.
 	options Options
+	free    freeLists
 
 	// gate is held to lock everything. Its holder sets exclusive, which turns
 	// new transactions away, and then waits for each stripe to be free.
@@ -118,7 +119,7 @@ type database struct {
 
 // New returns an empty Keyspace.
 func New(options Options) *Keyspace {
-	ks := &Keyspace{options: options, databases: make([]*database, options.Databases)}
+	ks := &Keyspace{options: options, free: newFreeLists(), databases: make([]*database, options.Databases)}
 	for i := range ks.databases {
 		ks.databases[i] = new(database)
 	}

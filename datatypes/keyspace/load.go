@@ -89,7 +89,7 @@ func (p *LoaderPart) Add(db int, key []byte, t value.Type, v value.Value, deadli
 	if p.databases[db] == nil {
 		p.databases[db] = new([Stripes]gathered)
 	}
-	e := newEntry(key, t, v, deadline != NoDeadline)
+	e := p.ks.free.newEntry(key, t, v, deadline != NoDeadline)
 	e.setDeadline(deadline)
 	p.ks.access.restore(e, usage)
 

@@ -174,7 +174,7 @@ func (db DB) store(at place, old *entry, key []byte, t value.Type, v value.Value
 		return old
 	}
 
-	e := newEntry(key, t, v, deadline != NoDeadline)
+	e := tx.ks.free.newEntry(key, t, v, deadline != NoDeadline)
 	e.setDeadline(deadline)
 	if at.awaiting() != nil {
 		e.meta |= flagCaptured
@@ -186,6 +186,7 @@ func (db DB) store(at place, old *entry, key []byte, t value.Type, v value.Value
 	}
 	tx.touch(e)
 	tx.replace(at, old, e)
+	tx.retire(old)
 	if tx.undo.enabled {
 		tx.undo.add(len(key)+len(v.Packed), undoStep{place: at, old: old, current: e})
 	}
@@ -195,6 +196,7 @@ func (db DB) store(at place, old *entry, key []byte, t value.Type, v value.Value
 func (db DB) remove(at place, e *entry) {
 	at.beforeWrite(e)
 	db.tx.replace(at, e, nil)
+	db.tx.retire(e)
 	if db.tx.undo.enabled {
 		db.tx.undo.add(0, undoStep{place: at, old: e})
 	}

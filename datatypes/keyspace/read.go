@@ -65,7 +65,7 @@ func (it Item) Type() value.Type {
 	return it.entry.typ()
 }
 
-// Key returns the name. These bytes never change.
+// Key returns the name. These bytes hold until the transaction ends.
 func (it Item) Key() []byte { return it.entry.Key() }
 
 // Value returns the content, for reading.

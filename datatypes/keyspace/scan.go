@@ -44,7 +44,7 @@ func (v *emptyStripes) after(stripe int) int {
 // from, or 0 at the end. A key that is there throughout is visited exactly once.
 //
 // Given a transaction that holds no lock, it locks one stripe at a time, and can
-// fail with ErrBusy. Otherwise the transaction must hold every lock.
+// fail with ErrBusy. Then visit must copy what it keeps. Otherwise the transaction must hold every lock.
 func (db DB) Scan(cursor uint64, count int, visit func(Item)) (uint64, error) {
 	tx := db.tx
 	stripe, position := int(min(cursor>>positionBits, Stripes)), uint32(cursor)

@@ -56,6 +56,7 @@ type Tx struct {
 	undo      undoLog
 	effects   journal.Record
 	pending   []pending
+	retired   []*entry // Removed or replaced, and yet to be recycled.
 	signalled []uint16 // Stripes whose waiters this transaction has made ready.
 
 	// The handle and the copy of a packed value that an edit works on.
@@ -80,7 +81,7 @@ type delta struct {
 // Change is one event on one key, or a flush.
 type Change struct {
 	DB int
-	// Key is nil when the whole database was flushed or swapped.
+	// Key is nil when the whole database was flushed or swapped. Its bytes hold until the commit ends.
 	Key []byte
 	// Type is that of the value written or removed.
 	Type value.Type
@@ -276,6 +277,7 @@ func (tx *Tx) settle() {
 		tx.ks.publishDatabases()
 	}
 	tx.DisableUndo()
+	tx.recycleRetired()
 	tx.deltas, tx.pending = emptied(tx.deltas, keptRecords), emptied(tx.pending, keptRecords)
 	tx.effects.Data, tx.effects.Commands = emptiedBytes(tx.effects.Data), 0
 	tx.now, tx.writes, tx.expired, tx.reshaped = 0, 0, 0, false

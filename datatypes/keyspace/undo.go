@@ -27,8 +27,8 @@ type undoStep struct {
 
 // Savepoint is a moment that a transaction can return to.
 type Savepoint struct {
-	steps, size, pending, writes, expired int
-	effectBytes, commands, lastDB         int
+	steps, size, pending, retired, writes, expired int
+	effectBytes, commands, lastDB                  int
 }
 
 // Record implements value.UndoLog.
@@ -57,7 +57,7 @@ func (u *undoLog) unflag() {
 func (tx *Tx) Savepoint() Savepoint {
 	u := &tx.undo
 	u.unflag()
-	sp := Savepoint{len(u.steps), u.size, len(tx.pending), tx.writes, tx.expired, len(tx.effects.Data), tx.effects.Commands, tx.effects.LastDB}
+	sp := Savepoint{len(u.steps), u.size, len(tx.pending), len(tx.retired), tx.writes, tx.expired, len(tx.effects.Data), tx.effects.Commands, tx.effects.LastDB}
 	if !u.enabled {
 		u.enabled, u.first = true, sp
 	}
@@ -107,6 +107,8 @@ func (tx *Tx) RollbackTo(sp Savepoint) {
 
 	clear(tx.pending[sp.pending:])
 	tx.pending = tx.pending[:sp.pending]
+	clear(tx.retired[sp.retired:])
+	tx.retired = tx.retired[:sp.retired]
 	tx.writes, tx.expired = sp.writes, sp.expired
 	tx.effects.Data, tx.effects.Commands, tx.effects.LastDB = tx.effects.Data[:sp.effectBytes], sp.commands, sp.lastDB
 }

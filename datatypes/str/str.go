@@ -12,6 +12,9 @@ import (
 // The keyspace copies a packed value for each edit.
 const maxEditedPacked = 1 << 10
 
+// maxRoom is the most spare bytes that a packed string gets when it grows by an edit in part.
+const maxRoom = 128
+
 // String is a handle on a string.
 type String value.Value
 
@@ -86,6 +89,7 @@ func (s *String) Window(offset, n int) []byte {
 	end := offset + n
 	if s.Large == nil {
 		if max(end, len(s.Packed)) <= maxEditedPacked {
+			s.Edit.Room = min(2*len(s.Packed), maxRoom)
 			s.Packed = pad(s.Packed, end)
 			return s.Packed[offset:end]
 		}

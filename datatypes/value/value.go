@@ -70,6 +70,8 @@ type Edit struct {
 	// Changes counts the elements added, removed or overwritten. While it is
 	// zero, the keyspace takes the value to be untouched.
 	Changes int
+	// Room is how many spare bytes a packed value asks for, in case it has to move to new memory.
+	Room int
 	// Undo is nil when the changes will never be taken back.
 	Undo UndoLog
 }

@@ -25,7 +25,7 @@ type Call struct {
 	// Recorded says that the handler has seen to the journal itself.
 	Recorded bool
 
-	// Found and FoundText are room for what a scan finds, and for its scores.
+	// Found and FoundText are room for what a scan finds, and for copies of its keys and scores.
 	Found     [][]byte
 	FoundText []byte
 }

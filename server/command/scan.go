@@ -60,8 +60,11 @@ func (c *Call) ReplyScan(cursor uint64, found [][]byte) error {
 	return c.ReplyFound(found)
 }
 
-// keptFound is the longest list of finds that a session keeps for its next scan.
-const keptFound = 512
+// keptFound and keptFoundText are the largest buffers that a session keeps for its next scan.
+const (
+	keptFound     = 512
+	keptFoundText = 32 << 10
+)
 
 // ReplyFound writes a list that was appended to c.Found, and keeps its room.
 func (c *Call) ReplyFound(found [][]byte) error {
@@ -69,7 +72,7 @@ func (c *Call) ReplyFound(found [][]byte) error {
 	for _, b := range found {
 		c.Reply.Bulk(b)
 	}
-	if cap(found) <= keptFound {
+	if cap(found) <= keptFound && cap(c.FoundText) <= keptFoundText {
 		clear(found)
 		c.Found = found[:0]
 	} else {

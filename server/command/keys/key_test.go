@@ -1,6 +1,7 @@
 package keys_test
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -118,5 +119,32 @@ func TestRandomKeyIsFairToFullStripes(t *testing.T) {
 		got, err := strconv.Atoi(strings.TrimSpace(c.Do("EVAL", script, "0", strconv.Itoa(tagged))[1:]))
 		require.NoError(t, err)
 		assert.InEpsilon(t, 20000*tagged/(4000+tagged), got, 0.45)
+	}
+}
+
+// SCAN has released a key's lock by the time that it replies, and the key's memory may then be reused.
+func TestScanListsOnlyRealNamesWhileKeysAreReplaced(t *testing.T) {
+	s := servertest.Start(t, "--appendonly", "no")
+	writer, reader := s.Dial(), s.Client()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		for i := range 3000 {
+			writer.Do("SET", "key"+strconv.Itoa(i%300), strings.Repeat("x", i/300%2*400))
+		}
+	}()
+	defer func() { <-done }()
+	for running := true; running; {
+		select {
+		case <-done:
+			running = false
+		default:
+		}
+		keys, _, err := reader.Scan(t.Context(), 0, "", 1000).Result()
+		require.NoError(t, err)
+		for _, key := range keys {
+			require.True(t, strings.HasPrefix(key, "key"), "%q", key)
+		}
+		require.Len(t, slices.Compact(slices.Sorted(slices.Values(keys))), len(keys))
 	}
 }

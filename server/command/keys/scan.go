@@ -50,9 +50,12 @@ func scanCommand(c *command.Call) error {
 		return err
 	}
 	found := c.Found
+	c.FoundText = c.FoundText[:0]
 	cursor, err := c.DB.Scan(options.Cursor, options.Count, func(it keyspace.Item) {
 		if (anyType || command.IsWord(typeName, it.Type().String())) && options.Matches(it.Key()) {
-			found = append(found, it.Key())
+			start := len(c.FoundText)
+			c.FoundText = append(c.FoundText, it.Key()...) // The key's lock is released before the reply.
+			found = append(found, c.FoundText[start:])
 		}
 	})
 	if err != nil {
