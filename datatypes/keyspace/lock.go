@@ -149,7 +149,7 @@ func (tx *Tx) takeWanted(timeout time.Duration) int {
 		return tx.takeAll(timeout)
 	}
 	for _, i := range tx.wanted.list {
-		if !tx.held.has(int(i)) && !tx.take(int(i), timeout) {
+		if !tx.held.has(int(i)) && !tx.take(int(i), tx.timeoutFor(int(i), timeout)) {
 			return int(i)
 		}
 	}
@@ -162,11 +162,20 @@ func (tx *Tx) takeWanted(timeout time.Duration) int {
 	return noLatch
 }
 
+// timeoutFor keeps a wait short if it is out of the lock order, as it is after queuing on a later
+// stripe. Otherwise transactions that wait for each other would all double their timeouts for ever.
+func (tx *Tx) timeoutFor(which int, timeout time.Duration) time.Duration {
+	if len(tx.held.list) > 0 && which < int(tx.held.list[0]) {
+		return lockTimeout
+	}
+	return timeout
+}
+
 // takeAll closes the gate and waits for the stripes to drain. That costs a read
 // of each, where locking each would cost two writes.
 func (tx *Tx) takeAll(timeout time.Duration) int {
 	ks := tx.ks
-	if !tx.holdsGate && !tx.take(gateLatch, timeout) {
+	if !tx.holdsGate && !tx.take(gateLatch, tx.timeoutFor(gateLatch, timeout)) {
 		return gateLatch
 	}
 	ks.exclusive.Store(true)

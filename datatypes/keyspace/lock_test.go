@@ -130,3 +130,18 @@ func TestUnlockedKeyPanics(t *testing.T) {
 	require.NoError(t, err)
 	assert.Panics(t, func() { tx.DB(0).Peek([]byte("b")) })
 }
+
+func TestAWaitOutOfOrderStaysShort(t *testing.T) {
+	f := newFixture()
+	first, err := f.lock("a")
+	require.NoError(t, err)
+	defer first.Commit()
+	require.True(t, first.take(gateLatch, forever))
+
+	tx := f.NewTx()
+	tx.Want([]byte("a"))
+	require.True(t, tx.queueOn(Stripes-1))
+	assert.Equal(t, stripeOf([]byte("a")), tx.takeWanted(time.Hour))
+	tx.WantAll()
+	assert.Equal(t, gateLatch, tx.takeWanted(time.Hour))
+}
