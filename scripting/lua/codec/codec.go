@@ -9,8 +9,18 @@ import (
 
 // Open installs the libraries in a new state. States that stand for one Redis
 // interpreter share their settings.
-func Open(s *vm.State, settings *Settings) {
-	s.SetGlobal("cjson", openJSON(s, settings))
+func Open(s *vm.State, settings *Settings) { open(s, openJSON(s, settings, nil)) }
+
+// OpenLossless is Open with a cjson that departs from Redis's: by default it carries every
+// finite number and an empty array through a round trip, and it shares no settings.
+func OpenLossless(s *vm.State) *Scope {
+	scope := new(Scope)
+	open(s, openJSON(s, nil, scope))
+	return scope
+}
+
+func open(s *vm.State, json *vm.Table) {
+	s.SetGlobal("cjson", json)
 	s.SetGlobal("cmsgpack", openMessagePack(s))
 	s.SetGlobal("struct", s.NewLibrary(vm.Library{"pack": structPack, "size": structSize, "unpack": structUnpack}))
 }

@@ -34,13 +34,18 @@ const (
 
 var switchNames = [...]string{off: "off", on: "on", asNull: "null"}
 
-const maxPrecision = 14
+const (
+	// redisPrecision is the most digits that Redis's cjson prints.
+	redisPrecision = 14
+	// fullPrecision stands for as many digits as it takes to read the same double back.
+	fullPrecision = 17
+)
 
 type options [optionCount]int
 
 var defaultOptions = options{
 	sparseRatio: 2, sparseSafe: 10, encodeDepth: 1000, decodeDepth: 1000,
-	numberPrecision: maxPrecision, keepBuffer: on, decodeInvalid: on,
+	numberPrecision: redisPrecision, keepBuffer: on, decodeInvalid: on,
 }
 
 // Settings holds what cjson's settings functions have set, which outlasts a
@@ -62,9 +67,11 @@ type jsonModule struct {
 	null      vm.Value
 	arrayMeta *vm.Table
 
-	// A run works on its own copy of the shared options, taken at first use. A
-	// module from cjson.new shares nothing and is always loaded.
+	// scope is set by OpenLossless, and shared by Open. A run works on its own copy of
+	// their options, taken at first use. A module from cjson.new is always loaded.
+	scope   *Scope
 	shared  *Settings
+	fromNew bool
 	loaded  bool
 	options options
 	written [optionCount]bool
@@ -74,11 +81,14 @@ type jsonModule struct {
 // arrayMark is the metatable field that makes a table encode as an array.
 const arrayMark = vm.String("__is_cjson_array")
 
-func openJSON(s *vm.State, shared *Settings) *vm.Table {
-	m := &jsonModule{null: &vm.UserData{Metatable: vm.Nil}, arrayMeta: s.NewLibrary(nil), shared: shared}
+func openJSON(s *vm.State, shared *Settings, scope *Scope) *vm.Table {
+	m := &jsonModule{null: &vm.UserData{Metatable: vm.Nil}, arrayMeta: s.NewLibrary(nil), shared: shared, scope: scope}
 	s.Define(m.arrayMeta, string(arrayMark), vm.True)
 	m.release = m.endRun
 	library := m.newTable(s)
+	if scope != nil {
+		scope.module = m
+	}
 	vm.SetReadOnly(library)
 	return library
 }
@@ -102,33 +112,57 @@ func (m *jsonModule) newTable(s *vm.State) *vm.Table {
 	}
 	t := s.NewTable(0, len(functions)+3)
 	for _, function := range functions {
-		if m.shared != nil {
+		if !m.fromNew {
 			s.SetField(t, function.name, s.NewFunction(function.f))
 		} else { // As closures, they are known to keep state.
 			s.SetField(t, function.name, s.NewClosure(function.f, m.null))
 		}
 	}
 	s.SetField(t, "null", m.null)
+	if m.lossless() {
+		s.SetField(t, "array_mt", m.arrayMeta)
+	}
 	s.SetField(t, "_NAME", vm.String("cjson"))
 	s.SetField(t, "_VERSION", vm.String("2.1.0"))
 	return t
 }
 
 func (m *jsonModule) newModule(s *vm.State) int {
-	fresh := &jsonModule{null: m.null, arrayMeta: m.arrayMeta, loaded: true, options: defaultOptions}
+	fresh := &jsonModule{null: m.null, arrayMeta: m.arrayMeta, scope: m.scope, fromNew: true, loaded: true, options: defaultOptions}
+	if m.lossless() {
+		fresh.options = losslessOptions
+	}
 	return s.Return(fresh.newTable(s))
 }
 
+func (m *jsonModule) lossless() bool { return m.scope != nil }
+
 func (m *jsonModule) load(s *vm.State) {
-	if !m.loaded {
-		m.options, m.loaded = *orDefaults(m.shared.changed.Load()), true
-		s.OnReset(m.release)
+	if m.loaded {
+		return
 	}
+	if m.lossless() {
+		m.options = m.scope.base.get()
+	} else {
+		m.options = *orDefaults(m.shared.changed.Load())
+	}
+	m.loaded = true
+	s.OnReset(m.release)
+}
+
+// set changes an option. In a Scope, a module from cjson.new may outlast a run that is
+// not the top level, and so gets its options back afterwards.
+func (m *jsonModule) set(s *vm.State, o option, value int) {
+	if m.fromNew && m.lossless() && !m.scope.topLevel && !slices.Contains(m.written[:], true) {
+		before := m.options
+		s.OnReset(func(bool) { m.options, m.written = before, [optionCount]bool{} })
+	}
+	m.options[o], m.written[o] = value, !m.lossless() || !m.scope.topLevel
 }
 
 // endRun publishes the options that the run set, and keeps those that parallel runs did.
 func (m *jsonModule) endRun(committed bool) {
-	for pending := committed && slices.Contains(m.written[:], true); pending; {
+	for pending := committed && !m.lossless() && slices.Contains(m.written[:], true); pending; {
 		old := m.shared.changed.Load()
 		merged := *orDefaults(old)
 		for o, written := range m.written {
@@ -151,7 +185,7 @@ func (m *jsonModule) setter(list ...option) vm.Func {
 		s.SetTop(len(list))
 		for i, o := range list {
 			if !vm.IsNil(s.Arg(i + 1)) {
-				m.options[o], m.written[o] = o.check(s, i+1), true
+				m.set(s, o, m.check(s, o, i+1))
 			}
 			switch value := m.options[o]; {
 			case !o.isSwitch():
@@ -169,7 +203,7 @@ func (m *jsonModule) setter(list ...option) vm.Func {
 func (o option) isSwitch() bool { return o == convertSparse || o >= keepBuffer }
 
 // check returns the value that argument n gives the option.
-func (o option) check(s *vm.State, n int) int {
+func (m *jsonModule) check(s *vm.State, o option, n int) int {
 	if o.isSwitch() {
 		switch s.Arg(n) {
 		case vm.True:
@@ -189,7 +223,9 @@ func (o option) check(s *vm.State, n int) int {
 	case sparseRatio, sparseSafe:
 		low = 0
 	case numberPrecision:
-		high = maxPrecision
+		if high = redisPrecision; m.lossless() {
+			high = fullPrecision
+		}
 	}
 	value := s.CheckInt(n)
 	if value < low || value > high {

@@ -5,6 +5,7 @@ import (
 	"math"
 	"strconv"
 
+	"moonbase/scripting/lua/luanum"
 	"moonbase/scripting/lua/strbuf"
 	"moonbase/scripting/lua/vm"
 )
@@ -29,14 +30,15 @@ const (
 )
 
 type jsonEncoder struct {
-	s       *vm.State
-	options *options
-	out     *strbuf.Buffer
+	s        *vm.State
+	options  *options
+	out      *strbuf.Buffer
+	lossless bool
 }
 
 func (m *jsonModule) encode(s *vm.State) int {
 	m.begin(s)
-	e := jsonEncoder{s, &m.options, strbuf.New(s)}
+	e := jsonEncoder{s, &m.options, strbuf.New(s), m.lossless()}
 	e.value(s.Arg(1), nesting{})
 	return s.Return(e.out.Finish())
 }
@@ -87,11 +89,17 @@ func (e *jsonEncoder) number(v vm.Value) {
 	f, precision := float64(v.(vm.Number)), e.options[numberPrecision]
 	finite := !math.IsNaN(f) && !math.IsInf(f, 0)
 	switch {
-	case finite && precision != maxPrecision:
-		e.out.Grow(2 * maxPrecision)
-		e.out.Bytes = strconv.AppendFloat(e.out.Bytes, f, 'g', precision, 64)
-	case finite:
+	case finite && (precision == redisPrecision || e.lossless && luanum.IsExactInteger(f)):
 		e.out.AddValue(v)
+	case finite:
+		format := byte('g')
+		if precision == fullPrecision {
+			if precision = -1; math.Abs(f) >= 1e-4 && math.Abs(f) < 1<<53 {
+				format = 'f' // 'g' would give a million an exponent.
+			}
+		}
+		e.out.Grow(2 * fullPrecision)
+		e.out.Bytes = strconv.AppendFloat(e.out.Bytes, f, format, precision, 64)
 	case e.options[encodeInvalid] == off:
 		e.refuse(v, "must not be NaN or Inf")
 	case e.options[encodeInvalid] == asNull:
@@ -146,15 +154,18 @@ func (e *jsonEncoder) key(key vm.Value) {
 
 // arrayLength reports false for a table that is to be written as an object.
 func (e *jsonEncoder) arrayLength(t *vm.Table) (int, bool) {
-	if meta := e.s.Metatable(t); meta != nil && vm.Truthy(e.s.Index(meta, arrayMark)) {
+	meta := e.s.Metatable(t)
+	marked := meta != nil && vm.Truthy(e.s.Index(meta, arrayMark))
+	if marked && !e.lossless {
 		return vm.Len(t), true
 	}
-	count, highest, _ := indexes(e.s, t)
+	// Here the mark settles only an empty table, so that no key is dropped.
+	count, highest, onlyIndexes := indexes(e.s, t)
 	if ratio := e.options[sparseRatio]; ratio > 0 && highest > count*ratio && highest > e.options[sparseSafe] {
 		if e.options[convertSparse] == off {
 			e.refuse(t, "excessively sparse array")
 		}
 		return 0, false
 	}
-	return highest, highest > 0
+	return highest, highest > 0 || marked && onlyIndexes
 }

@@ -30,8 +30,7 @@ var mathUnary = map[string]func(float64) float64{
 	"tanh":  luanum.Tanh,
 }
 
-func openMath(s *vm.State) {
-	random := newRandom()
+func openMath(s *vm.State, random *random) {
 	functions := vm.Library{"frexp": mathFrexp, "ldexp": mathLdexp, "modf": mathModf, "random": random.draw, "randomseed": random.seed}
 	for name, f := range mathUnary {
 		functions[name] = oneArgument(f)

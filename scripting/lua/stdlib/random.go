@@ -2,6 +2,7 @@ package stdlib
 
 import (
 	"math"
+	"math/rand/v2"
 	"sync/atomic"
 
 	"moonbase/scripting/lua/vm"
@@ -28,6 +29,8 @@ type random struct {
 	seeded  bool
 	state   uint64
 	publish func(committed bool)
+	// unshared draws from Go's generator unless it is seeded, and publishes nothing.
+	unshared bool
 }
 
 func newRandom() *random {
@@ -40,15 +43,24 @@ func newRandom() *random {
 	return r
 }
 
+func newUnsharedRandom() *random {
+	r := &random{unshared: true}
+	r.publish = func(bool) { r.seeded = false }
+	return r
+}
+
 func nextRandom(state uint64) uint64 {
 	return (state*randomMultiplier + randomIncrement) & randomMask
 }
 
 // fraction returns the next number in [0, 1).
 func (r *random) fraction() float64 {
-	if r.seeded {
+	switch {
+	case r.seeded:
 		r.state = nextRandom(r.state)
-	} else {
+	case r.unshared:
+		return rand.Float64()
+	default:
 		for claimed := false; !claimed; {
 			old := sharedRandom.Load()
 			r.state = nextRandom(old ^ randomStart)
@@ -68,21 +80,27 @@ func (r *random) seed(s *vm.State) int {
 }
 
 func (r *random) draw(s *vm.State) int {
-	fraction := r.fraction()
+	fraction, bound := r.fraction(), s.CheckInt
+	if r.unshared {
+		bound = s.CheckInteger
+	}
 	low := 1
 	switch s.Top() {
 	case 0:
 		return s.Return(s.Number(fraction))
 	case 1:
 	case 2:
-		low = s.CheckInt(1)
+		low = bound(1)
 	default:
 		s.Errorf("wrong number of arguments")
 	}
-	high := s.CheckInt(s.Top())
+	high := bound(s.Top())
 	if low > high {
 		s.ArgError(s.Top(), "interval is empty")
 	}
-	width := int32(high - low + 1) // It wraps in Redis too.
-	return s.Return(s.Number(math.Floor(fraction*float64(width)) + float64(low)))
+	width := float64(high) - float64(low) + 1
+	if !r.unshared {
+		width = float64(int32(high - low + 1)) // It wraps in Redis too.
+	}
+	return s.Return(s.Number(math.Floor(fraction*width) + float64(low)))
 }

@@ -7,10 +7,7 @@
 //	return s.Return(out.Finish())
 package strbuf
 
-import (
-	"moonbase/scripting/lua/luanum"
-	"moonbase/scripting/lua/vm"
-)
+import "moonbase/scripting/lua/vm"
 
 const (
 	initialBytes = 1 << 10
@@ -72,7 +69,7 @@ func (b *Buffer) AddValue(v vm.Value) bool {
 		b.Add(string(v))
 	case vm.Number:
 		b.Grow(numberBytes)
-		b.Bytes = luanum.Append(b.Bytes, float64(v))
+		b.Bytes = b.s.AppendNumber(b.Bytes, float64(v))
 	default:
 		return false
 	}

@@ -1,10 +1,6 @@
 package vm
 
-import (
-	lua "github.com/yuin/gopher-lua"
-
-	"moonbase/scripting/lua/luanum"
-)
+import lua "github.com/yuin/gopher-lua"
 
 // opConcat works from the right, as Lua 5.1 does: it joins each run of strings
 // and numbers in one step, and gives any other pair to __concat.
@@ -52,19 +48,19 @@ func joinedSize(parts []lua.LValue) (size int) {
 
 func (s *State) join(parts []lua.LValue, size int) lua.LValue {
 	if size <= smallString {
-		return s.String(s.keep(appendParts(s.room(size), parts)))
+		return s.String(s.keep(s.appendParts(s.room(size), parts)))
 	}
 	s.Charge(size)
 	s.charged, s.used = s.charged-size, s.used-size // From here on it counts as a string.
-	return s.String(View(appendParts(make([]byte, 0, size), parts)))
+	return s.String(View(s.appendParts(make([]byte, 0, size), parts)))
 }
 
-func appendParts(b []byte, parts []lua.LValue) []byte {
+func (s *State) appendParts(b []byte, parts []lua.LValue) []byte {
 	for _, part := range parts {
 		if text, ok := part.(lua.LString); ok {
 			b = append(b, text...)
 		} else {
-			b = luanum.Append(b, float64(part.(lua.LNumber)))
+			b = s.AppendNumber(b, float64(part.(lua.LNumber)))
 		}
 	}
 	return b

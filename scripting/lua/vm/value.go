@@ -24,6 +24,8 @@ type slabs struct {
 	headers     []string
 	text        []byte
 	written     int // How much of text is taken.
+	// exactIntegers is set by PrintExactIntegers.
+	exactIntegers bool
 }
 
 // firstSlabs hold the first numbers and string headers of each run that calls
@@ -119,13 +121,25 @@ func (s *State) keep(b []byte) string {
 // numberBytes is the longest that a printed number can be.
 const numberBytes = 24
 
+// PrintExactIntegers makes every conversion of a number to text keep all the digits of
+// a whole number up to 2^53, where Lua 5.1 keeps 14.
+func (s *State) PrintExactIntegers() { s.exactIntegers = true }
+
+// AppendNumber prints f as tostring does.
+func (s *State) AppendNumber(dst []byte, f float64) []byte {
+	if s.exactIntegers && f != 0 && luanum.IsExactInteger(f) {
+		return luanum.AppendInt(dst, int64(f))
+	}
+	return luanum.Append(dst, f)
+}
+
 // ToString returns the text of a string or a number.
 func (s *State) ToString(v lua.LValue) (string, bool) {
 	switch v := v.(type) {
 	case lua.LString:
 		return string(v), true
 	case lua.LNumber:
-		return s.keep(luanum.Append(s.room(numberBytes), float64(v))), true
+		return s.keep(s.AppendNumber(s.room(numberBytes), float64(v))), true
 	}
 	return "", false
 }
