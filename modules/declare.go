@@ -109,7 +109,7 @@ func declareCommand(declaration scripting.Declaration) (*Command, error) {
 	flags, _ := field[[]any](f, "flags", "a list")
 	for _, item := range flags {
 		text := fmt.Sprint(item)
-		flag := scripting.FlagNamed(strings.ToLower(text))
+		flag := scripting.CommandFlagNamed(strings.ToLower(text))
 		if flag == 0 {
 			f.failf("unknown flag %+q", text)
 		}

@@ -21,9 +21,11 @@ const (
 	AllowCrossSlotKeys
 	// Rollback asks that a run which fails leave nothing behind.
 	Rollback
+	// KeepOnError asks that no error undo a module command's writes.
+	KeepOnError
 )
 
-var flagNames = [...]string{"no-writes", "allow-oom", "allow-stale", "no-cluster", "allow-cross-slot-keys", "rollback"}
+var flagNames = [...]string{"no-writes", "allow-oom", "allow-stale", "no-cluster", "allow-cross-slot-keys", "rollback", "keep-on-error"}
 
 // Has reports whether flag is set.
 func (f Flags) Has(flag Flags) bool { return f&flag != 0 }
@@ -39,8 +41,11 @@ func (f Flags) Names() []string {
 	return names
 }
 
-// FlagNamed returns the flag with this lower-case name, or zero.
-func FlagNamed(name string) Flags {
+// FlagNamed returns the flag of a script or function with this lower-case name, or zero.
+func FlagNamed(name string) Flags { return CommandFlagNamed(name) &^ KeepOnError }
+
+// CommandFlagNamed is FlagNamed for a module command.
+func CommandFlagNamed(name string) Flags {
 	for bit, known := range flagNames {
 		if name == known {
 			return 1 << bit

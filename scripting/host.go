@@ -24,6 +24,14 @@ type Host interface {
 	Now() int64
 	// NextID answers redis.next_id. Its error ends the run like Call's.
 	NextID() (int64, error)
+	// Try calls f, and undoes its writes as an error would if it reports a failure.
+	Try(f func() (failed bool))
+	// Keep calls f, whose writes then count as those of a KeepOnError command.
+	Keep(f func())
+	// WaitersAhead answers redis.waiters. Its error ends the run like Call's.
+	WaitersAhead(key []byte) (int, error)
+	// OverMaxMemory reports whether a command that adds data would be refused.
+	OverMaxMemory() bool
 	// Logged notes a line of redis.log, and reports whether it only repeats what
 	// the run logged before it was restarted.
 	Logged(line string) bool
@@ -46,8 +54,8 @@ var ErrMemory = errors.New("ERR Script exceeded the memory limit")
 // past twice the limit.
 var ErrSharedMemory = errors.New("ERR Scripts that are running together exceeded the memory limit; try again")
 
-// Outcome says how a run ended, when no error from the Host cut it short.
-// The zero value is success.
+// Outcome says how a run ended. The zero value is success. After an error from
+// the Host, only Discard is set.
 type Outcome struct {
 	// Failed is set when the reply is an error, whether raised or returned.
 	Failed bool
@@ -67,6 +75,8 @@ type Block struct {
 	Timeout time.Duration
 	// Retry is the longest wait before another run. Zero means no limit.
 	Retry time.Duration
+	// Ordered says that this waiter holds up those of the same command behind it.
+	Ordered bool
 
 	onTimeout result
 }

@@ -98,8 +98,14 @@ func (s *state) runTopLevel(l *loading) error {
 		s.setAPI(s.loadAPI)
 		defer s.setAPI(s.runAPI)
 	}
+	if s.json != nil {
+		s.json.BeginTopLevel()
+	}
 	return s.Protect(func() {
 		l.summary.Returned = !vm.IsNil(s.Call1(s.Instantiate(l.unit.main)))
+		if s.json != nil && l.first {
+			l.unit.json = s.json.Save()
+		}
 		if slices.Contains(l.entries, nil) {
 			s.Fail("the top level of the file must register the same names each time it runs")
 		}

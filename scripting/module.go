@@ -198,7 +198,12 @@ type requirement struct {
 }
 
 func (s *state) require(*vm.State) int {
-	l, name := s.topLevel("require"), s.CheckString(1)
+	name := s.CheckString(1)
+	builtin := s.builtinLibrary(name)
+	if builtin != nil && s.loading == nil {
+		return s.Return(builtin)
+	}
+	l := s.topLevel("require")
 	// Both spellings name one file, which runs once.
 	key := strings.ReplaceAll(name, "/", ".")
 	if v, seen := l.values[key]; seen {
@@ -218,6 +223,8 @@ func (s *state) require(*vm.State) int {
 	}
 	if file.placed {
 		s.Raise(s.String(file.problem))
+	} else if file.program == nil && builtin != nil { // A file of that name comes first.
+		return s.Return(builtin)
 	} else if file.program == nil {
 		s.Errorf("%s", file.problem)
 	}

@@ -2,13 +2,15 @@ package scripting
 
 import (
 	"crypto/rand"
+	"encoding/binary"
 	"fmt"
 	"math"
-	"math/big"
+	mathrand "math/rand/v2"
 	"time"
 
 	"github.com/zeebo/xxh3"
 
+	"moonbase/datatypes/keyspace"
 	"moonbase/scripting/lua/vm"
 )
 
@@ -29,11 +31,68 @@ func (s *state) openModuleAPI() {
 		"hash":            hash,
 		"client_protocol": s.clientProtocol,
 		"block":           s.block,
+		"waiters":         s.waiters,
+		"try":             s.try,
+		"keep":            s.keepWrites,
+		"companion_key":   companionKey,
+		"over_maxmemory":  func(*vm.State) int { return s.Return(vm.Bool(s.server("over_maxmemory").OverMaxMemory())) },
 	})
+	s.encoder.module = true
 	for _, name := range apiNames {
 		s.SetGlobal(name, s.runAPI)
 	}
 	s.SetGlobal("require", s.NewFunction(s.require))
+}
+
+// builtinLibrary returns the library of that name, or nil.
+func (s *state) builtinLibrary(name string) *vm.Table {
+	library, _ := vm.GetField(s.Globals(), name).(*vm.Table)
+	return library
+}
+
+// osNow is the clock of os.time and os.date. At the top level, each state would get a different time.
+func (s *state) osNow() time.Time {
+	if s.loading != nil {
+		s.Errorf("the present time can only be used in a callback, not while the module loads")
+	}
+	return time.UnixMicro(s.host.Now())
+}
+
+// try is redis.try.
+func (s *state) try(*vm.State) (results int) {
+	s.CheckFunction(1)
+	s.server("try").Try(func() (failed bool) {
+		n := s.Top()
+		s.Push(vm.GetField(s.Globals(), "pcall"))
+		for i := range n {
+			s.Push(s.Arg(i + 1))
+		}
+		s.Call(n, vm.MultRet)
+		results = s.Top() - n
+		return s.Arg(n+1) == vm.False
+	})
+	return results
+}
+
+// keepWrites is redis.keep.
+func (s *state) keepWrites(*vm.State) int {
+	s.CheckFunction(1)
+	s.server("keep").Keep(func() { s.Call(s.Top()-1, vm.MultRet) })
+	return s.Top()
+}
+
+func (s *state) waiters(*vm.State) int {
+	n, err := s.server("waiters").WaitersAhead(vm.Bytes(s.CheckString(1)))
+	if err != nil {
+		s.Abort(err)
+	}
+	return s.Return(s.Int(n))
+}
+
+func companionKey(s *vm.State) int {
+	key := s.CheckString(1)
+	s.Charge(len(key))
+	return s.Return(s.String(vm.View(keyspace.CompanionKey(vm.Bytes(key)))))
 }
 
 func (s *state) nextID(*vm.State) int {
@@ -55,11 +114,18 @@ func (s *state) randomBytes(*vm.State) int {
 
 func (s *state) randomBelow(*vm.State) int {
 	s.server("random_below")
-	n, err := rand.Int(rand.Reader, big.NewInt(int64(integerBetween(s.State, 1, 1, 1<<exactBits))))
-	if err != nil {
-		s.Abort(err)
-	}
-	return s.Return(s.Int(int(n.Int64())))
+	return s.Return(s.Int(secureRandom.IntN(integerBetween(s.State, 1, 1, 1<<exactBits))))
+}
+
+// secureRandom has no state, and so is safe for concurrent use.
+var secureRandom = mathrand.New(secureSource{})
+
+type secureSource struct{}
+
+func (secureSource) Uint64() uint64 {
+	var bytes [8]byte
+	rand.Read(bytes[:])
+	return binary.LittleEndian.Uint64(bytes[:])
 }
 
 // hash is redis.hash. Stored data depends on its values, so they can never change.
@@ -103,8 +169,12 @@ func (s *state) block(*vm.State) int {
 			block.Timeout = s.milliseconds(field, v)
 		case "retry":
 			block.Retry = max(s.milliseconds(field, v), time.Millisecond)
+		case "ordered":
+			if block.Ordered = v == vm.True; !vm.Is[vm.Bool](v) {
+				s.Errorf("redis.block: 'ordered' must be true or false")
+			}
 		case "on_timeout":
-			own := encoder{state: s.State}
+			own := encoder{state: s.State, module: true}
 			own.encode(v, s.builder.protocol)
 			block.onTimeout = own.result
 			s.Charge(s.MemoryLimit - own.room)

@@ -2,6 +2,7 @@ package scripting
 
 import (
 	"math"
+	"slices"
 	"strings"
 
 	"moonbase/datatypes/resp"
@@ -74,6 +75,9 @@ type encoder struct {
 	state    *vm.State
 	result   result
 	protocol int
+	// module chooses the rules for modules over Redis's: a table of named fields is a map,
+	// and a number that no integer can stand for is an error.
+	module bool
 	// room is how many more bytes the reply may take. The VM's count would miss
 	// a value that appears many times over.
 	room int
@@ -100,6 +104,10 @@ func (e *encoder) value(v vm.Value, depth int) {
 	case vm.String:
 		e.add(bulkElement, 0, string(v))
 	case vm.Number:
+		if e.module && !(v >= math.MinInt64 && v < math.MaxInt64) {
+			text, _ := e.state.ToString(v)
+			refuse(e.state, "the reply holds "+text+", which is not a 64-bit integer")
+		}
 		e.add(intElement, int64(vm.Truncate(float64(v))), "")
 	case vm.Bool:
 		switch {
@@ -139,7 +147,39 @@ func (e *encoder) list(table *vm.Table, depth int) {
 func (e *encoder) special(table *vm.Table, depth int) bool {
 	if text, ok := vm.GetField(table, "err").(vm.String); ok {
 		e.add(errorElement, 0, strings.TrimRight(untilZero(string(text)), "\r\n"))
-	} else if text, ok := vm.GetField(table, "ok").(vm.String); ok {
+		return true
+	}
+	if !e.module {
+		return e.wrapped(table, depth)
+	}
+	names := e.fieldNames(table)
+	if len(names) == 0 || len(names) == 1 && e.wrapped(table, depth) {
+		return len(names) > 0
+	}
+	slices.Sort(names)
+	e.add(mapElement, int64(len(names)), "")
+	for _, name := range names {
+		e.add(bulkElement, 0, name)
+		e.value(vm.GetField(table, name), depth+1)
+	}
+	return true
+}
+
+// fieldNames returns the table's keys if they are all strings.
+func (e *encoder) fieldNames(table *vm.Table) (names []string) {
+	for key := range e.state.Pairs(table) {
+		name, ok := key.(vm.String)
+		if e.state.Tick(1); !ok {
+			return nil
+		}
+		names = append(names, string(name))
+	}
+	return names
+}
+
+// wrapped encodes a table such as {ok = text}, whose field names a type of reply, if it is one.
+func (e *encoder) wrapped(table *vm.Table, depth int) bool {
+	if text, ok := vm.GetField(table, "ok").(vm.String); ok {
 		e.add(statusElement, 0, untilZero(string(text)))
 	} else if f, ok := vm.GetField(table, "double").(vm.Number); ok {
 		e.add(doubleElement, int64(math.Float64bits(float64(f))), "")

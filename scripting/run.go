@@ -58,9 +58,9 @@ func (e *entry) run(d dialect, own *state, host Host, reply resp.Reply, pushArgs
 		outcome = s.writeRaised(err.(*vm.Error), e, reply) //nolint:errorlint // As in aborted.
 	case block == nil:
 		outcome.Failed = s.encoder.result[0].kind == errorElement
-		outcome.Discard = s.discard
 		s.encoder.result.write(reply)
 	}
+	outcome.Discard = s.discard
 	s.dropLargeBuffers()
 	s.Reset(abort == nil)
 	s.host, s.reply, s.memo = nil, nil, nil
@@ -86,6 +86,9 @@ func (s *state) entryPoint(e *entry) (vm.Value, error) {
 		if entries, err = s.instantiate(e.unit); err != nil {
 			return nil, err
 		}
+	}
+	if s.json != nil {
+		s.json.BeginRun(e.unit.json)
 	}
 	return entries[e.slot], nil
 }

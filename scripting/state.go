@@ -6,6 +6,7 @@ import (
 	"weak"
 
 	"moonbase/datatypes/resp"
+	"moonbase/scripting/lua/codec"
 	"moonbase/scripting/lua/stdlib"
 	"moonbase/scripting/lua/vm"
 )
@@ -33,6 +34,7 @@ type state struct {
 	loading *loading   // Set while a top level runs.
 	memo    *Memo      // Set while the before of a trigger runs.
 
+	json      *codec.Scope // In the module dialect.
 	instances instances
 	keys      *vm.Table // KEYS and ARGV, in the script dialect.
 	argv      *vm.Table
@@ -50,7 +52,11 @@ func (r *Runtime) newState(d dialect) *state {
 	s := &state{State: vm.New(), runtime: r, dialect: d}
 	s.builder.state, s.encoder.state = s.State, s.State
 	s.Poll, s.Shared = s.poll, &r.largeRuns
-	stdlib.OpenShared(s.State, &r.settings[d])
+	if d == moduleDialect {
+		s.json = stdlib.OpenExtended(s.State, s.osNow)
+	} else {
+		stdlib.OpenShared(s.State, &r.settings[d])
+	}
 
 	s.runAPI = s.newRedisAPI()
 	switch d {
@@ -123,6 +129,8 @@ type unit struct {
 	module   string
 	standard bool
 	settings map[string]*Setting
+	// json holds the cjson settings that a module's top level has made.
+	json codec.SavedSettings
 }
 
 var lastUnitID atomic.Uint64

@@ -118,14 +118,6 @@ func (e *waitEntry) retry(serving *stripe, work []uint16) (RetryResult, []uint16
 	if e.element == nil {
 		return Skipped, work
 	}
-	w.tx.serving = serving
-	result := w.retry()
-	w.tx.serving = nil
-	switch result {
-	case Served:
-		w.leave()
-	case LocksBusy:
-		w.startOwnGoroutine()
-	}
+	result := w.retryFor(serving)
 	return result, append(work, w.tx.takeSignalled()...)
 }

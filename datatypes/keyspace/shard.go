@@ -12,6 +12,8 @@ type shard struct {
 	expiryIndex expiryIndex
 	// evictable is nil unless eviction has found few keys here that it may take.
 	evictable *evictionIndex
+	// companions counts the keys here that are named as a companion is.
+	companions int32
 }
 
 const databaseSize = int(unsafe.Sizeof(database{}))
@@ -26,8 +28,10 @@ func (s *shard) replace(hash uint64, old, next *entry) {
 	switch {
 	case old == nil:
 		s.table.Add(hash, next)
+		s.countCompanion(next, +1)
 	case next == nil:
 		s.table.Delete(hash, old)
+		s.countCompanion(old, -1)
 		s.expiryIndex.remove(old)
 	default:
 		s.table.Replace(hash, old, next)

@@ -21,10 +21,8 @@ var crcTables = func() (tables [8][256]uint16) {
 // Slot returns the Redis Cluster hash slot of key. Keys that share a {tag}
 // share a slot, and so a stripe.
 func Slot(key []byte) int {
-	if open := bytes.IndexByte(key, '{'); open >= 0 {
-		if size := bytes.IndexByte(key[open+1:], '}'); size > 0 {
-			key = key[open+1:][:size]
-		}
+	if bytes.IndexByte(key, '{') >= 0 {
+		key = hashedPart(key)
 	}
 	t := &crcTables
 	var crc uint16
@@ -40,6 +38,15 @@ func Slot(key []byte) int {
 		crc = crc<<8 ^ t[0][b^byte(crc>>8)]
 	}
 	return int(crc % slots)
+}
+
+// hashedPart returns key's tag, or all of a key that has none.
+func hashedPart(key []byte) []byte {
+	_, rest, _ := bytes.Cut(key, []byte{'{'})
+	if size := bytes.IndexByte(rest, '}'); size > 0 {
+		return rest[:size]
+	}
+	return key
 }
 
 func stripeOf(key []byte) int { return Slot(key) & (Stripes - 1) }

@@ -14,6 +14,10 @@ type undoLog struct {
 	// unflagged is the number of steps whose entries have had flagSaved cleared.
 	unflagged int
 	size      int
+
+	// captures counts the calls of BeginCapture that have not ended.
+	captures int
+	captured []Effect
 }
 
 // undoStep is one of three things: an inverse to call; a replacement of old by
@@ -28,7 +32,7 @@ type undoStep struct {
 // Savepoint is a moment that a transaction can return to.
 type Savepoint struct {
 	steps, size, pending, retired, writes, expired int
-	effectBytes, commands, lastDB                  int
+	effectBytes, commands, lastDB, captured        int
 }
 
 // Record implements value.UndoLog.
@@ -57,7 +61,7 @@ func (u *undoLog) unflag() {
 func (tx *Tx) Savepoint() Savepoint {
 	u := &tx.undo
 	u.unflag()
-	sp := Savepoint{len(u.steps), u.size, len(tx.pending), len(tx.retired), tx.writes, tx.expired, len(tx.effects.Data), tx.effects.Commands, tx.effects.LastDB}
+	sp := Savepoint{len(u.steps), u.size, len(tx.pending), len(tx.retired), tx.writes, tx.expired, len(tx.effects.Data), tx.effects.Commands, tx.effects.LastDB, len(u.captured)}
 	if !u.enabled {
 		u.enabled, u.first = true, sp
 	}
@@ -83,6 +87,7 @@ func (tx *Tx) DisableUndo() {
 		u.unflag()
 		u.steps, u.images = emptied(u.steps, keptRecords), emptiedBytes(u.images)
 		u.enabled, u.unflagged, u.size = false, 0, 0
+		u.captures, u.captured = 0, emptied(u.captured, keptRecords)
 	}
 }
 
@@ -104,6 +109,9 @@ func (tx *Tx) RollbackTo(sp Savepoint) {
 	}
 	clear(u.steps[sp.steps:])
 	u.steps, u.unflagged, u.size = u.steps[:sp.steps], sp.steps, sp.size
+
+	clear(u.captured[sp.captured:])
+	u.captured = u.captured[:sp.captured]
 
 	clear(tx.pending[sp.pending:])
 	tx.pending = tx.pending[:sp.pending]

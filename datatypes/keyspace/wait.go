@@ -96,6 +96,88 @@ func (db DB) Park(w *Waiter, keys [][]byte, class WaitClass, retryAt int64) int6
 	return retryAt
 }
 
+// RetryIfFirst follows Park for a waiter that has seen others ahead of it on key. They
+// need no lock to leave, so it is retried if they have all gone by the commit.
+func (db DB) RetryIfFirst(w *Waiter, key []byte) {
+	db.tx.OnCommit(func() {
+		if e := w.entries[dbKey{db.index, string(key)}]; e != nil {
+			s := &db.tx.ks.stripes[e.listeners.stripe]
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			if !e.isHeldUp() {
+				db.tx.signalWaiters(e.listeners)
+			}
+		}
+	})
+}
+
+// WaitersAhead counts the waiters of a class on a locked key that stand ahead of w.
+// If w is nil, or not in the key's queue, that is all of them.
+func (db DB) WaitersAhead(key []byte, class WaitClass, w *Waiter) (n int) {
+	stripe, _ := db.tx.address(key)
+	s := &db.tx.ks.stripes[stripe]
+	if s.listenedKeys.Load() == 0 {
+		return 0
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	id := dbKey{db.index, string(key)}
+	if w != nil && w.entries[id] != nil {
+		for ahead := w.entries[id].element.Prev(); ahead != nil; ahead = ahead.Prev() {
+			if ahead.Value.(*waitEntry).class == class {
+				n++
+			}
+		}
+	} else if l := s.listeners[id]; l != nil {
+		n = l.classSizes[class]
+	}
+	return n
+}
+
+// IsHeldUp reports whether w is in a queue, and behind another of its class in each.
+// Only w's retry function may call it.
+func (w *Waiter) IsHeldUp() bool {
+	for _, e := range w.entries {
+		s := &w.tx.ks.stripes[e.listeners.stripe]
+		s.mu.Lock()
+		heldUp := e.isHeldUp()
+		s.mu.Unlock()
+		if !heldUp {
+			return false
+		}
+	}
+	return len(w.entries) > 0
+}
+
+// RetryNow runs w's command once more, wherever w stands in its queues. It does not wait long for a lock.
+func (w *Waiter) RetryNow() {
+	w.mu.Lock()
+	if w.hasOwnGoroutine || w.entries == nil {
+		w.missed = w.hasOwnGoroutine
+		w.mu.Unlock()
+		return
+	}
+	w.retryFor(&noStripe)
+	w.unlockAndServe()
+}
+
+// noStripe stands for the stripe that is being served, in a retry that no change to a key has caused.
+var noStripe stripe
+
+// retryFor runs w's command for whoever serves a stripe, and holds w.mu.
+func (w *Waiter) retryFor(serving *stripe) RetryResult {
+	w.tx.serving = serving
+	result := w.retry()
+	w.tx.serving = nil
+	switch result {
+	case Served:
+		w.leave()
+	case LocksBusy:
+		w.startOwnGoroutine()
+	}
+	return result
+}
+
 // Sleep hands the waiter's Tx over. Its owner may use the Tx again after Cancel.
 func (w *Waiter) Sleep() { w.unlockAndServe() }
 

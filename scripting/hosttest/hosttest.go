@@ -221,6 +221,18 @@ func (h *Host) NextID() (int64, error) {
 	return h.lastID, nil
 }
 
+// Try implements scripting.Host. It undoes nothing.
+func (h *Host) Try(f func() bool) { f() }
+
+// Keep implements scripting.Host.
+func (h *Host) Keep(f func()) { f() }
+
+// WaitersAhead implements scripting.Host. Nobody waits here.
+func (h *Host) WaitersAhead([]byte) (int, error) { return 0, nil }
+
+// OverMaxMemory implements scripting.Host. There is no limit.
+func (h *Host) OverMaxMemory() bool { return false }
+
 // Poll implements scripting.Host.
 func (h *Host) Poll() error {
 	if h.OnPoll == nil {

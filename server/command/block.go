@@ -20,6 +20,10 @@ type BlockOn struct {
 	// Shared says that what this client waits for does not keep those behind it
 	// from what they wait for, as with readers of a stream.
 	Shared bool
+	// Line, unless empty, names the command whose waiters on a key go strictly in turn.
+	Line string
+	// Behind are the keys on which the command has seen others ahead of it in its Line.
+	Behind [][]byte
 	// Timeout counts from the first run. Zero is for ever.
 	Timeout time.Duration
 	// Retry, unless zero, is the longest wait for another run.
@@ -33,9 +37,15 @@ type BlockOn struct {
 // TypeClass is the class of those who wait for a key to have a type.
 func TypeClass(t value.Type) keyspace.WaitClass { return keyspace.WaitClass(t.String()) }
 
+// LineClass is the class of those who wait with a Line.
+func LineClass(line string) keyspace.WaitClass { return keyspace.WaitClass("line " + line) }
+
 // Class says whom the waiter holds up.
 func (on *BlockOn) Class() keyspace.WaitClass {
-	if on.Shared && on.Type == value.None {
+	switch {
+	case on.Line != "":
+		return LineClass(on.Line)
+	case on.Shared && on.Type == value.None:
 		return keyspace.Unordered
 	}
 	return TypeClass(on.Type)

@@ -35,6 +35,11 @@ func (r *run) Call(args [][]byte, reply resp.Reply) error {
 			return keyspace.ErrRestart
 		}
 	}
+	if w := s.Blocked(); w != nil && len(w.inner) > 0 {
+		if args = w.resume(args, reply); args == nil {
+			return nil
+		}
+	}
 	r.wrote = r.wrote || cmd.Has(command.Write)
 	if err := s.invoke(cmd, args, reply); err != nil {
 		return err
@@ -89,6 +94,9 @@ func (r *run) NextID() (int64, error) {
 	canRestart := !c.tx.HoldsAll() || c.Spec.Module != nil && !c.Nested && r.state.Load() != runFinal
 	return c.nextID(r.Now(), canRestart)
 }
+
+// OverMaxMemory implements scripting.Host.
+func (r *run) OverMaxMemory() bool { return r.call.outOfMemory }
 
 // loggedLines remembers what the scripts of one request have logged.
 type loggedLines struct {

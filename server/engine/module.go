@@ -82,21 +82,6 @@ func moduleRow(m *modules.Command) *command.Spec {
 	return command.Group("module", []*command.Spec{row})[0]
 }
 
-func (c *Call) runModuleCommand(m *modules.Command) error {
-	block, err := c.runLua(m, m.Flags, func(host scripting.Host) (scripting.Outcome, error) {
-		return m.Run(host, c.Args, c.Reply)
-	})
-	if block == nil {
-		return err
-	}
-	for _, key := range block.Keys {
-		if err := c.tx.Extend(key); err != nil {
-			return err
-		}
-	}
-	return c.Block(command.BlockOn{Keys: block.Keys, Timeout: block.Timeout, Retry: block.Retry, OnTimeout: block.WriteTimeout})
-}
-
 func moduleArgument(declared modules.Arg) syntax.Arg {
 	arg := syntax.Arg{
 		Name: declared.Name, Type: syntax.Type(declared.Type.String()), Token: declared.Token, Summary: declared.Summary,

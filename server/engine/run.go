@@ -45,6 +45,12 @@ type run struct {
 	undoBase, footprintBase int
 	// wrote says that the run has called a write command.
 	wrote bool
+	// mayWait says that a wait in a command that the run calls parks the client.
+	mayWait bool
+	// innerWait is what the outermost run is to wait for, after errWait.
+	innerWait *innerWait
+	// behind has the keys for which redis.waiters has counted someone.
+	behind [][]byte
 	// unrecorded is redis.set_repl(redis.REPL_NONE).
 	unrecorded bool
 
@@ -58,7 +64,7 @@ type run struct {
 }
 
 // runLua runs a script or module command in the call's transaction. It undoes a
-// run that was cut short or that blocks, and one that fails if flags ask for it.
+// run that was cut short or that blocks, and one that fails, as far as flags ask for it.
 // code identifies what lua runs.
 func (c *Call) runLua(code any, flags scripting.Flags, lua func(scripting.Host) (scripting.Outcome, error)) (*scripting.Block, error) {
 	if c.depth > maxNesting {
@@ -73,7 +79,13 @@ func (c *Call) runLua(code any, flags scripting.Flags, lua func(scripting.Host) 
 	r, tx, hadUndo := &c.run, c.tx, c.tx.UndoEnabled()
 	*r = run{} // A literal with fields would be built on the stack, and copied slowly.
 	r.call, r.parent, r.flags = c, c.script, flags
-	r.savepoint = tx.Savepoint()
+	// Only a run within another can be undone after it has ended.
+	captures := flags.Has(scripting.KeepOnError) && r.parent != nil
+	if captures {
+		r.savepoint = tx.BeginCapture()
+	} else {
+		r.savepoint = tx.Savepoint()
+	}
 	r.undoBase, r.footprintBase = tx.UndoSize(), tx.Footprint()
 	if r.parent != nil {
 		r.unrecorded, r.wrote = r.parent.unrecorded, r.parent.wrote
@@ -102,9 +114,16 @@ func (c *Call) runLua(code any, flags scripting.Flags, lua func(scripting.Host) 
 		if err != nil && !errors.Is(err, keyspace.ErrRestart) {
 			err = fmt.Errorf("%w; its writes were past script-undo-limit and remain", err)
 		}
-	case err != nil || outcome.Block != nil || outcome.Discard || outcome.Failed && flags.Has(scripting.Rollback):
+	case outcome.Block != nil || outcome.Discard || err != nil && (errors.Is(err, keyspace.ErrRestart) || errors.Is(err, errWait)):
 		tx.RollbackTo(r.savepoint)
 		c.trackAgain(reads)
+	case flags.Has(scripting.KeepOnError):
+	case err != nil || outcome.Failed && flags.Has(scripting.Rollback):
+		c.undo(r.savepoint)
+		c.trackAgain(reads)
+	}
+	if captures {
+		tx.EndCapture(r.savepoint)
 	}
 	if c.Nested && !hadUndo { // What encloses this run holds every lock and needs no undo.
 		tx.DisableUndo()
@@ -124,7 +143,7 @@ func (r *run) endSlow(err error) error {
 
 // interrupted reports whether a nested call's error ends this run too.
 func (r *run) interrupted(err error) bool {
-	return errors.Is(err, command.ErrKilled) || errors.Is(err, command.ErrShuttingDown) || errors.Is(err, command.ErrTooSlow) && r.tooSlow()
+	return errors.Is(err, errWait) || errors.Is(err, command.ErrKilled) || errors.Is(err, command.ErrShuttingDown) || errors.Is(err, command.ErrTooSlow) && r.tooSlow()
 }
 
 // checkWrites applies the limits on what a run writes.

@@ -277,6 +277,3 @@ func (c *Call) Delete(key []byte) error {
 	}
 	return nil
 }
-
-// undo takes back the writes since sp, after an error.
-func (s *Session) undo(sp keyspace.Savepoint) { s.tx.RollbackTo(sp) }

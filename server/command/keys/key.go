@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 
+	"moonbase/datatypes/keyspace"
 	"moonbase/server/command"
 )
 
@@ -43,8 +44,26 @@ func replyKeyCount(c *command.Call, test func(key []byte) bool) error {
 	return c.ReplyInt(n)
 }
 
+// delCommand also removes the keys' companions, and does not count them. The journal
+// names each, so whoever applies it need not know of companions.
 func delCommand(c *command.Call) error {
-	return replyKeyCount(c, func(key []byte) bool { return c.DB.Delete(key, "del") })
+	deleted := 0
+	var owners [][]byte
+	for _, key := range c.Args[1:] {
+		if c.DB.Delete(key, "del") {
+			deleted++
+		}
+		if c.DB.MayHaveCompanion(key) && !c.Tx.Replaying() {
+			owners = append(owners, key)
+		}
+	}
+	if deleted > 0 && owners != nil {
+		c.Record(c.Args...)
+	}
+	for _, key := range owners {
+		c.DeleteAsDel(keyspace.CompanionKey(key))
+	}
+	return c.ReplyInt(deleted)
 }
 
 func existsCommand(c *command.Call) error {

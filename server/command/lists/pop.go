@@ -183,7 +183,7 @@ func moveElementOrBlock(c *command.Call, from, to list.End) error {
 	case moved:
 		c.RecordWith(c.Args[1:last], c.Args[0][1:])
 		return nil
-	case c.Nested: // Redis has one null for a move that cannot wait, and another for a timeout.
+	case c.Nested && !c.Scripted: // Redis has one null for a move that cannot wait, and another for a timeout.
 		return c.ReplyBulkOrNull(nil, false)
 	}
 	return c.Host.Block(command.BlockOn{Keys: c.Args[1:2], Type: value.List, Timeout: timeout, OnTimeout: resp.Reply.NullArray})
