@@ -1,33 +1,27 @@
 -- A cache in which only one caller at a time computes a missing value.
--- The value is a plain string at the key. That caller's lease is in a second key,
--- so that a plain GET sees an ordinary miss meanwhile. Losing the lease's key only
--- lets the next caller fill.
+-- The value is a plain string at the key. That caller's lease is in the key's companion,
+-- so a plain GET sees an ordinary miss meanwhile, and a plain DEL voids the lease.
+-- Losing a lease only lets the next caller fill.
 
 local common = require("lib.common")
-
--- Each key gets a name of its own, in its own hash slot.
-local function lease_key_of(key)
-  local tag = string.match(key, "^[^{]*{([^}]*)}")
-  if tag and tag ~= "" then
-    return "moonbase:lease:" .. key
-  end
-  return "moonbase:lease{" .. key .. "}"
-end
 
 redis.register_command{
   name = "cache.get",
   summary = "Get a value or, for one caller at a time, a lease to fill it",
   args = {common.key, common.duration("lease-ttl"), common.wait},
+  flags = {"allow-oom"}, -- For a hit.
   callback = function(key, lease_ttl, wait)
     local value = redis.call("GET", key)
     if value then
       return {"hit", value}
     end
-    local lease_key, lease = lease_key_of(key), string.format("%d", redis.next_id())
-    if redis.call("SET", lease_key, lease, "NX", "PX", lease_ttl) then
+    local lease_key, lease = redis.companion_key(key), tostring(redis.next_id())
+    if redis.over_maxmemory() and redis.call("EXISTS", lease_key) == 0 then
+      return redis.error_reply("OOM command not allowed when used memory > 'maxmemory'.")
+    elseif redis.call("SET", lease_key, lease, "NX", "PX", lease_ttl) then
       return {"fill", lease}
     elseif wait > 0 then
-      return redis.block{keys = {key, lease_key}, timeout = wait}
+      return redis.block{keys = {key, lease_key}, timeout = wait, ordered = true}
     end
   end,
 }
@@ -41,7 +35,7 @@ redis.register_command{
   },
   callback = function(key, lease, value, ttl, jitter)
     local written = redis.call("GET", key)
-    if redis.call("DELEX", lease_key_of(key), "IFEQ", lease) == 0 or written then
+    if redis.call("DELEX", redis.companion_key(key), "IFEQ", lease) == 0 or written then
       return 0
     elseif jitter > 0 then -- Values that were filled together then do not expire together.
       ttl = ttl + redis.random_below(math.floor(ttl * (jitter / 100)) + 1)
@@ -58,6 +52,6 @@ redis.register_command{
   flags = {"allow-oom"},
   callback = function(key)
     redis.call("STRLEN", key) -- Refuses a key of another type.
-    return math.min(redis.call("DEL", key, lease_key_of(key)), 1)
+    return math.min(redis.call("DEL", key, redis.companion_key(key)), 1)
   end,
 }

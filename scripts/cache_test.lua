@@ -54,3 +54,31 @@ test("jitter adds up to a share of the ttl", function()
   end
   assert(1000 <= least and least < 1030 and 1070 < most and most <= 1100)
 end)
+
+test("a plain DEL voids the lease, whatever the key's name", function(t)
+  for _, delete in ipairs{"DEL", "UNLINK"} do
+    for _, key in ipairs{"a", "{a}b", "{}a", "a}", "a{", ""} do
+      local lease = lease_for(key)
+      t.equal(call(delete, "other", key), 0)
+      t.equal(call("CACHE.FILL", key, lease, "stale", 1000), 0, key)
+    end
+  end
+  t.equal(call("DBSIZE"), 0)
+
+  local lease = lease_for("k")
+  local waiter = t.start("CACHE.GET", "k", 100, "WAIT", 50)
+  call("DEL", "{k}other")
+  assert(waiter.blocked())
+  call("DEL", "k")
+  t.equal(call("CACHE.FILL", "k", lease, "stale", 1000), 0)
+  t.equal(call("CACHE.FILL", "k", waiter.reply()[2], "fresh", 1000), 1)
+end)
+
+test("over maxmemory a hit is served, and no lease is given", function(t)
+  call("SET", "k", "v")
+  lease_for("filling")
+  call("CONFIG", "SET", "maxmemory", 1)
+  t.equal(call("CACHE.GET", "k", 100), {"hit", "v"})
+  t.equal(call("CACHE.GET", "filling", 100), false)
+  t.refused("OOM", "CACHE.GET", "missing", 100)
+end)

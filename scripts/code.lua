@@ -1,6 +1,7 @@
 -- Verification codes, such as those sent by text message.
--- The key is the string "code:<issued today>:<day's end>:<code's end>:<guesses left>:<code>".
--- It expires once both the day and the code have ended.
+-- The key is the string "code:<issued today>:<day's end>:<code's end>:<guesses left>:<code>",
+-- followed by ":<time of issue>" if that is known. It expires once the day, the code and
+-- the cooldown have ended.
 
 local common = require("lib.common")
 
@@ -9,16 +10,29 @@ local GUESSES = 5
 
 local function read(key)
   local stored = redis.call("GET", key) or "code:0:0:0:0:"
-  local issued, day_end, code_end, guesses, code = string.match(stored, "^code:(%d+):(%d+):(%d+):(%d):(%d*)$")
+  local issued, day_end, code_end, guesses, code, issued_at =
+    string.match(stored, "^code:(%d+):(%d+):(%d+):(%d):(%d*):?(%d*)$")
   if not issued then
     common.wrong_type("a verification code")
   end
-  return tonumber(issued), tonumber(day_end), tonumber(code_end), tonumber(guesses), code
+  return {
+    issued = tonumber(issued), day_end = tonumber(day_end), issued_at = tonumber(issued_at),
+    code = code, code_end = tonumber(code_end), guesses = tonumber(guesses),
+  }
 end
 
-local function write(key, issued, day_end, code_end, guesses, code)
-  local stored = string.format("code:%d:%d:%d:%d:%s", issued, day_end, code_end, guesses, code)
-  redis.call("SET", key, stored, "PXAT", math.max(day_end, code_end))
+-- The further arguments are SET's, for the expiry.
+local function write(key, state, ...)
+  local stored = string.format("code:%d:%d:%d:%d:%s", state.issued, state.day_end, state.code_end, state.guesses, state.code)
+  redis.call("SET", key, state.issued_at and stored .. ":" .. state.issued_at or stored, ...)
+end
+
+local function random_digits(count)
+  local digits = ""
+  while #digits < count do
+    digits = digits .. string.format("%015d", redis.random_below(1e15))
+  end
+  return string.sub(digits, 1, count)
 end
 
 redis.register_command{
@@ -28,23 +42,30 @@ redis.register_command{
     common.key,
     {name = "digits", type = "integer", token = "DIGITS", default = 6, min = 1, max = 64},
     common.duration("ttl", 120000),
-    common.positive("perday", 3),
+    common.limit("perday", 3),
+    {name = "cooldown", type = "integer", token = "COOLDOWN", default = 0, min = 0},
   },
-  callback = function(key, digits, ttl, per_day)
-    local now = redis.now()
-    local issued, day_end = read(key)
-    if now >= day_end then
-      issued, day_end = 0, now + DAY
-    elseif issued >= per_day then
-      return redis.error_reply(string.format("LIMIT no more codes for %d ms", day_end - now))
+  callback = function(key, digits, ttl, per_day, cooldown)
+    local now, state = redis.now(), read(key)
+    if now >= state.day_end then
+      state.issued, state.day_end = 0, now + DAY
+    end
+    local wait = cooldown > 0 and state.issued_at and state.issued_at + cooldown - now or 0
+    if state.issued >= per_day then
+      wait = math.max(wait, state.day_end - now)
+    end
+    if wait > 0 then
+      return redis.error_reply("LIMIT no more codes for " .. wait .. " ms")
     end
 
-    local code = ""
-    for _ = 1, digits do
-      code = code .. redis.random_below(10)
-    end
-    write(key, issued + 1, day_end, now + ttl, GUESSES, code)
-    return code
+    -- If the command that has called this one fails, the count stays and the new code does not.
+    local expiry = math.max(state.day_end, state.code_end, now + ttl, now + cooldown)
+    state.issued = state.issued + 1
+    redis.keep(write, key, state, "PXAT", expiry)
+
+    state.code, state.code_end, state.guesses, state.issued_at = random_digits(digits), now + ttl, GUESSES, now
+    write(key, state, "PXAT", expiry)
+    return state.code
   end,
 }
 
@@ -52,16 +73,18 @@ redis.register_command{
   name = "code.verify",
   summary = "Check a code, which works only once",
   args = {common.key, {name = "code"}},
-  flags = {"allow-oom"},
+  flags = {"allow-oom", "keep-on-error"},
   callback = function(key, guess)
-    local issued, day_end, code_end, guesses, code = read(key)
-    if redis.now() >= code_end then
+    local state = read(key)
+    if redis.now() >= state.code_end then
       return 0
-    elseif guess == code or guesses == 1 then
-      write(key, issued, day_end, 0, 0, "") -- The code is gone, and the day's count stays.
-    else
-      write(key, issued, day_end, code_end, guesses - 1, code)
     end
-    return guess == code and 1 or 0
+    local right = guess == state.code
+    state.guesses = state.guesses - 1
+    if right or state.guesses == 0 then -- The code is gone, and the day's count stays.
+      state.code, state.code_end, state.guesses = "", 0, 0
+    end
+    write(key, state, "KEEPTTL")
+    return right and 1 or 0
   end,
 }

@@ -50,3 +50,17 @@ test("every digit is as likely as any other", function()
     assert(math.abs(count - 1000) < 200, count) -- Over six standard deviations.
   end
 end)
+
+test("a cooldown is the least time between two codes, used or not", function(t)
+  t.equal(call("CODE.VERIFY", "k", call("CODE.ISSUE", "k")), 1)
+  t.advance(999)
+  t.refused("LIMIT no more codes for 1 ms", "CODE.ISSUE", "k", "COOLDOWN", 1000)
+  t.advance(1)
+  local code = call("CODE.ISSUE", "k", "COOLDOWN", 1000, "PERDAY", 2)
+  t.refused("LIMIT no more codes for " .. DAY - 1000 .. " ms", "CODE.ISSUE", "k", "COOLDOWN", 1000, "PERDAY", 2)
+  t.equal(call("CODE.VERIFY", "k", code), 1)
+
+  call("CODE.VERIFY", "long", call("CODE.ISSUE", "long", "COOLDOWN", 2 * DAY))
+  t.advance(2 * DAY - 1)
+  t.refused("LIMIT no more codes for 1 ms", "CODE.ISSUE", "long", "COOLDOWN", 2 * DAY)
+end)

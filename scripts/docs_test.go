@@ -25,7 +25,7 @@ var (
 // TestDocs saves each page's Lua examples as the files that they name, runs those
 // that are tests, and plays each redis-cli example on a new server.
 func TestDocs(t *testing.T) {
-	for _, page := range []string{"modules-guide.md", "modules-api.md", "standard-commands.md", "triggers.md", "recipes.md"} {
+	for _, page := range []string{"modules-guide.md", "modules-api.md", "modules-composing.md", "standard-commands.md", "triggers.md", "recipes.md"} {
 		t.Run(page, func(t *testing.T) {
 			text, dir := readDoc(t, page), t.TempDir()
 			examples := luaExample.FindAllStringSubmatch(text, -1)

@@ -27,9 +27,7 @@ redis.register_command{
   args = {common.key, owner_arg, ttl_arg, common.wait},
   callback = function(key, owner, ttl, wait)
     local token = redis.next_id()
-    -- A token has 16 digits, and ".." would keep only 14.
-    local lock = string.format("lock:%d:", token) .. owner
-    local stored = redis.call("SET", key, lock, "NX", "PX", ttl, "GET")
+    local stored = redis.call("SET", key, "lock:" .. token .. ":" .. owner, "NX", "PX", ttl, "GET")
     if not stored then
       return token
     end
@@ -38,7 +36,7 @@ redis.register_command{
       redis.call("PEXPIRE", key, ttl)
       return tonumber(held_token)
     elseif wait > 0 then
-      return redis.block{keys = {key}, timeout = wait} -- Until it is released or expires.
+      return redis.block{keys = {key}, timeout = wait, ordered = true} -- Until it is released or expires.
     end
   end,
 }

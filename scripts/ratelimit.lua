@@ -1,22 +1,25 @@
 -- Rate limiters. Each replies [allowed (1 or 0), remaining, retry-after, reset-after].
 -- A refused call writes nothing, and retry-after is -1 if the cost can never fit.
+-- An allowed call counts even if the command that made it then fails: hence keep-on-error.
 
 local common = require("lib.common")
 
 local cost_arg = {name = "cost", type = "integer", token = "COST", default = 1, min = 0}
-local window_args = {common.key, common.positive("limit"), common.duration("window"), cost_arg}
+local window_args = {common.key, common.limit("limit"), common.duration("window"), cost_arg}
 
 -- A fixed window is a counter of the amount used, which expires when the window ends.
 redis.register_command{
   name = "ratelimit.fixed",
   summary = "Allow up to a limit in a window that opens at the first call",
   args = window_args,
+  flags = {"keep-on-error"},
   callback = function(key, limit, window, cost)
     local used, reset = 0, redis.call("PTTL", key)
     if reset ~= -2 then
       -- Counting first saves a read. A total past 2^53 comes back rounded, so take that one off again.
       local total = redis.pcall("INCRBY", key, cost)
       if reset == -1 or type(total) ~= "number" or total < cost or total > 2 ^ 54 then
+        redis.discard_writes()
         common.wrong_type("a fixed-window limiter")
       end
       used = total < 2 ^ 53 and total - cost or redis.call("DECRBY", key, cost)
@@ -26,9 +29,12 @@ redis.register_command{
     end
 
     local remaining = used < limit and limit - used or 0
-    if cost > remaining then
+    if cost > limit or limit == 0 then
       redis.discard_writes()
-      return {0, remaining, cost > limit and -1 or reset, reset}
+      return {0, remaining, -1, reset}
+    elseif cost > remaining then
+      redis.discard_writes()
+      return {0, remaining, reset, reset}
     elseif cost == 0 then
       redis.discard_writes()
     elseif reset == 0 then
@@ -69,6 +75,7 @@ redis.register_command{
   name = "ratelimit.sliding",
   summary = "Allow up to a limit in any span of the window's length",
   args = window_args,
+  flags = {"keep-on-error"},
   callback = function(key, limit, window, cost)
     local now = redis.now_micros()
     local last_time, last_before, total = entry_at(key, -1)
@@ -82,7 +89,7 @@ redis.register_command{
     end
 
     local remaining = math.max(limit - used, 0)
-    if cost > limit then
+    if cost > limit or limit == 0 then
       return {0, remaining, -1, reset}
     elseif cost > remaining then
       local excess = used - limit + cost
@@ -114,7 +121,8 @@ local BUCKET = "\0RB"
 redis.register_command{
   name = "ratelimit.bucket",
   summary = "Allow bursts up to a capacity, which refills by count in each period",
-  args = {common.key, common.positive("capacity"), common.positive("count"), common.duration("period"), cost_arg},
+  args = {common.key, common.limit("capacity"), common.limit("count"), common.duration("period"), cost_arg},
+  flags = {"keep-on-error"},
   callback = function(key, capacity, count, period, cost)
     local now, per_token, per_ms = redis.now_micros(), period * 1000, count * 1000
     local missing, progress = 0, 0 -- As when the bucket is full.
@@ -135,6 +143,10 @@ redis.register_command{
       elseif progress >= per_token then
         missing, progress = missing - math.floor(progress / per_token), progress % per_token
       end
+    end
+
+    if capacity == 0 or count == 0 then
+      return {0, 0, -1, 0}
     end
 
     local allowed, retry = 1, 0

@@ -127,6 +127,20 @@ test("the largest numbers stay exact", function(t)
     t.equal(call("RATELIMIT.BUCKET", "bucket", big, 1, big, "COST", 2), {1, big - 2 * n, 0, big})
     t.equal(call("RATELIMIT.BUCKET", "fast", big, big, 1), {1, big - n, 0, 1})
   end
-  t.refused("'limit'", "RATELIMIT.SLIDING", "k", 0, 1000)
+  t.refused("'limit'", "RATELIMIT.SLIDING", "k", -1, 1000)
   t.refused("'cost'", "RATELIMIT.BUCKET", "k", 1, 1, 1, "COST", -1)
+end)
+
+test("a limit of 0 refuses every call", function(t)
+  for cost = 0, 1 do
+    t.equal(redis.call("RATELIMIT.FIXED", "k", 0, 1000, "COST", cost), {0, 0, -1, 0})
+    t.equal(redis.call("RATELIMIT.SLIDING", "k", 0, 1000, "COST", cost), {0, 0, -1, 0})
+    t.equal(redis.call("RATELIMIT.BUCKET", "k", 0, 1, 1000, "COST", cost), {0, 0, -1, 0})
+    t.equal(redis.call("RATELIMIT.BUCKET", "k", 5, 0, 1000, "COST", cost), {0, 0, -1, 0})
+  end
+  t.equal(redis.call("SEMAPHORE.ACQUIRE", "k", "a", 0, 1000, "WAIT", 50), 0)
+  t.refused("LIMIT", "CODE.ISSUE", "k", "PERDAY", 0)
+  t.equal(redis.call("DBSIZE"), 0)
+  redis.call("STOCK.SET", "k", 1)
+  t.refused("LIMIT", "STOCK.BUY", "k", "a", "LIMIT", 0)
 end)

@@ -28,15 +28,17 @@ local owner_arg = {name = "owner"}
 redis.register_command{
   name = "semaphore.acquire",
   summary = "Take or renew one of so many permits, for ttl milliseconds",
-  args = {common.key, owner_arg, common.positive("permits"), common.duration("ttl"), common.wait},
+  args = {common.key, owner_arg, common.limit("permits"), common.duration("ttl"), common.wait},
   callback = function(key, owner, permits, ttl, wait)
     local now, member = redis.now(), PREFIX .. owner
     local last_end, last_member = longest_lease(key, 1)
-    if last_member then
+    if permits == 0 then
+      return 0
+    elseif last_member then
       -- All permits are taken for as long as that many leases last.
       local full_for = longest_lease(key, permits) - now
       if full_for > 0 and not holds(key, member, now) then
-        return wait > 0 and redis.block{keys = {key}, timeout = wait, retry = full_for, on_timeout = 0} or 0
+        return wait > 0 and redis.block{keys = {key}, timeout = wait, retry = full_for, on_timeout = 0, ordered = true} or 0
       end
       redis.call("ZREMRANGEBYSCORE", key, "-inf", now)
     end

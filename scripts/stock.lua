@@ -45,14 +45,14 @@ redis.register_command{
 redis.register_command{
   name = "stock.buy",
   summary = "Take a quantity for a buyer, and get the quantity left",
-  args = {common.key, buyer_arg, common.positive("quantity", 1), common.positive("limit", 1)},
+  args = {common.key, buyer_arg, common.positive("quantity", 1), common.limit("limit", 1)},
   callback = function(key, buyer, quantity, limit)
     local field = BUYER .. buyer
     local left, held = read(key, field)
     if quantity > left then
-      return redis.error_reply(string.format("SOLDOUT there are %d left", left))
+      return redis.error_reply("SOLDOUT there are " .. left .. " left")
     elseif quantity > limit - held then
-      return redis.error_reply(string.format("LIMIT a buyer may hold at most %d", limit))
+      return redis.error_reply("LIMIT a buyer may hold at most " .. limit)
     end
     redis.call("HSET", key, LEFT, left - quantity, field, held + quantity)
     return left - quantity

@@ -35,6 +35,7 @@ redis.register_command{
     common.positive("seconds"),
     {name = "quantity", type = "integer", min = 0, default = 1},
   },
+  flags = {"keep-on-error"},
   callback = function(key, max_burst, count, seconds, quantity)
     local limit, interval = max_burst + 1, math.floor(seconds * SECOND / count)
     if interval == 0 then

@@ -23,19 +23,30 @@ func init() {
 		rows = append(rows, r, row{name: r.name + byScript, command: r.command})
 	}
 	groups = append(groups, group{name: "modules", unit: "CPU µs", pinned: true, measure: cpuPerSequence, rows: rows})
+
+	// The peers have no script for these. Each sequence leaves its key ready for the next.
+	groups = append(groups, group{name: "standard commands", unit: "CPU µs", pinned: true, alone: true, measure: cpuPerSequence, rows: []row{
+		{name: "RWLOCK pair, READ", command: "RWLOCK.ACQUIRE KEY me READ 30000; RWLOCK.RELEASE KEY me"},
+		{name: "RWLOCK pair, WRITE", command: "RWLOCK.ACQUIRE KEY me WRITE 30000; RWLOCK.RELEASE KEY me"},
+		{name: "CODE.ISSUE, VERIFY, DEL", command: "CODE.ISSUE KEY PERDAY 100; CODE.VERIFY KEY wrong; DEL KEY"},
+		{name: "CACHE.GET miss, DEL", command: "CACHE.GET KEY 1000; DEL KEY"},
+		{name: "QUEUE.PUSH, POP, DEL", command: "QUEUE.PUSH KEY job; QUEUE.POP KEY 30000; DEL KEY"},
+		{name: "the same with UNIQUE, BACKOFF", command: "QUEUE.PUSH KEY job UNIQUE name BACKOFF 100 5000; QUEUE.POP KEY 30000; DEL KEY"},
+		{name: "4 QUEUE.PUSH, POP COUNT 4, DEL", command: strings.Repeat("QUEUE.PUSH KEY job; ", 4) + "QUEUE.POP KEY 30000 COUNT 4; DEL KEY"},
+	}})
 }
 
 const byScript = " by EVALSHA"
 
 // cpuPerSequence measures a row of requests that follow each other on one key,
-// which redis-benchmark cannot send.
+// which redis-benchmark cannot send. KEY stands for that key.
 func cpuPerSequence(s *server, r row) (float64, error) {
 	var sequence [][]string
 	for command := range strings.SplitSeq(r.command, "; ") {
 		if s.moonbase && !strings.HasSuffix(r.name, byScript) {
 			command = strings.Replace(command, ".lua", " "+key, 1)
 		}
-		words, err := s.request(command)
+		words, err := s.request(strings.Replace(command, "KEY", key, 1))
 		if err != nil {
 			return 0, err
 		}
@@ -64,7 +75,9 @@ func (s *server) repeat(sequence [][]string) (times int, err error) {
 				for ; pipeline.Len() < depth; sent++ {
 					enqueue(pipeline, sequence, fmt.Sprintf("k:%012d", rand.IntN(keys)))
 				}
-				_, failure = pipeline.Exec(ctx)
+				if _, failure = pipeline.Exec(ctx); errors.Is(failure, redis.Nil) { // Two connections have met on one key.
+					failure = nil
+				}
 			}
 			mu.Lock()
 			defer mu.Unlock()

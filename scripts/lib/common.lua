@@ -13,6 +13,13 @@ function common.positive(name, default)
   return {name = name, type = "integer", min = 1, max = common.LARGEST, token = default and name, default = default}
 end
 
+-- Declares a limit, as `positive` does. It may be 0, which refuses every call.
+function common.limit(name, default)
+  local arg = common.positive(name, default)
+  arg.min = 0
+  return arg
+end
+
 -- Declares a number of milliseconds.
 common.duration = common.positive
 
@@ -28,7 +35,7 @@ function common.wrong_type(what)
 end
 
 -- Describes `what` as a string: a tag, then values packed by a `struct` layout of
--- fixed size. Packed numbers keep all their digits, where ".." would keep only 14.
+-- fixed size.
 function common.record(what, tag, layout)
   local record = {size = #tag + struct.size(layout)}
 

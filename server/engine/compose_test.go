@@ -113,27 +113,3 @@ func TestAWaitThatPassedOutwardsEndsWithItsClient(t *testing.T) {
 	assert.Equal(t, "$7\r\ngave up\r\n", c.Receive())
 	assert.Equal(t, "$1\r\n1\r\n", control.Do("GET", "runs"))
 }
-
-func TestDelVoidsALeaseWhereverItCameFrom(t *testing.T) {
-	for _, appendOnly := range []string{"yes", "no"} {
-		primary := servertest.Start(t, "--appendonly", appendOnly)
-		c, replica := primary.Dial(), servertest.Start(t).Dial()
-		c.Say("CACHE.GET synced 60000")
-		replica.Follow(primary.Addr)
-		c.Say("CACHE.GET streamed 60000")
-		c.Say("CACHE.GET voided 60000")
-		c.Say("SET plain 1")
-		c.Say("DEL voided plain")
-		replica.AwaitStream(c)
-		replica.Say("REPLICAOF NO ONE")
-		if appendOnly == "no" {
-			c.Say("SAVE")
-		}
-		primary.Restart()
-		for _, c := range []*servertest.Conn{primary.Dial(), replica} {
-			assert.Equal(t, ":2\r\n", c.Do("DBSIZE"))
-			assert.Equal(t, ":0\r\n", c.Do("DEL", "synced", "streamed"))
-			assert.Equal(t, ":0\r\n", c.Do("DBSIZE"))
-		}
-	}
-}
