@@ -35,7 +35,7 @@ func (t *thread) dropSpareFrames() {
 	for segment := c.segments[last]; used < len(segment) && segment[used].Fn != nil; used++ {
 		segment[used].Fn = nil
 	}
-	clear(c.segments[last+1:])
+	clearFew(c.segments[last+1:])
 	c.segments = c.segments[:last+1]
 }
 

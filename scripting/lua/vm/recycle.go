@@ -70,7 +70,7 @@ func (r *recycler) recycle() {
 		t.empty()
 	}
 	for _, fn := range r.functions.takeBack() {
-		clear(fn.Upvalues)
+		clearFew(fn.Upvalues)
 		fn.IsG, fn.run, fn.Proto, fn.Upvalues = false, nil, nil, fn.Upvalues[:0]
 	}
 	for _, u := range r.upvalues.takeBack() {
@@ -86,7 +86,7 @@ func (t *table) empty() {
 	if cap(t.array) > maxRecycledItems {
 		t.array = nil
 	}
-	clear(t.array)
+	clearFew(t.array)
 	t.array = t.array[:0]
 	if cap(t.entries) > 0 {
 		t.emptyHashPart()
@@ -101,6 +101,14 @@ func (t *table) emptyHashPart() {
 	if cap(t.entries) > maxRecycledFields {
 		t.entries, t.index = nil, nil
 	}
-	clear(t.entries)
+	clearFew(t.entries)
 	t.entries, t.strdict, t.removedOrNonString = t.entries[:0], nil, false
+}
+
+// clearFew is clear without a call to Go's runtime, which saves 4% on unlock and window.
+func clearFew[T any](values []T) {
+	var zero T
+	for i := len(values) - 1; i >= 0; i-- {
+		values[i] = zero
+	}
 }

@@ -182,7 +182,7 @@ func (s *State) Reset(committed bool) {
 	}
 	reg := s.reg
 	s.setTop(0)
-	clear(reg.array[:min(s.stackUsed, len(reg.array))])
+	clearFew(reg.array[:min(s.stackUsed, len(reg.array))])
 	s.stackUsed = 0
 	if len(reg.array) > 64*initialStackSlots {
 		reg.array, reg.growBy = make([]lua.LValue, initialStackSlots), initialStackSlots
