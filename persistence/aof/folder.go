@@ -198,10 +198,27 @@ func (f *Folder) Extend() (*Increment, error) {
 // Rebase makes the log a new base followed by next, and deletes its other files.
 // The extension is "rdb" or "aof".
 func (f *Folder) Rebase(next *Increment, extension string, write func(*vfs.Output) error) error {
-	base := entry{fmt.Sprintf("%s.%d.base.%s", f.name, f.lastBase+1, extension), kindBase, f.lastBase + 1}
+	base := f.nextBase(extension)
 	if err := vfs.Prepare(f.fs, f.path(base), write); err != nil {
 		return err
 	}
+	return f.publishBase(base, next)
+}
+
+// RebaseOn is Rebase with an RDB file that has been written and synced. It moves that file.
+func (f *Folder) RebaseOn(next *Increment, path string) error {
+	base := f.nextBase("rdb")
+	if err := f.fs.Rename(path, vfs.TempPath(f.path(base))); err != nil {
+		return err
+	}
+	return f.publishBase(base, next)
+}
+
+func (f *Folder) nextBase(extension string) entry {
+	return entry{fmt.Sprintf("%s.%d.base.%s", f.name, f.lastBase+1, extension), kindBase, f.lastBase + 1}
+}
+
+func (f *Folder) publishBase(base entry, next *Increment) error {
 	f.lastBase++
 	f.strays = append(f.strays, base)
 	if err := vfs.Publish(f.fs, f.path(base)); err != nil {

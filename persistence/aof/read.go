@@ -34,15 +34,21 @@ func Read(fsys vfs.FS, paths []string, loader Loader) error {
 	for i, path := range paths {
 		err := vfs.Read(fsys, path, func(file *io.SectionReader) error { return readFile(file, i == 0, loader) })
 		if fault, ok := errors.AsType[*Fault](err); ok {
-			fault.Path = path
-			fault.Torn = fault.Torn && !slices.ContainsFunc(paths[i+1:], func(later string) bool { return hasData(fsys, later) })
-			return fault
+			return fault.Place(fsys, paths, i)
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}
 	}
 	return nil
+}
+
+// Place completes a fault that was found in the file paths[i]. It is damage, and no
+// unfinished write, if a later file has data.
+func (f *Fault) Place(fsys vfs.FS, paths []string, i int) *Fault {
+	f.Path = paths[i]
+	f.Torn = f.Torn && !slices.ContainsFunc(paths[i+1:], func(later string) bool { return hasData(fsys, later) })
+	return f
 }
 
 // EndsInBatch reports whether the last thing that can be read of a log is a batch,
