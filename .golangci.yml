@@ -91,14 +91,15 @@ linters:
         storage:
           list-mode: lax
           files: ["**/server/storage/*.go", "!$test"]
-          allow: [moonbase/datatypes/, moonbase/persistence, moonbase/server/config$, moonbase/server/consensus$, moonbase/server/engine$,
+          allow: [moonbase/datatypes/, moonbase/persistence, moonbase/server/acl$, moonbase/server/clock$, moonbase/server/config$,
+            moonbase/server/consensus$, moonbase/server/engine$,
             moonbase/server/process$, moonbase/server/replication$, moonbase/server/stats$, moonbase/server/version$]
           deny: *rest
         admin:
           list-mode: lax
           files: ["**/server/admin/*.go", "!$test"]
           allow: [moonbase/datatypes/, moonbase/persistence, moonbase/scripting$, moonbase/modules$, moonbase/server/acl$, moonbase/server/command$,
-            moonbase/server/config$, moonbase/server/engine$, moonbase/server/process$, moonbase/server/pubsub$, moonbase/server/replication$,
+            moonbase/server/config$, moonbase/server/consensus$, moonbase/server/engine$, moonbase/server/process$, moonbase/server/pubsub$, moonbase/server/replication$,
             moonbase/server/stats$, moonbase/server/storage$, moonbase/server/syntax$, moonbase/server/version$]
           deny: *rest
         gopher-lua:

@@ -9,6 +9,7 @@ import (
 	"os"
 
 	"moonbase/persistence/aof"
+	"moonbase/persistence/raftlog"
 	"moonbase/persistence/rdb"
 	"moonbase/persistence/vfs"
 )
@@ -18,7 +19,9 @@ var ErrDamaged = errors.New("the data is damaged")
 
 // checker reads files without keeping their content.
 type checker struct {
-	fs             vfs.FS
+	fs vfs.FS
+	// member says that the log is that of a member of a cluster.
+	member         bool
 	out            io.Writer
 	keys, commands int
 }
@@ -35,6 +38,9 @@ func Check(fsys vfs.FS, paths Paths, repair bool, out io.Writer) error {
 	defer lock.close()
 
 	c := &checker{fs: fsys, out: out}
+	if c.member, err = raftlog.IsMember(fsys, paths.raft()); err != nil {
+		return err
+	}
 	_, hasSnapshot, err := vfs.Exists(fsys, paths.snapshot())
 	if err != nil {
 		return err
@@ -99,7 +105,11 @@ func (c *checker) log(path string, files []string, repair bool) error {
 
 	fmt.Fprintf(c.out, "%v\nBefore that are %d keys in the base and %d commands.\n", fault, c.keys, c.commands)
 	switch {
-	case repair:
+	case c.member && !fault.Torn:
+		fmt.Fprintf(c.out, "This is a member's log, which is never repaired: the shard counts on what it has acknowledged. %s\n"+
+			"If no other member is left, delete moonbase.member to make this a standalone server's folder, and repair that.\n", raftlog.ReplaceAdvice)
+		return ErrDamaged
+	case repair && !c.member:
 		kept, err := aof.Cut(c.fs, files, fault)
 		for _, aside := range kept {
 			fmt.Fprintln(c.out, "Cut from the log, and kept in", aside)

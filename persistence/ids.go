@@ -30,6 +30,9 @@ const idReserve = 5_000_000
 
 func (p Paths) ids() string { return filepath.Join(p.Dir, "moonbase.ids") }
 
+// storesIDs is false for a member, whose log holds the last ID.
+func (s *Store) storesIDs() bool { return s.options.Member == nil && s.settings.Load().persistent() }
+
 // ErrNoIDs means that ReserveIDs must come first, which waits for the disk.
 var ErrNoIDs = errors.New("ERR No IDs are reserved")
 
@@ -38,7 +41,7 @@ func (s *Store) NextID(now int64) (int64, error) {
 	for {
 		last := s.ids.last.Load()
 		id := max(last+1, now)
-		if id > s.ids.ceiling.Load() && s.settings.Load().persistent() {
+		if id > s.ids.ceiling.Load() && s.storesIDs() {
 			if err := s.ids.failure.Swap(nil); err != nil {
 				return 0, fmt.Errorf("MISCONF Cannot store the next ID: %w", *err)
 			}
@@ -88,7 +91,7 @@ func (s *Store) writeCeiling(ceiling int64) error {
 
 // reserveIDsAhead spares a steady user of IDs the wait for the disk.
 func (s *Store) reserveIDsAhead() {
-	if last := s.ids.last.Load(); last != s.ids.seen && s.settings.Load().persistent() {
+	if last := s.ids.last.Load(); last != s.ids.seen && s.storesIDs() {
 		s.ids.seen = last
 		now := s.options.Now().UnixMicro()
 		_ = s.reserveIDs(max(now+idReserve/2, last), now) // NextID reports a failure that lasts.

@@ -145,10 +145,7 @@ func (s *Store) startDue() {
 	}
 	settings := s.settings.Load()
 	if settings.AppendOnly && s.rewrites.mayRetry() {
-		size := s.currentLogSize()
-		grown := settings.RewritePercent > 0 && size >= settings.RewriteMinSize &&
-			float64(size-s.baseSize)*100 >= float64(s.baseSize)*float64(settings.RewritePercent)
-		s.rewrites.scheduled = grown || s.logIncomplete()
+		s.rewrites.scheduled = settings.RewriteDue(s.baseSize, s.currentLogSize()) || s.logIncomplete()
 	}
 	if len(settings.SavePoints) > 0 && s.saves.mayRetry() {
 		changes, seconds := s.changes(), int64(s.options.Now().Sub(s.lastSave)/time.Second)

@@ -158,7 +158,7 @@ func (s *Store) publishSnapshot() error {
 		return err
 	}
 	s.mu.Lock()
-	logged := s.increment != nil
+	logged := s.increment != nil || s.options.Member != nil
 	s.mu.Unlock()
 	if s.ownSnapshots = append(s.ownSnapshots, id); logged {
 		err = s.recordKnownSnapshots()

@@ -12,7 +12,7 @@ import (
 
 // interrupted reports whether a job ended through no fault of the disk.
 func interrupted(err error) bool {
-	return errors.Is(err, context.Canceled) || errors.Is(err, keyspace.ErrBusy)
+	return errors.Is(err, context.Canceled) || errors.Is(err, keyspace.ErrBusy) || errors.Is(err, ErrUncommitted)
 }
 
 // save is the job that replaces the snapshot file.
@@ -21,7 +21,16 @@ func (s *Store) save(j *job) error {
 	var changes int64
 	var cut time.Time
 	err := vfs.Prepare(fsys, path, func(out *vfs.Output) error {
-		return s.writeSnapshot(j, out, func() { changes, cut = s.options.Keyspace.Changes(), s.options.Now() })
+		var committed func() error
+		err := s.writeSnapshot(j, out, func() {
+			if changes, cut = s.options.Keyspace.Changes(), s.options.Now(); s.options.Member != nil {
+				committed = s.options.Member.Confirm()
+			}
+		})
+		if err == nil && committed != nil {
+			err = committed()
+		}
+		return err
 	})
 	if err != nil {
 		return err

@@ -19,8 +19,10 @@ func (s *Store) start() error {
 		return err
 	}
 	load := s.startWithoutLog
-	if settings.AppendOnly {
-		load = s.startWithLog
+	if s.options.Member != nil {
+		load = s.startAsMember
+	} else if settings.AppendOnly {
+		load = s.startAlone
 	}
 	if err := s.loadIDs(); err != nil {
 		return err

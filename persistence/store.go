@@ -87,6 +87,8 @@ type Options struct {
 	ExpectGrowth func() (done func())
 	// Applier redoes the log.
 	Applier journal.Applier
+	// Member is nil on a standalone server.
+	Member *Member
 }
 
 // Store is the files of one server.
@@ -147,6 +149,11 @@ func Open(options Options) (*Store, error) {
 
 // persistent reports whether the data is meant to outlast the process.
 func (s *Settings) persistent() bool { return s.AppendOnly || len(s.SavePoints) > 0 }
+
+// RewriteDue reports whether a log of this size, with this much of it in its base, has grown enough.
+func (s *Settings) RewriteDue(base, size int64) bool {
+	return s.RewritePercent > 0 && size >= s.RewriteMinSize && float64(size-base)*100 >= float64(base)*float64(s.RewritePercent)
+}
 
 // release closes the log and the folder.
 func (s *Store) release() error {
@@ -249,6 +256,9 @@ func (s *Store) PrepareClose(save bool) error {
 		s.cancelJob()
 		err = s.Save() // It holds all that the log may lack.
 		again = errors.Is(err, ErrSaving)
+	}
+	if errors.Is(err, ErrUncommitted) { // The log has all that counts.
+		return nil
 	}
 	return err
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"log/slog"
+	"net"
 	"slices"
 	"time"
 
@@ -47,13 +48,17 @@ func Builtins() []*command.Spec {
 
 // NewCore loads the modules and the users. Until Load has returned, most commands answer LOADING.
 func NewCore(options Options) (_ *Core, err error) {
-	c := &Core{storage: storage.New(options.Config, options.Log, cmp.Or[vfs.FS](options.FS, vfs.OS{}))}
+	if options.Dial == nil {
+		options.Dial = new(net.Dialer).DialContext
+	}
+	c := &Core{storage: storage.New(options.Config, options.Log, cmp.Or[vfs.FS](options.FS, vfs.OS{}), options.Dial)}
 	c.admin = admin.New(c.storage)
-	c.Engine, err = engine.New(engine.Options{
-		Config: options.Config, Clock: options.Clock, Log: options.Log, Storage: c.storage, Commands: commands(c.admin),
-		Stepped: options.Stepped,
-	})
-	if err != nil {
+	engineOptions := engine.Options{Config: options.Config, Clock: options.Clock, Log: options.Log, Stepped: options.Stepped}
+	if err := c.storage.Configure(&engineOptions); err != nil {
+		return nil, err
+	}
+	engineOptions.Commands = commands(c.admin)
+	if c.Engine, err = engine.New(engineOptions); err != nil {
 		return nil, err
 	}
 	if err := c.admin.Attach(c.Engine); err != nil {

@@ -20,6 +20,7 @@ import (
 	"moonbase/server/clock"
 	"moonbase/server/config"
 	"moonbase/server/network"
+	"moonbase/server/storage"
 )
 
 // Options are what a Server depends on.
@@ -31,6 +32,8 @@ type Options struct {
 	FS vfs.FS
 	// Stepped leaves expiry and timers to Core.Advance.
 	Stepped bool
+	// Dial connects to a primary or to other members. It uses the machine's network if nil.
+	Dial storage.Dial
 	// Listeners, unless nil, take the place of the port setting.
 	Listeners []net.Listener
 	// Accepting, if set, is called once clients get answers, which may be LOADING.
@@ -93,6 +96,9 @@ func (s *Server) load(options Options) error {
 		}
 	})
 	loaded, long := make(chan error, 1), time.After(shortLoad)
+	if s.storage.Member != nil { // Who may log in is in its log.
+		long = nil
+	}
 	go func() { loaded <- s.Load() }()
 	for {
 		select {
@@ -130,6 +136,7 @@ func (s *Server) Serve(ctx context.Context) error {
 	case <-s.Engine.Stopped():
 	}
 	s.Engine.Log.Info("shutting down")
+	s.storage.HandOver()
 	s.Engine.Stop()
 	s.closeSockets()
 	return s.Close()

@@ -121,7 +121,7 @@ func TestHelpVersionAndMistakes(t *testing.T) {
 		assert.NoError(t, err)
 		assert.Contains(t, out, want)
 	}
-	for args, want := range map[string]string{"-p 1": "see --help", "nosuch.conf": "no such file", "--cluster-enabled yes": "cluster-enabled"} {
+	for args, want := range map[string]string{"-p 1": "see --help", "nosuch.conf": "no such file", "--import-mode yes": "import-mode"} {
 		out, err := runMoonbase(t, strings.Fields(args)...)
 		assert.Error(t, err)
 		assert.Contains(t, out, want)

@@ -10,3 +10,7 @@ func (ks *Keyspace) IsReplica() bool { return ks.replica.Load() }
 
 // frozen reports whether keys must not go of their own accord.
 func (ks *Keyspace) frozen() bool { return ks.expiryPaused.Load() || ks.IsReplica() }
+
+// Fence makes whatever is read from now on depend on the journal's present end, in the
+// place of any earlier offset. The transaction must hold every lock.
+func (tx *Tx) Fence() { tx.ks.offset = max(tx.ks.offset, tx.ks.options.Journal.End()) }

@@ -1,6 +1,7 @@
 package acl
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -76,7 +77,11 @@ func (us *Users) File() []byte {
 func (us *Users) Replace(definitions []Definition, requirepass string) error {
 	us.mu.Lock()
 	defer us.mu.Unlock()
-	options, defined := us.optionsForReload(), map[string]*User{}
+	return us.replace(us.optionsForReload(), definitions, requirepass)
+}
+
+func (us *Users) replace(options Options, definitions []Definition, requirepass string) error {
+	defined := map[string]*User{}
 	var faults []string
 	for _, d := range definitions {
 		if err := options.define(defined, d.Words[0], d.Words[1:]); err != nil && len(faults) < maxFaults {
@@ -137,4 +142,20 @@ func (o Options) define(defined map[string]*User, name string, rules []string) e
 	default: // The rule may be part of a password, and this error goes to the log.
 		return fmt.Errorf("%w (rule %d after the name%s)", fault.cause, fault.number, hintAtInvisible(fault.rule))
 	}
+}
+
+// Restore is Replace with what File has returned on another server, which may have other modules.
+func (us *Users) Restore(file []byte) error {
+	definitions, err := ReadFile("users", bytes.NewReader(file))
+	if err != nil {
+		return err
+	}
+	us.mu.Lock()
+	defer us.mu.Unlock()
+	options := us.options
+	options.Lookup = func(name string) (known, container bool) {
+		_, container = us.options.Lookup(name)
+		return true, container
+	}
+	return us.replace(options, definitions, "")
 }

@@ -148,3 +148,12 @@ func (us *Users) remove(name string) {
 	account.user.Store(&User{name: name, selectors: []*Selector{{}}})
 	delete(us.accounts, name)
 }
+
+// Clone returns the same users, with accounts that nobody is logged in to.
+func (us *Users) Clone() *Users {
+	clone := NewUsers(us.options)
+	for _, u := range us.List() {
+		clone.put(u)
+	}
+	return clone
+}

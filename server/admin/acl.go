@@ -16,11 +16,12 @@ func (a *Admin) aclCommands() []*command.Spec {
 		anyone = command.NoScript | command.Loading | command.Stale
 		admin  = anyone | command.Admin
 	)
+	changes := admin | a.userChangeFlags()
 	return command.Group("server", []*command.Spec{
 		{Name: "acl", Arity: -2, Since: "6.0.0", Summary: "Manages users and their permissions.", Subcommands: []*command.Spec{
 			{Name: "cat", Arity: -2, Flags: anyone, Since: "6.0.0",
 				Syntax: "[category]", Summary: "Lists the categories, or the commands in one.", Run: a.handler(aclCat)},
-			{Name: "deluser", Arity: -3, Flags: admin, Since: "6.0.0",
+			{Name: "deluser", Arity: -3, Flags: changes, Since: "6.0.0",
 				Syntax: "username [username ...]", Summary: "Deletes users and closes their connections.", Run: a.handler(aclDelUser)},
 			{Name: "dryrun", Arity: -4, Flags: admin, Since: "7.0.0",
 				Syntax: "username command [arg [arg ...]]", Summary: "Says whether a user may run a command, without running it.", Run: a.handler(aclDryRun)},
@@ -30,13 +31,13 @@ func (a *Admin) aclCommands() []*command.Spec {
 				Syntax: "username", Summary: "Describes a user.", Run: a.handler(aclGetUser)},
 			{Name: "list", Arity: 2, Flags: admin, Since: "6.0.0",
 				Summary: "Gives each user as a line of an ACL file.", Run: a.handler(aclList((*acl.User).String))},
-			{Name: "load", Arity: 2, Flags: admin, Since: "6.0.0",
+			{Name: "load", Arity: 2, Flags: changes, Since: "6.0.0",
 				Summary: "Replaces all users with those in the ACL file.", Run: a.handler(aclLoad)},
 			{Name: "log", Arity: -2, Flags: admin, Since: "6.0.0",
 				Syntax: "[count|RESET]", Summary: "Lists or clears the latest refusals.", Run: a.handler(aclLog)},
 			{Name: "save", Arity: 2, Flags: admin, Since: "6.0.0",
 				Summary: "Writes all users to the ACL file.", Run: a.handler(aclSave)},
-			{Name: "setuser", Arity: -3, Flags: admin, Since: "6.0.0",
+			{Name: "setuser", Arity: -3, Flags: changes, Since: "6.0.0",
 				Syntax: "username [rule [rule ...]]", Summary: "Creates or changes a user.", Run: a.handler(aclSetUser)},
 			{Name: "users", Arity: 2, Flags: admin, Since: "6.0.0",
 				Summary: "Lists the users' names.", Run: a.handler(aclList((*acl.User).Name))},
@@ -69,25 +70,29 @@ func aclCat(c call) error {
 
 func aclSetUser(c call) error {
 	name := string(c.Args[2])
-	if err := c.Engine.Users.Set(name, command.AsStrings(c.Args[3:])); err != nil {
-		return fmt.Errorf("ERR %w", err)
+	if err := c.changeUsers(func(users *acl.Users) error { return users.Set(name, command.AsStrings(c.Args[3:])) }); err != nil {
+		return err
 	}
 	c.killClients(func(s *engine.Session) bool { return s.User().Name() == name && s.LostAccess() })
 	return c.ReplyOK()
 }
 
 func aclDelUser(c call) error {
-	deleted, err := c.Engine.Users.Delete(command.AsStrings(c.Args[2:]))
+	var deleted int
+	err := c.changeUsers(func(users *acl.Users) (err error) {
+		deleted, err = users.Delete(command.AsStrings(c.Args[2:]))
+		return err
+	})
 	if err != nil {
-		return fmt.Errorf("ERR %w", err)
+		return err
 	}
 	c.killClients(func(s *engine.Session) bool { return s.Account().Deleted() })
 	return c.ReplyInt(deleted)
 }
 
 func aclLoad(c call) error {
-	if err := c.admin.loadUsers(); err != nil {
-		return fmt.Errorf("ERR %w", err)
+	if err := c.changeUsers(c.admin.loadUsers); err != nil {
+		return err
 	}
 	c.killClients((*engine.Session).LostAccess)
 	return c.ReplyOK()

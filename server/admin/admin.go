@@ -103,7 +103,7 @@ func (a *Admin) Unhealthy() string {
 
 // Unready returns the reason why clients should not be sent here now, or "".
 func (a *Admin) Unready() string {
-	if reason := cmp.Or(a.Unhealthy(), a.storage.Replication.Unready()); reason != "" || !a.engine.WithholdsData() {
+	if reason := cmp.Or(a.Unhealthy(), a.storage.Unready()); reason != "" || !a.engine.WithholdsData() {
 		return reason
 	}
 	return "the link to the primary is down"

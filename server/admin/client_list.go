@@ -133,12 +133,11 @@ func clientKill(c call) error {
 func (c call) killClients(filters ...clientFilter) int {
 	victims := sessionsPassing(c.Engine, filters...)
 	for _, s := range victims {
-		s.Unlist()
 		if s == c.Session {
+			s.Unlist()
 			c.CloseAfterReply()
 		} else {
-			s.Conn.Kill()
-			s.Unblock(nil)
+			s.Kill()
 		}
 	}
 	return len(victims)

@@ -62,10 +62,18 @@ func configSet(c call) error {
 		}
 		changes = append(changes, config.Change{Row: row, Text: string(pair[1])})
 	}
+	password := slices.IndexFunc(changes, func(change config.Change) bool { return change.Row == config.RequirePass.Row })
+	if password >= 0 {
+		if err := c.checkRequirePass(changes[password].Text); err != nil {
+			return err
+		}
+	}
 	if i, err := c.Config.Update(changes...); err != nil {
 		return failed(i, err)
 	}
-	c.admin.followRequirePass(changes)
+	if password >= 0 {
+		c.followRequirePass()
+	}
 	for _, change := range changes {
 		c.Config.Warn(c.Engine.Log, change.Row)
 	}

@@ -119,7 +119,7 @@ func helloCommand(c call) error {
 	r.BulkString("id")
 	r.Int(c.ID)
 	r.BulkString("mode")
-	r.BulkString("standalone")
+	r.BulkString(c.admin.mode())
 	r.BulkString("role")
 	r.BulkString(map[bool]string{false: "master", true: "replica"}[c.Engine.Keyspace.IsReplica()])
 	r.BulkString("modules")

@@ -108,6 +108,9 @@ func debugSleep(c call) error {
 }
 
 func debugReload(c call) error {
+	if err := c.refuseInCluster("DEBUG RELOAD"); err != nil {
+		return err
+	}
 	for _, option := range c.Args[2:] {
 		if !command.IsWord(option, "nosave") {
 			return errors.New("ERR DEBUG RELOAD only supports the NOSAVE option.")

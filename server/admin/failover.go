@@ -48,6 +48,9 @@ func parseFailover(args [][]byte) (*storage.Failover, error) {
 }
 
 func failoverCommand(c call) error {
+	if err := c.refuseInCluster("FAILOVER"); err != nil {
+		return err
+	}
 	if len(c.Args) == 2 && command.IsWord(c.Args[1], "abort") {
 		f := c.storage.Failover()
 		if f == nil {

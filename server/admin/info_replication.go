@@ -12,7 +12,7 @@ import (
 )
 
 func (a *Admin) replicationInfo(r *stats.Report) {
-	status := a.storage.Replication.Status()
+	status := a.storage.ReplicationStatus()
 	if status.Link == nil {
 		r.Add("role", "master")
 	} else {

@@ -28,7 +28,7 @@ func (a *Admin) serverInfo(r *stats.Report) {
 	executable, _ := os.Executable() // It is empty where the system does not say.
 	r.Add("redis_version", version.Redis)
 	r.Add("moonbase_version", version.Moonbase)
-	r.Add("redis_mode", "standalone")
+	r.Add("redis_mode", a.mode())
 	r.Add("os", runtime.GOOS+" "+runtime.GOARCH)
 	r.Add("arch_bits", strconv.IntSize)
 	r.Add("go_version", runtime.Version())
@@ -115,7 +115,7 @@ func (a *Admin) persistenceInfo(r *stats.Report) {
 		}
 		return
 	}
-	status := a.storage.Files.Status()
+	status, writeError := a.storage.FileStatus()
 	outcome := map[bool]string{true: "ok", false: "err"}
 	logging := config.AppendOnly.In(e.Config)
 
@@ -136,7 +136,7 @@ func (a *Admin) persistenceInfo(r *stats.Report) {
 	r.Add("aof_last_bgrewrite_status", outcome[status.Rewrites.Failures == 0])
 	r.Add("aof_rewrites", status.Rewrites.Count)
 	r.Add("aof_rewrites_consecutive_failures", status.Rewrites.Failures)
-	r.Add("aof_last_write_status", outcome[a.storage.Writer.Refusal() == nil])
+	r.Add("aof_last_write_status", outcome[writeError == nil])
 	if logging {
 		r.Add("aof_current_size", status.LogSize)
 		r.Add("aof_base_size", status.BaseSize)
@@ -251,8 +251,6 @@ func (a *Admin) latencyInfo(r *stats.Report) {
 		r.Add("latency_percentiles_usec_"+stats.FieldName(totals.Name), strings.Join(parts, ","))
 	}
 }
-
-func (*Admin) clusterInfo(r *stats.Report) { r.Add("cluster_enabled", false) }
 
 func (a *Admin) keyspaceInfo(r *stats.Report) {
 	ks := a.engine.Keyspace

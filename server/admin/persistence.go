@@ -50,7 +50,7 @@ func bgsaveCommand(c call) error {
 }
 
 func bgrewriteaofCommand(c call) error {
-	started, err := c.storage.Files.StartRewrite()
+	started, err := c.storage.StartRewrite()
 	return c.replyJob("Background append only file rewriting", started, err)
 }
 

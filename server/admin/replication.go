@@ -36,6 +36,9 @@ func (a *Admin) replicationCommands() []*command.Spec {
 }
 
 func replicaofCommand(c call) error {
+	if err := c.refuseInCluster("REPLICAOF"); err != nil {
+		return err
+	}
 	primary, err := config.NewPrimary(string(c.Args[1]), string(c.Args[2]))
 	if err != nil {
 		return fmt.Errorf("ERR %w", err)
@@ -91,6 +94,9 @@ func replconfCommand(c call) error {
 
 // syncCommand ends the connection's requests. The replication package then answers it.
 func syncCommand(c call) (err error) {
+	if err := c.refuseInCluster("Replication from a member is"); err != nil {
+		return err
+	}
 	request, failover := &c.Replconf, len(c.Args) > 3 && command.IsWord(c.Args[3], "failover")
 	switch {
 	case !c.IsClient():
@@ -121,7 +127,7 @@ func syncCommand(c call) (err error) {
 }
 
 func roleCommand(c call) error {
-	status, r := c.storage.Replication.Status(), c.Reply
+	status, r := c.storage.ReplicationStatus(), c.Reply
 	if link := status.Link; link != nil {
 		if link.State != replication.Connected {
 			status.Offset = -1

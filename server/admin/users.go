@@ -28,21 +28,20 @@ func (a *Admin) openUsers() error {
 	}
 	switch {
 	case config.ACLFile.In(a.engine.Config) == "":
-		return a.replaceUsers(definitions)
+		return a.replaceUsers(users, definitions)
 	case definitions != nil:
 		return fmt.Errorf("%s: users are defined both here and in aclfile; keep one of the two", definitions[0].Place)
 	}
-	return a.loadUsers()
+	return a.loadUsers(users)
 }
 
 // followRequirePass comes after CONFIG SET has succeeded. A watcher would also run
 // when a change is undone, and so wipe the passwords that ACL rules have set.
-func (a *Admin) followRequirePass(changes []config.Change) {
-	if slices.ContainsFunc(changes, func(change config.Change) bool { return change.Row == config.RequirePass.Row }) {
-		a.usersSource.Lock()
-		defer a.usersSource.Unlock()
-		a.engine.Users.RequirePass(config.RequirePass.In(a.engine.Config))
-	}
+func (c call) followRequirePass() {
+	c.admin.usersSource.Lock()
+	defer c.admin.usersSource.Unlock()
+	c.Engine.Users.RequirePass(config.RequirePass.In(c.Config))
+	c.logUsers()
 }
 
 // lookupForRule also accepts any name with a dot. No built-in command has one, so
@@ -67,10 +66,10 @@ func (a *Admin) lookupForRule(name string) (known, container bool) {
 	return true, false
 }
 
-func (a *Admin) replaceUsers(definitions []acl.Definition) error {
-	users, password := a.engine.Users, config.RequirePass.In(a.engine.Config)
+func (a *Admin) replaceUsers(users *acl.Users, definitions []acl.Definition) error {
+	password := config.RequirePass.In(a.engine.Config)
 	wasOpen := a.engine.OpenToAll()
-	if err := users.Replace(definitions, password); err != nil {
+	if err := users.Replace(definitions, password); err != nil || users != a.engine.Users { // A trial warns of nothing.
 		return err
 	}
 	if !wasOpen && a.engine.OpenToAll() {
@@ -85,7 +84,7 @@ func (a *Admin) replaceUsers(definitions []acl.Definition) error {
 var errNoACLFile = errors.New("This Redis instance is not configured to use an ACL file. You may want to specify users via the " +
 	"ACL SETUSER command and then issue a CONFIG REWRITE (assuming you have a Redis configuration file set) in order to store users in the Redis configuration.")
 
-func (a *Admin) loadUsers() error {
+func (a *Admin) loadUsers(users *acl.Users) error {
 	if config.ACLFile.In(a.engine.Config) == "" {
 		return errNoACLFile
 	}
@@ -98,7 +97,7 @@ func (a *Admin) loadUsers() error {
 	defer file.Close()
 	definitions, err := acl.ReadFile(config.ACLFile.In(a.engine.Config), file)
 	if err == nil {
-		err = a.replaceUsers(definitions)
+		err = a.replaceUsers(users, definitions)
 	}
 	return err
 }

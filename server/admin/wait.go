@@ -71,23 +71,23 @@ func waitaofCommand(c call) error {
 		return errWaitAOFOff
 	}
 	if !c.Nested {
-		_ = c.storage.WaitDurable(offset) // After an error, no reply leaves.
+		_ = e.Storage.WaitDurable(offset) // After an error, no reply leaves.
 	}
 
-	goal := c.Engine.Storage.Goal(replicas, true)
+	goal, isSynced := c.Engine.Storage.Goal(replicas, true), c.storage.WatchSynced(offset)
 	answer := func(reply resp.Reply) {
-		synced, _ := c.storage.Files.Synced(offset)
+		synced, _ := isSynced()
 		reply.Array(2)
 		reply.Int(map[bool]int64{true: 1}[synced])
 		reply.Int(goal.Holders())
 	}
-	if synced, _ := c.storage.Files.Synced(offset); (synced || local == 0) && goal.Holders() >= replicas {
+	if synced, _ := isSynced(); (synced || local == 0) && goal.Holders() >= replicas {
 		answer(c.Reply)
 		return nil
 	}
 	return c.BlockUntil(timeout, answer, func(ctx context.Context) error {
 		if local > 0 {
-			if err := c.awaitSynced(ctx, offset); err != nil {
+			if err := c.awaitSynced(ctx, isSynced); err != nil {
 				return err
 			}
 		}
@@ -95,9 +95,9 @@ func waitaofCommand(c call) error {
 	})
 }
 
-func (c call) awaitSynced(ctx context.Context, offset int64) error {
+func (c call) awaitSynced(ctx context.Context, isSynced func() (bool, <-chan struct{})) error {
 	for {
-		synced, again := c.storage.Files.Synced(offset)
+		synced, again := isSynced()
 		if synced {
 			return nil
 		}

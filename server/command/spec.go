@@ -126,6 +126,8 @@ const (
 	RunsQueue
 	// OwnTriggers marks a write that cannot be undone, and so runs the triggers of its keys by itself.
 	OwnTriggers
+	// ChangesUsers marks, in a cluster, the commands that change ACL users, which only a leader runs.
+	ChangesUsers
 )
 
 // Has reports whether cmd has one of the flags.

@@ -11,6 +11,8 @@ func (c *Config) Durability() string {
 	const advice = "; set appendonly yes and appendfsync always to lose none"
 	points := Save.In(c)
 	switch logging, fsync := AppendOnly.In(c), AppendFsync.In(c); {
+	case ClusterEnabled.In(c):
+		return "a write is acknowledged once a majority of the shard has synced it, whatever appendfsync says (cluster-enabled yes)"
 	case logging && fsync == "always":
 		return "a crash or power cut loses no acknowledged write (appendfsync always)"
 	case logging && fsync == "everysec":

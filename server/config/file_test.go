@@ -160,7 +160,7 @@ func TestBadLineIsPlacedAndKeepsItsSecret(t *testing.T) {
 		"masterauth hunter2 x":      "takes one value",
 		`masterauth "hunter2`:       "unbalanced quotes",
 		"tls-key-file-pass hunter2": "does not support",
-		"cluster-enabled yes":       "supports only 'no'",
+		"import-mode yes":           "supports only 'no'",
 		"loadmodule /x.so arg":      "does not support",
 		"port":                      "needs a value",
 		"port 1 # mine":             "a comment needs a line of its own",

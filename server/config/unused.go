@@ -21,10 +21,10 @@ array-slice-size=4096 array-sparse-kmax=10 array-sparse-kmin=5 availability-zone
 bio-cpulist/bio_cpulist= cluster-allow-pubsubshard-when-down=yes cluster-allow-reads-when-down=no
 cluster-allow-replica-migration=yes cluster-announce-bus-port=0 cluster-announce-client-ipv4=
 cluster-announce-client-ipv6= cluster-announce-client-port=0 cluster-announce-client-tls-port=0
-cluster-announce-hostname= cluster-announce-human-nodename= cluster-announce-ip= cluster-announce-port=0
+cluster-announce-hostname= cluster-announce-human-nodename=
 cluster-announce-tls-port=0 cluster-blacklist-ttl=60 cluster-compatibility-sample-ratio=0 cluster-config-file=nodes.conf
 cluster-config-save-behavior=sync cluster-databases=1 cluster-link-sendbuf-limit=0 cluster-manual-failover-timeout=5000
-cluster-migration-barrier=1 cluster-node-timeout=15000 cluster-port=0 cluster-preferred-endpoint-type=ip
+cluster-migration-barrier=1 cluster-port=0 cluster-preferred-endpoint-type=ip
 cluster-replica-no-failover/cluster-slave-no-failover=no
 cluster-replica-validity-factor/cluster-slave-validity-factor=10 cluster-require-full-coverage=yes
 cluster-slot-migration-handoff-max-lag-bytes=1mb cluster-slot-migration-log-max-len=1000
@@ -48,7 +48,7 @@ repl-diskless-sync-max-replicas=0 repl-diskless-sync=yes repl-mptcp=no replica-f
 replica-ignore-disk-write-errors=no replica-lazy-flush/slave-lazy-flush=no sanitize-dump-payload=no
 server-cpulist/server_cpulist= set-max-intset-entries=512 set-max-listpack-entries=128 set-max-listpack-value=64
 set-proc-title=yes shutdown-timeout=10 slot-migration-max-failover-repl-bytes=0 stream-idmp-duration=100
-stream-idmp-maxsize=100 tcp-backlog=511 tls-cluster=no tls-dh-params-file=
+stream-idmp-maxsize=100 tcp-backlog=511 tls-dh-params-file=
 tls-prefer-server-ciphers=no tls-session-cache-size=20480 tls-session-cache-timeout=300
 vset-force-single-threaded-execution=no zset-max-listpack-entries/zset-max-ziplist-entries=128
 zset-max-listpack-value/zset-max-ziplist-value=64
@@ -64,7 +64,7 @@ tls-ciphersuites=`
 	// unsupported settings ask for something that would be missed, so they take
 	// their default alone.
 	unsupported = `
-client-default-resp=2 cluster-enabled=no import-mode=no loadmodule= rdma-port=0 sentinel= tls-auth-clients-user=off
+client-default-resp=2 import-mode=no loadmodule= rdma-port=0 sentinel= tls-auth-clients-user=off
 tls-client-key-file-pass= tls-key-file-pass=`
 )
 

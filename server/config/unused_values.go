@@ -18,7 +18,7 @@ active-defrag-cycle-max=1..99 active-defrag-cycle-min=1..99 active-defrag-cycle-
 active-defrag-ignore-bytes=size:1.. active-defrag-max-scan-fields=1.. active-defrag-threshold-lower=0..1000
 active-defrag-threshold-upper=0..1000 active-expire-effort=1..10 array-slice-size=256..65536 array-sparse-kmax=0..256
 array-sparse-kmin=0..256 cluster-announce-bus-port=0..65535 cluster-announce-client-port=0..65535
-cluster-announce-client-tls-port=0..65535 cluster-announce-port=0..65535 cluster-announce-tls-port=0..65535
+cluster-announce-client-tls-port=0..65535 cluster-announce-tls-port=0..65535
 cluster-compatibility-sample-ratio=0..100 cluster-config-save-behavior=sync|best-effort cluster-databases=1..
 cluster-link-sendbuf-limit=size:0.. cluster-manual-failover-timeout=1.. cluster-port=0..65535
 cluster-preferred-endpoint-type=ip|hostname|unknown-endpoint cluster-slot-migration-handoff-max-lag-bytes=size:0..

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -27,8 +28,9 @@ type Journal struct {
 	node          *Node
 	enabled       atomic.Bool
 	open, durable atomic.Int64
-	// active is set while the Node has a leadership, even one that has ended.
-	active atomic.Bool
+	// lastRound is the latest that a read joins: none on a follower, and the one
+	// that was closed by a pause. All that ran before the pause had arrived by then.
+	lastRound atomic.Int64
 	// wanted says that somebody waits for the open round.
 	wanted atomic.Bool
 	// lost is in order, and never changed in place.
@@ -112,10 +114,20 @@ func (j *Journal) Refusal() error {
 
 // ConfirmRead implements journal.Log. A follower promises nothing about its reads.
 func (j *Journal) ConfirmRead(seen int64) int64 {
-	if open := j.open.Load(); j.active.Load() && !j.isLost(seen) {
-		return open
+	open := j.open.Load()
+	if j.isLost(seen) {
+		return seen
 	}
-	return seen
+	return max(seen, min(open, j.lastRound.Load()))
+}
+
+// setPaused is called under every lock. A pause must then close the open round, before Node.mu is let go.
+func (j *Journal) setPaused(paused bool) {
+	if j.enabled.Store(!paused); paused {
+		j.lastRound.Store(j.open.Load())
+	} else {
+		j.lastRound.Store(math.MaxInt64)
+	}
 }
 
 func (j *Journal) isLost(round int64) bool {
@@ -224,7 +236,7 @@ func (j *Journal) reset() (dropped bool) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.enabled.Store(false)
-	j.active.Store(false)
+	j.lastRound.Store(0)
 	open := j.open.Load()
 	j.lost.Store(new(append(slices.Clip(*j.lost.Load()), lostRounds{j.durable.Load() + 1, open})))
 	j.durable.Store(open + 1) // For End, which must be later than any lost round.
@@ -241,10 +253,20 @@ func (j *Journal) Goal(replicas int64, _ bool) journal.Goal {
 	n := j.node
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.leading() {
-		n.drive(func(*raft.RawNode) { n.closeRound() })
-	}
+	n.flush()
 	return goal{n, n.lead, n.last, replicas}
+}
+
+// WatchStored returns a test of whether this node's own disk has the writes so far.
+func (n *Node) WatchStored() (stored func() bool) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.flush()
+	index := n.last
+	return func() bool {
+		last, _ := n.store.LastIndex() // It cannot fail.
+		return last >= index
+	}
 }
 
 // goal is for so many followers to hold the entries up to index.

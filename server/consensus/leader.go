@@ -18,7 +18,7 @@ import (
 // when memory holds the whole log, and its writes are proposed in that term or never.
 type leadership struct {
 	term uint64
-	// paused says that no transaction may run, as before a handover.
+	// paused says that no transaction may run, as before a handover, and that every request is in a closed round.
 	paused bool
 	// ended says that Raft has moved on. The machine goroutine then retires the leadership.
 	ended bool
@@ -63,6 +63,13 @@ func (n *Node) closeRoundIfWanted() bool {
 	}
 	n.closeRound()
 	return true
+}
+
+// flush closes the open round, however many are under way.
+func (n *Node) flush() {
+	if n.leading() && !n.lead.paused {
+		n.drive(func(*raft.RawNode) { n.closeRound() })
+	}
 }
 
 // closeRound is called within drive. As the lock is held, the term cannot change between
@@ -151,7 +158,6 @@ func (n *Node) promote() {
 			n.lead = l
 			n.Clock.lead(n.term, n.stamp.Clock)
 			l.lastID = n.stamp.LastID
-			n.Journal.active.Store(true)
 			n.log.Info("serving as the leader", "term", n.term)
 		}
 		n.mu.Unlock()
@@ -168,15 +174,16 @@ func (n *Node) setPaused(l *leadership, paused bool) {
 		return
 	}
 	if !paused {
-		n.Journal.enabled.Store(true)
+		n.Journal.setPaused(false)
 	}
 	n.host.SetLeading(!paused)
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	l.paused = paused
-	if paused && !l.ended { // This round covers every request so far.
-		n.drive(func(*raft.RawNode) { n.closeRound() })
+	if paused {
+		n.Journal.setPaused(true)
+		n.flush()
 	}
+	l.paused = paused && !l.ended
 	n.publish()
 }
 

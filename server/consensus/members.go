@@ -151,7 +151,7 @@ func (n *Node) writeFirstBase(ctx context.Context, address string) (base raftlog
 	}
 	base.Members, base.Users, base.LastID = []Member{{ID: n.id, Address: address}}, n.host.Users(), n.host.LastID()
 	draft, err := n.store.NewDraft(func(out *vfs.Output) error {
-		return n.host.Save(ctx, out, func() error { return nil }, func() ([2]string, error) { return base.AuxField(), nil })
+		return n.host.Save(ctx, out, func(context.Context) error { return nil }, func() ([2]string, error) { return base.AuxField(), nil })
 	})
 	if err != nil {
 		return base, err
@@ -161,10 +161,12 @@ func (n *Node) writeFirstBase(ctx context.Context, address string) (base raftlog
 }
 
 // Join ties an empty node to the cluster whose leader is about to add it, and returns the node's ID.
-func (n *Node) Join(ctx context.Context, cluster ID) (ID, error) {
+func (n *Node) Join(cluster ID) (ID, error) {
 	if identity := n.store.Identity(); identity.Cluster == cluster && cluster != "" {
 		return n.id, nil
 	}
+	ctx, cancel := context.WithTimeoutCause(n.ctx, n.options.Timeout(), errors.New("this node is busy with another operation"))
+	defer cancel()
 	return n.id, n.operate(ctx, func() error {
 		switch identity := n.store.Identity(); {
 		case !cluster.Valid():

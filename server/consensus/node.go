@@ -58,7 +58,7 @@ type Host interface {
 	// Save writes all data as an RDB file, while transactions go on. It calls ready
 	// when it is about to begin. It then calls cut while no transaction runs, at the
 	// moment that the file will show, for an auxiliary field.
-	Save(ctx context.Context, dst io.Writer, ready func() error, cut func() (field [2]string, err error)) error
+	Save(ctx context.Context, dst io.Writer, ready func(context.Context) error, cut func() (field [2]string, err error)) error
 	// Empty reports whether there is no data to lose.
 	Empty() bool
 

@@ -1,6 +1,7 @@
 package consensus
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -20,6 +21,8 @@ type raftState struct {
 	state              raft.StateType
 	term, vote, leader uint64
 	last, commit       uint64
+	// lastLeader outlasts an election.
+	lastLeader uint64
 	// applicable is the last entry that is both committed and stored here.
 	applicable uint64
 	// restored is the index of the last snapshot that Raft has taken its members from.
@@ -180,6 +183,7 @@ func (n *Node) handle(ready raft.Ready) {
 }
 
 func (n *Node) announceLeader() {
+	n.lastLeader = cmp.Or(n.leader, n.lastLeader)
 	if leader, known := n.members.Find(n.leader); known {
 		n.log.Info("the shard has a leader", "term", n.term, "address", leader.Address, "myself", n.leader == n.self)
 	}

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"go.etcd.io/raft/v3"
-
 	"moonbase/persistence/raftlog"
 	"moonbase/persistence/vfs"
 )
@@ -103,14 +101,14 @@ func (r *rewrite) run() (err error) {
 }
 
 // ready brings a follower's memory to the last entry of the old increment.
-func (r *rewrite) ready() error {
+func (r *rewrite) ready(ctx context.Context) error {
 	n := r.node
 	n.mu.Lock()
 	if r.lead = n.lead; r.lead == nil {
 		n.stopAt = r.files.CutAfter(n.applied)
 	}
 	n.mu.Unlock()
-	return n.await(r.ctx, func() (bool, error) {
+	return n.await(ctx, func() (bool, error) {
 		if r.lead == nil && !n.readable() {
 			return false, errRoleChanged
 		}
@@ -129,9 +127,7 @@ func (r *rewrite) cut() (field [2]string, err error) {
 		n.releaseMachine()
 		term, err = n.store.Term(index)
 	} else {
-		if r.lead == n.lead && n.leading() {
-			n.drive(func(*raft.RawNode) { n.closeRound() })
-		}
+		n.flush()
 		if index = n.last; r.lead.ended || n.lastChange > n.applicable || r.files.CutAfter(index) != index {
 			err = errRoleChanged
 		}
@@ -158,7 +154,7 @@ func (r *rewrite) finish(err error) {
 	case err == nil:
 		history.Failures = 0
 		n.log.Info("rewrite of the log finished", "took", history.Took)
-	case r.ctx.Err() != nil || errors.Is(err, errRoleChanged) || errors.Is(err, raftlog.ErrSuperseded):
+	case errors.Is(err, context.Canceled) || errors.Is(err, errRoleChanged) || errors.Is(err, raftlog.ErrSuperseded):
 		n.rewriteWanted = true
 		n.log.Info("rewrite of the log given up", "cause", err)
 	default:

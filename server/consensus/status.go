@@ -71,17 +71,17 @@ type Status struct {
 	ID, Cluster ID
 	Role        Role
 	Term        uint64
-	// Leader is the zero Member during an election.
-	Leader  Member
-	Members []MemberStatus
+	// Leader is the zero Member during an election. LastLeader is then the one before, if any is known.
+	Leader, LastLeader Member
+	Members            []MemberStatus
 	// Quorum says that there is a leader which is in touch with a majority, and with this node.
 	Quorum bool
 	// Last, Commit and Applied are indexes in the log.
 	Last, Commit, Applied uint64
 	// Loading says that the data in memory is of no use yet.
 	Loading bool
-	// Problem is why the node does not do its part, or nil.
-	Problem error
+	// Problem is why the node does not do its part, or nil. DiskError is one such reason.
+	Problem, DiskError error
 	// Skew is by how much the wall clock is ahead of the shard's time.
 	Skew time.Duration
 	// Refused counts the callers and messages that were turned away.
@@ -94,6 +94,8 @@ type Status struct {
 // MemberStatus describes one member.
 type MemberStatus struct {
 	Member
+	// Role is Leader, Follower or Learner.
+	Role Role
 	// Online says that this node can reach it. The leader must also have heard from it lately.
 	Online bool
 	// Match is the last entry that it is known to hold, and Lag how many committed ones it
@@ -109,8 +111,10 @@ func (n *Node) Status() Status {
 	s := Status{
 		ID: n.id, Cluster: n.cluster, Role: n.role(), Term: n.term, Leader: view.Leader, Quorum: view.Leader.ID != "",
 		Last: n.last, Commit: n.commit, Applied: n.applied, Loading: n.cluster != "" && !n.readable(),
-		Problem: cmp.Or(view.Down, n.failure, n.broken, n.store.Shortage()), Skew: n.Clock.Skew(), Refused: n.refused, Rewrites: n.rewrites,
+		DiskError: cmp.Or(n.failure, n.store.Shortage()), Skew: n.Clock.Skew(), Refused: n.refused, Rewrites: n.rewrites,
 	}
+	s.Problem = cmp.Or(view.Down, n.broken, s.DiskError)
+	s.LastLeader, _ = n.members.Find(n.lastLeader)
 	s.Rewrites.Running, s.Rewrites.Scheduled = n.rewrite != nil, n.rewriteWanted
 	s.BaseSize, s.IncrementsSize = n.store.Sizes()
 	if s.Role == Leader {
@@ -123,7 +127,12 @@ func (n *Node) Status() Status {
 	progress := n.progress()
 	for _, member := range n.members.Members {
 		id := member.ID.Raft()
-		m := MemberStatus{Member: member, Online: true, Match: n.last}
+		m := MemberStatus{Member: member, Role: Follower, Online: true, Match: n.last}
+		if member.Learner {
+			m.Role = Learner
+		} else if member.ID == s.Leader.ID {
+			m.Role = Leader
+		}
 		if id != n.self {
 			m.Online, m.Match = n.peers[id] != nil && n.peers[id].link.Connected(), progress[id].Match
 		}

@@ -64,6 +64,11 @@ func (s *Session) checkClient(cmd *command.Spec, args [][]byte) error {
 // checkServer applies maxmemory, the disk, the role and CLIENT PAUSE.
 func (s *Session) checkServer(cmd *command.Spec, args [][]byte) error {
 	e, flags := s.Engine, cmd.Flags
+	if e.Route != nil {
+		if err := s.checkRoute(cmd, args); err != nil {
+			return err
+		}
+	}
 	if cmd.Has(command.DynamicKeys) && (s.outOfMemory || e.Storage.Refusal() != nil) { // Only then is a script worth looking up.
 		flags = e.requestFlags(cmd, args)
 	}

@@ -95,7 +95,7 @@ func (e *Engine) startExpiry() {
 		}
 		// A replica is sent keys that are due already, and may be promoted.
 		due := e.Keyspace.NextExpiry()
-		if e.Keyspace.IsReplica() || due != keyspace.NoDeadline && due < e.Clock.Now().UnixMilli() {
+		if e.Keyspace.IsReplica() || due != keyspace.NoDeadline && due < e.Clock.Wall().UnixMilli() {
 			return Unfinished
 		}
 		return Finished

@@ -238,7 +238,7 @@ func (w *Wait) run() {
 	switch {
 	case errors.Is(err, keyspace.ErrBusy):
 		w.parked, w.busy = true, true
-	case errors.Is(err, errPaused):
+	case errors.Is(err, errPaused), errors.Is(err, errReconnect):
 		w.parked = true
 	case err != nil:
 		s.reject(cmd, err)

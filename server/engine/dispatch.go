@@ -44,6 +44,8 @@ func (s *Session) Execute(args [][]byte) {
 	case errors.Is(err, errPaused):
 		s.postpone(args)
 		return
+	case errors.Is(err, errReconnect):
+		s.CloseAfterReply()
 	case cmd == nil && s.IsClient() && isHTTP(args):
 		s.DropHTTP()
 	default:
@@ -74,8 +76,11 @@ func (s *Session) reject(cmd *command.Spec, err error) {
 	s.pendingStats.Interrupt()
 	s.countRejection(cmd, err)
 	if cmd != nil && cmd.Has(command.RunsQueue) {
-		s.abortExec(err)
-		return
+		if _, moved := errors.AsType[MovedError](err); !moved {
+			s.abortExec(err)
+			return
+		}
+		s.endMulti()
 	}
 	if s.multi != nil {
 		s.multi.refused = true

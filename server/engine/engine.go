@@ -49,6 +49,8 @@ type Options struct {
 	Clock   clock.Clock
 	Log     *slog.Logger
 	Storage Storage
+	// Route is nil outside cluster mode.
+	Route func() Route
 	// Commands are the built-in ones, this package's included. Each engine needs rows of its own.
 	Commands []*command.Spec
 	// Stepped leaves the work that goes by the clock to Step, so that it happens in a known order.
@@ -87,6 +89,8 @@ type Engine struct {
 	sessionsMu    sync.Mutex
 	sessions      map[int64]*Session
 	lastSessionID atomic.Int64
+	// lastLeaderClient is the ID of the last client that may have come here for the shard's leader.
+	lastLeaderClient atomic.Int64
 
 	loaded, stopping atomic.Bool
 	stop             chan struct{}

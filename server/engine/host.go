@@ -81,8 +81,8 @@ func (r *run) Permits(args [][]byte) (bool, error) {
 }
 
 // SetRepl implements scripting.Host. There is one journal, so a write goes to
-// both the file and the replicas, or to neither.
-func (r *run) SetRepl(targets int) { r.unrecorded = targets == 0 }
+// both the file and the replicas, or to neither. In a cluster it always goes, or the members would differ.
+func (r *run) SetRepl(targets int) { r.unrecorded = targets == 0 && r.call.Engine.Route == nil }
 
 // Now implements scripting.Host.
 func (r *run) Now() int64 { return r.call.tx.NowMicro() }

@@ -86,9 +86,12 @@ func (e *Engine) applyPause() {
 		request.session.Conn.Wake()
 	}
 	p.waiting = nil
+	e.retryBlocked()
+}
 
-	// Blocked commands have missed the retries that time alone would have given
-	// them. Retries take locks, and the caller may hold some.
+// retryBlocked makes up for the retries that time alone would have given blocked commands.
+// Retries take locks, and the caller may hold some.
+func (e *Engine) retryBlocked() {
 	go func() {
 		for _, s := range e.Sessions() {
 			if w := s.Blocked(); w != nil {
@@ -109,6 +112,8 @@ func (s *Session) postpone(args [][]byte) {
 type Postponed struct {
 	Args    [][]byte
 	session *Session
+	// stopWaiting is set if the request waits for a shard's leader.
+	stopWaiting func()
 }
 
 // Postponed returns the last request if a pause has held it back, or nil.
@@ -118,6 +123,10 @@ func (s *Session) Postponed() *Postponed { return s.postponed.Load() }
 func (r *Postponed) Start() {
 	e := r.session.Engine
 	e.Stats.BlockedClients.Add(1)
+	if r.session.routing.changed != nil {
+		r.stopWaiting = r.session.awaitRoute()
+		return
+	}
 	p := &e.pause
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -135,7 +144,9 @@ func (r *Postponed) Start() {
 func (r *Postponed) End() (unanswered bool) {
 	e := r.session.Engine
 	e.Stats.BlockedClients.Add(-1)
-	r.session.postponed.Store(nil)
+	if r.session.postponed.Store(nil); r.stopWaiting != nil {
+		r.stopWaiting()
+	}
 	e.pause.mu.Lock()
 	defer e.pause.mu.Unlock()
 	delete(e.pause.waiting, r)

@@ -42,6 +42,8 @@ type Conn interface {
 	Gone() bool
 	// Wake ends the connection's wait for a blocked command.
 	Wake()
+	// Dismiss closes the connection after the replies to the requests that have run.
+	Dismiss()
 	// Kill closes the connection at once.
 	Kill()
 }
@@ -120,6 +122,8 @@ type Session struct {
 	ended atomic.Bool
 	// isReplica is set by PSYNC. isPrimary marks the link to this server's primary.
 	isReplica, isPrimary atomic.Bool
+	clusterAware         atomic.Bool
+	routing              routing
 	// hijack, if set, takes the connection over after the last reply.
 	hijack func(net.Conn)
 
@@ -259,6 +263,6 @@ func (s *Session) Reset() {
 	s.unsubscribeAll()
 	s.logOut()
 	s.selected, s.Name = 0, ""
-	s.replies, s.NoEvict = RepliesOn, false
+	s.replies, s.NoEvict, s.routing.readOnly = RepliesOn, false, false
 	s.tx.SetNoTouch(false)
 }

@@ -57,6 +57,14 @@ var infoMetrics = []infoMetric{
 	fromInfo("master_repl_offset", "replication_offset_bytes", "The position in the replication stream."),
 	fromInfo("master_link_status", "primary_link_up", "On a replica, 1 while its link to the primary is up."),
 	fromInfo("master_last_io_seconds_ago", "primary_last_io_seconds", "On a replica, the time since it heard from its primary."),
+	fromInfo("raft_is_leader", "raft_leader", "In a cluster, 1 on the shard's leader."),
+	fromInfo("raft_term", "raft_term", "The Raft term, which each election raises."),
+	fromInfo("raft_quorum", "raft_quorum", "1 while the node knows a leader that is in touch with a majority."),
+	fromInfo("raft_ready", "raft_ready", "1 while the node leads, or follows and is up to date."),
+	fromInfo("raft_commit_index", "raft_commit_index", "The last entry that the node knows to be committed."),
+	fromInfo("raft_applied_index", "raft_applied_index", "The last entry that the node has applied."),
+	fromInfo("raft_clock_skew_ms", "raft_clock_skew_milliseconds", "How far the wall clock is ahead of the shard's time."),
+	fromInfo("raft_refused_peers", "raft_refused_peers_total", "Callers and messages that were not taken for a member's."),
 }
 
 var (
@@ -69,6 +77,8 @@ var (
 	keys       = describe("keys", "Keys in a database.", "db")
 	lagBytes   = describe("replica_lag_bytes", "How far a replica's last acknowledgement is behind.", "index", "replica")
 	lagSeconds = describe("replica_lag_seconds", "The time since a replica's last acknowledgement.", "index", "replica")
+	memberUp   = describe("raft_member_up", "1 while this node is in touch with a member.", "id", "address", "role")
+	memberLag  = describe("raft_member_lag_entries", "On the leader, the committed entries that a member lacks.", "id", "address")
 )
 
 type jobDescs struct{ runs, failures, time *prometheus.Desc }
@@ -119,6 +129,9 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 			index, address := strconv.Itoa(v.Index), strings.ToValidUTF8(net.JoinHostPort(v.Host, strconv.FormatInt(v.Port, 10)), "?")
 			gauge(lagBytes, v.LagBytes, index, address)
 			gauge(lagSeconds, v.LagSeconds, index, address)
+		case stats.Member:
+			gauge(memberUp, map[bool]int64{true: 1}[v.Online], v.ID, v.Address, v.Role)
+			gauge(memberLag, v.Lag, v.ID, v.Address)
 		default:
 			i := slices.IndexFunc(infoMetrics, func(m infoMetric) bool { return m.field == field.Name })
 			if n, isNumber := field.Number(); isNumber && i >= 0 {

@@ -220,7 +220,7 @@ func (c *conn) needsDurable() int64 { return max(c.confirmed, c.pushed) }
 // It is called after requests have run, and before their replies are sent.
 func (c *conn) endBatch() {
 	c.session.PublishInfo()
-	c.confirmed = c.server.engine.Storage.ConfirmRead(c.session.ReplyOffset())
+	c.confirmed = c.session.ConfirmedOffset()
 }
 
 // flush sends the replies, once all that they have seen is durable.
@@ -295,6 +295,9 @@ func (c *conn) Gone() bool { return peerClosed(c.socket.transport.fd) }
 
 // Wake implements engine.Conn.
 func (c *conn) Wake() { _ = c.socket.SetReadDeadline(pastDeadline) }
+
+// Dismiss implements engine.Conn.
+func (c *conn) Dismiss() { c.shutDown(shutdownGrace) }
 
 // Kill implements engine.Conn.
 func (c *conn) Kill() { c.outbox.closeNow() }

@@ -23,7 +23,7 @@ type Process struct {
 
 	t      testing.TB
 	exited chan struct{}
-	log    logBuffer
+	log    LogBuffer
 }
 
 // Program returns the path of a peer's program: the one in the environment

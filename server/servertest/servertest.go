@@ -36,7 +36,7 @@ type Server struct {
 	fsys vfs.FS
 	args []string
 	stop func()
-	log  logBuffer
+	log  LogBuffer
 }
 
 // Start runs a server with these command-line options, in a folder of its own.
@@ -103,18 +103,19 @@ func (s *Server) Dial() *Conn { return Dial(s.t, s.Addr) }
 // Log returns all that the server has logged.
 func (s *Server) Log() string { return s.log.String() }
 
-type logBuffer struct {
+// LogBuffer gathers what servers log. Any goroutine may use it.
+type LogBuffer struct {
 	mu   sync.Mutex
 	text bytes.Buffer
 }
 
-func (b *logBuffer) Write(p []byte) (int, error) {
+func (b *LogBuffer) Write(p []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.text.Write(p)
 }
 
-func (b *logBuffer) String() string {
+func (b *LogBuffer) String() string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.text.String()

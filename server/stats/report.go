@@ -104,3 +104,14 @@ type Replica struct {
 func (r Replica) String() string {
 	return fmt.Sprintf("ip=%s,port=%d,state=%s,offset=%d,lag=%d", r.Host, r.Port, r.State, r.Offset, r.LagSeconds)
 }
+
+// Member describes one of a shard. Lag counts entries of the log.
+type Member struct {
+	ID, Address, Role string
+	Online            bool
+	Lag               int64
+}
+
+func (m Member) String() string {
+	return fmt.Sprintf("id=%s,address=%s,role=%s,link=%s,lag=%d", m.ID, m.Address, m.Role, Link(m.Online), m.Lag)
+}

@@ -1,9 +1,7 @@
 package storage
 
 import (
-	"cmp"
 	"context"
-	"crypto/tls"
 	"io"
 	"net"
 
@@ -43,22 +41,11 @@ func (h replicationHost) Storable() error { return h.Writer.Refusal() }
 func (h replicationHost) RaiseIDs(ceiling int64) { h.Files.RaiseIDs(ceiling) }
 
 func (h replicationHost) ListeningPort() int64 {
-	if port := config.TLSPort.In(h.config); port != 0 && config.TLSReplication.In(h.config) {
-		return port
-	}
-	return TCPPort(h.config)
+	return h.listeningPort(config.TLSReplication.In(h.config))
 }
 
 func (h replicationHost) Dial(ctx context.Context, address string) (net.Conn, error) {
-	dial := new(net.Dialer).DialContext
-	if config.TLSReplication.In(h.config) {
-		settings, err := h.config.ClientTLS()
-		if err != nil {
-			return nil, err
-		}
-		dial = (&tls.Dialer{Config: settings}).DialContext
-	}
-	return dial(ctx, "tcp", address)
+	return h.connect(ctx, address, config.TLSReplication.In(h.config))
 }
 
 func (h replicationHost) ListPrimary(socket net.Conn) net.Conn {
@@ -94,6 +81,7 @@ func (c *primaryConn) Addresses() (remote, local string) {
 
 func (c *primaryConn) Traffic() engine.Traffic { return engine.Traffic{Received: c.received} }
 func (c *primaryConn) Kill()                   { c.Close() }
+func (c *primaryConn) Dismiss()                { c.Close() }
 func (*primaryConn) Descriptor() int           { return -1 }
 func (*primaryConn) Backlog() engine.Backlog   { return engine.Backlog{} }
 func (*primaryConn) Push([]byte, int64)        {}
@@ -104,6 +92,3 @@ func (*primaryConn) Gone() bool                { return false }
 func (*primaryConn) Wake()                     {}
 
 func (h replicationHost) NewApplier() journal.Applier { return h.engine.NewReplicaApplier() }
-
-// TCPPort is the plain port or, if there is none, the one for TLS.
-func TCPPort(cfg *config.Config) int64 { return cmp.Or(config.Port.In(cfg), config.TLSPort.In(cfg)) }

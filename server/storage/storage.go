@@ -31,17 +31,20 @@ type Storage struct {
 	// Files is nil while the engine is loading.
 	Files       *persistence.Store
 	Replication *replication.Node
+	// Member is nil outside cluster mode.
+	Member *Member
 
 	config   *config.Config
 	log      *slog.Logger
 	engine   *engine.Engine
 	disk     disk
+	dial     Dial
 	failover atomic.Pointer[Failover] // Nil unless FAILOVER is under way.
 }
 
 // New returns a Storage that has opened no file of fsys yet.
-func New(cfg *config.Config, log *slog.Logger, fsys vfs.FS) *Storage {
-	s := &Storage{Writer: journal.NewWriter(), config: cfg, log: log, disk: disk{FS: fsys}}
+func New(cfg *config.Config, log *slog.Logger, fsys vfs.FS, dial Dial) *Storage {
+	s := &Storage{Writer: journal.NewWriter(), config: cfg, log: log, disk: disk{FS: fsys}, dial: dial}
 	s.openReplication()
 	return s
 }
@@ -65,20 +68,24 @@ func (s *Storage) Load(e *engine.Engine) (err error) {
 		LogChosen: s.config.Explicit(config.AppendOnly.Row), KeepTornTail: !config.AOFLoadTruncated.In(s.config),
 		Keyspace: e.Keyspace, Journal: s.Writer, Log: s.log, Now: e.Clock.Now, ExpectGrowth: process.ExpectGrowth,
 		AuxFields: [][2]string{{"redis-ver", version.Redis}, {"moonbase-ver", version.Moonbase}},
-		Libraries: e.StoredLibraries, SetLibraries: e.SetStoredLibraries, Applier: e.NewReplayApplier(),
+		Libraries: e.StoredLibraries, SetLibraries: e.SetStoredLibraries, Applier: e.NewReplayApplier(), Member: s.Member.files(),
 	})
 	if err != nil {
 		return err
 	}
 	if err := putFilesBack(); err != nil {
-		return errors.Join(err, s.Files.Close(false))
+		return errors.Join(err, s.close(false))
 	}
 	watch(s, config.AppendOnly, config.StopWritesOnBgsaveError, config.RDBCompression)
 	watch(s, config.AutoAOFRewritePercentage, config.AutoAOFRewriteMinSize, config.RDBKeySaveDelay)
 	watch(s, config.AppendFsync)
 	watch(s, config.Save)
 	e.Every(tickInterval, s.Files.Tick)
-	s.startReplication()
+	if s.Member != nil {
+		s.Member.start()
+	} else {
+		s.startReplication()
+	}
 	return nil
 }
 
@@ -91,7 +98,7 @@ func watch[T any](s *Storage, settings ...config.Setting[T]) {
 func (s *Storage) settings() persistence.Settings {
 	cfg := s.config
 	settings := persistence.Settings{
-		AppendOnly: config.AppendOnly.In(cfg), Fsync: persistence.Fsync(config.AppendFsync.In(cfg)),
+		AppendOnly: config.AppendOnly.In(cfg) && s.Member == nil, Fsync: persistence.Fsync(config.AppendFsync.In(cfg)),
 		StopOnSaveError: config.StopWritesOnBgsaveError.In(cfg), Compress: config.RDBCompression.In(cfg),
 		RewritePercent: config.AutoAOFRewritePercentage.In(cfg), RewriteMinSize: config.AutoAOFRewriteMinSize.In(cfg),
 		KeyDelay: time.Duration(config.RDBKeySaveDelay.In(cfg)) * time.Microsecond,
@@ -104,5 +111,12 @@ func (s *Storage) settings() persistence.Settings {
 
 // Close saves a snapshot if that is asked for, and closes the files. The engine must be closed first.
 func (s *Storage) Close() error {
-	return s.Files.Close(s.engine.SavesAtClose(len(config.Save.In(s.config)) > 0))
+	return s.close(s.engine.SavesAtClose(len(config.Save.In(s.config)) > 0))
+}
+
+func (s *Storage) close(save bool) error {
+	if s.Member == nil {
+		return s.Files.Close(save)
+	}
+	return errors.Join(s.Files.PrepareClose(save), s.Member.Node.Close(), s.Files.Close(false))
 }
