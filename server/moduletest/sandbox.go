@@ -102,6 +102,7 @@ func (*client) DetachFromLoop()                   {}
 func (*client) HoldPushes()                       {}
 func (*client) Gone() bool                        { return false }
 func (*client) Kill()                             {}
+func (*client) Dismiss()                          {}
 
 // scriptLog passes on only what redis.log writes.
 type scriptLog struct{ slog.Handler }

@@ -112,7 +112,7 @@ func (r *runner) advance(*vm.State) int {
 	if !(ms >= -century && ms <= century) {
 		r.ArgError(1, "must be at most a century")
 	}
-	r.sandbox().core.Advance(r.sandbox().clock, time.Duration(ms * float64(time.Millisecond)))
+	r.sandbox().core.Advance(r.sandbox().clock, time.Duration(ms*float64(time.Millisecond)))
 	return 0
 }
 

@@ -88,7 +88,7 @@ func (s *Scheduler) startDue() engine.Progress {
 			t = s.newTimer(job)
 		}
 		current[job.Timer], progress = t, max(progress, engine.Finished)
-		now := s.engine.Clock.Now()
+		now := s.engine.Clock.Wall()
 		if !t.running.Load() && now.Before(t.next) && now.Sub(t.checked).Abs() < recheck {
 			continue
 		}
