@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"moonbase/datatypes/keyspace"
+	"moonbase/datatypes/resp"
 	"moonbase/persistence/rdb"
 )
 
@@ -120,7 +121,7 @@ func (r *records) add(encoder *keyEncoder, db int, it keyspace.Item) {
 	var needs rdb.Version
 	if size := it.Memory(); size >= keyspace.LargeItem && size > cap(r.data)-len(r.data) {
 		// Growing in steps would leave several copies, and slices.Grow would touch every page.
-		r.data = append(make([]byte, 0, len(r.data)+size), r.data...)
+		r.data = append(resp.NewBuffer(len(r.data)+size, 2*(len(r.data)+size)), r.data...)
 	}
 	usage := encoder.keyspace.Usage(it)
 	r.data, needs = encoder.AppendKey(r.data, &rdb.Record{
@@ -142,6 +143,7 @@ func (r *records) drain(w *rdb.Writer) (err error) {
 		err, start = w.Keys(run.db, r.data[start:run.end], r.needs), run.end
 	}
 	if cap(r.data) > keptRecords {
+		resp.Recycle(r.data)
 		r.data = nil
 	}
 	*r = records{data: r.data[:0], runs: r.runs[:0]}

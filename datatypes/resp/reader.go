@@ -85,7 +85,7 @@ func (r *Reader) Fill(src io.Reader) error {
 	case size == 0:
 		r.moveTo(make([]byte, 0, minBuffer))
 	case len(pending) > size/2 && len(r.buf) == size, r.full && size < busyBuffer:
-		r.moveTo(newBuffer(r.grownSize(), mostGrowth*size))
+		r.moveTo(NewBuffer(r.grownSize(), mostGrowth*size))
 	case r.start > 0:
 		r.buf = append(r.buf[:0], r.Buffered()...)
 	}

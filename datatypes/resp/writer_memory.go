@@ -79,7 +79,7 @@ func (w *Writer) grow(size int) {
 		return
 	}
 	// Left to append, a large buffer would grow by a quarter, and be copied five times over.
-	w.Buf = append(newBuffer(max(len(w.Buf)+size+framing, 2*cap(w.Buf)), sharedBuffer), w.Buf...)
+	w.Buf = append(NewBuffer(max(len(w.Buf)+size+framing, 2*cap(w.Buf)), sharedBuffer), w.Buf...)
 }
 
 // needsPart reports whether Buf has no room for size bytes of text, and may not double.

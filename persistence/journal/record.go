@@ -22,6 +22,8 @@ type Record struct {
 	OnlyExpiry bool
 	// Features has those of the commands, and perhaps of some that were rolled back.
 	Features Features
+	// LastUse says that nobody reads a large Data after Writer.Append, so it may be recycled once written.
+	LastUse bool
 }
 
 // Features is a set of the things in a log that some versions of Redis lack.
@@ -50,7 +52,7 @@ func FeatureOf(name []byte) Features {
 
 // Add appends a command that runs in db.
 func (r *Record) Add(db int, args ...[]byte) {
-	const large = 64 << 10
+	const large, framing = 64 << 10, len("$4294967296\r\n\r\n")
 	if r.Commands == 0 {
 		r.FirstDB, r.Features = db, 0
 	} else if r.LastDB != db {
@@ -58,9 +60,14 @@ func (r *Record) Add(db int, args ...[]byte) {
 	}
 	r.LastDB = db
 	r.Features |= FeatureOf(args[0])
-	if size := len(r.Data); size > large && cap(r.Data)-size < size/8 {
+	need := len(r.Data) + framing
+	for _, arg := range args {
+		need += len(arg) + framing
+	}
+	if need > large && need > cap(r.Data) {
 		// append grows a large buffer by a quarter, and so would copy a long script's records five times over.
-		r.Data = append(make([]byte, 0, 2*size), r.Data...)
+		size := max(need, 2*len(r.Data))
+		r.Data = append(resp.NewBuffer(size, 2*size), r.Data...)
 	}
 	r.Data = resp.AppendCommand(r.Data, args...)
 	r.Commands++

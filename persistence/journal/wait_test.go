@@ -144,7 +144,7 @@ func TestALargeRecordIsWrittenInOrderWithoutACopy(t *testing.T) {
 	var encoder Encoder
 	var want []byte
 	add := func(db int, sizes ...int) *Record {
-		record := new(Record)
+		record := &Record{LastUse: db == 1}
 		for _, size := range sizes {
 			record.Add(db, []byte("SET"), []byte("k"), make([]byte, size))
 		}

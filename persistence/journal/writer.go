@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"moonbase/datatypes/resp"
 )
 
 // Sink stores a stretch of the journal. One goroutine at a time calls it, except
@@ -73,6 +75,19 @@ type batch struct {
 	end  int64
 	// borrowed says that data is a record's, which others may still be reading.
 	borrowed bool
+}
+
+// empty is called once data is written. It keeps the memory only if that can serve as the spare.
+func (b *batch) empty() {
+	switch {
+	case b.borrowed:
+		b.data = nil
+	case cap(b.data) > keptBuffer:
+		resp.Recycle(b.data)
+		b.data = nil
+	default:
+		b.data = b.data[:0]
+	}
 }
 
 // NewWriter returns one that is off.
@@ -160,7 +175,7 @@ func (j *Writer) Append(record *Record) int64 {
 	if len(record.Data) < LargeRecord {
 		p.pending = append(append(append(p.pending, head...), record.Data...), tail...)
 	} else {
-		large := batch{record.Data, end, true}
+		large := batch{record.Data, end, !record.LastUse}
 		if len(head) > 0 {
 			large.data = slices.Concat(head, record.Data, tail)
 		}
@@ -247,7 +262,7 @@ func (j *Writer) store(gather bool) {
 		}
 	}
 	if len(p.batch.data) == 0 {
-		if cap(p.batch.data) <= keptBuffer && !p.batch.borrowed {
+		if cap(p.batch.data) > 0 {
 			j.spare = p.batch.data
 		}
 		p.batch.data = nil
@@ -269,7 +284,7 @@ func (p *part) store(syncNow, final bool) (shortage, err error) {
 		if err := p.sink.Write(p.batch.data, syncNow); err != nil {
 			return nil, err
 		}
-		p.batch.data = p.batch.data[:0]
+		p.batch.empty()
 	}
 	if final {
 		return nil, p.sink.Finish()

@@ -8,6 +8,7 @@ import (
 	"moonbase/datatypes/hash"
 	"moonbase/datatypes/list"
 	"moonbase/datatypes/number"
+	"moonbase/datatypes/resp"
 	"moonbase/datatypes/set"
 	"moonbase/datatypes/str"
 	"moonbase/datatypes/stream"
@@ -196,9 +197,14 @@ func (e *Encoder) appendString(dst, s []byte) []byte {
 			e.table = new(lzfTable)
 		}
 		e.tableUsed = true
-		compressed := e.table.appendCompressed(e.compressed[:0], s)
-		if cap(compressed) <= writeSize {
+		compressed := e.compressed[:0]
+		if most := len(s) + len(s)/lzfMaxLiteral + 1; len(s) > writeSize { // Growing in steps would leave several copies.
+			compressed = resp.NewBuffer(most, 2*most)
+		}
+		if compressed = e.table.appendCompressed(compressed, s); cap(compressed) <= writeSize {
 			e.compressed = compressed
+		} else {
+			defer resp.Recycle(compressed)
 		}
 		if len(compressed)+lzfHeader < len(s) {
 			dst = appendLength(appendLength(append(dst, stringLZF), len(compressed)), len(s))

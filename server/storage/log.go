@@ -15,6 +15,7 @@ func (s *Storage) Enabled() bool { return s.Writer.Enabled() || s.Replication.Re
 // Append implements journal.Log.
 func (s *Storage) Append(record *journal.Record) (offset int64) {
 	if s.Writer.Enabled() {
+		record.LastUse = !s.Replication.Recording()
 		offset = s.Writer.Append(record)
 	} else {
 		offset = s.End()
