@@ -31,6 +31,7 @@ func (s *state) openModuleAPI() {
 		"hash":            hash,
 		"client_protocol": s.clientProtocol,
 		"block":           s.block,
+		"error_reply":     func(*vm.State) int { s.requireUse("redis.error_reply"); return errorReply(s.State) },
 		"waiters":         s.waiters,
 		"try":             s.try,
 		"keep":            s.keepWrites,
@@ -157,9 +158,17 @@ func integerBetween(s *vm.State, arg, least, most int) int {
 	return int(n)
 }
 
+// requireUse refuses a call that is a statement of its own. The run would go on as if it had not been made.
+func (s *state) requireUse(function string) {
+	if s.ResultsUnused() {
+		s.Errorf("%s does nothing unless its result is returned", function)
+	}
+}
+
 // block is redis.block. Its result does nothing until the callback returns it.
 func (s *state) block(*vm.State) int {
 	s.server("block")
+	s.requireUse("redis.block")
 	block := &Block{onTimeout: result{{kind: nullElement}}}
 	for key, v := range s.Pairs(s.CheckTable(1)) {
 		switch field := key.String(); field {

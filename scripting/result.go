@@ -126,6 +126,9 @@ func (e *encoder) value(v vm.Value, depth int) {
 			e.list(v, depth)
 		}
 	default:
+		if blockIn(v) != nil {
+			refuse(e.state, "the result of redis.block must be the whole reply")
+		}
 		e.add(nullElement, 0, "")
 	}
 }

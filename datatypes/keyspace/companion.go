@@ -37,9 +37,11 @@ var slotTags = sync.OnceValue(func() []int32 {
 	return tags
 })
 
+func isCompanion(key []byte) bool { return hasPrefix(key, companionPrefix) }
+
 // countCompanion follows the arrival (+1) or removal (-1) of e.
 func (s *shard) countCompanion(e *entry, sign int32) {
-	if hasPrefix(e.Key(), companionPrefix) {
+	if isCompanion(e.Key()) {
 		s.companions += sign
 	}
 }

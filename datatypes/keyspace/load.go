@@ -30,6 +30,7 @@ type gathered struct {
 	last                                *page
 	room                                []hashed
 	keys, volatile, memory, expiryIndex int
+	companions                          int32
 }
 
 // pageKeys makes a page fill 512 bytes.
@@ -100,6 +101,9 @@ func (p *LoaderPart) Add(db int, key []byte, t value.Type, v value.Value, deadli
 	}
 	g.room[0], g.room = hashed{dict.Hash(key), e}, g.room[1:]
 	g.keys++
+	if isCompanion(key) {
+		g.companions++
+	}
 	g.memory += e.memory()
 	if deadline != NoDeadline {
 		g.volatile++
@@ -152,6 +156,7 @@ func (d *database) build(stripe int, sources []*[Stripes]gathered) error {
 	s.expiryIndex.reserve(timed)
 	for _, source := range sources {
 		g := &source[stripe]
+		s.companions += g.companions
 		for n := pageKeys - len(g.room); g.last != nil; g.last, n = g.last.previous, pageKeys {
 			for _, k := range g.last.keys[:n] {
 				if !s.table.AddNew(k.hash, k.entry) {

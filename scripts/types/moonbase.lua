@@ -17,7 +17,7 @@
 ---@field name string
 ---@field summary? string
 ---@field args? moonbase.Arg[]
----@field flags? ("no-writes"|"allow-oom"|"allow-stale")[]
+---@field flags? ("no-writes"|"allow-oom"|"allow-stale"|"keep-on-error")[]
 ---@field callback fun(...): any Gets one parameter for each of args, and returns the reply.
 
 ---@class moonbase.Wait
@@ -25,6 +25,7 @@
 ---@field timeout? number Milliseconds from the first run. 0, the default, is never.
 ---@field retry? number The most milliseconds before another run.
 ---@field on_timeout? any The reply at the timeout.
+---@field ordered? boolean A waiter that blocks again holds up those of the same command behind it.
 
 ---@class moonbase.Spare
 ---@field prefix? string The start of the key's name.
@@ -70,7 +71,32 @@ function redis.status_reply(text) end
 ---@nodiscard
 function redis.block(wait) end
 
----Undoes all of this run's writes when it ends, as an error would, but keeps its reply.
+---How many clients of this command wait on the key, with `ordered`, ahead of this one.
+---@param key string
+---@return integer
+function redis.waiters(key) end
+
+---Like pcall, and undoes the writes of fn if it raises an error.
+---@param fn function
+---@return boolean succeeded
+---@return any ... The results, or the error.
+function redis.try(fn, ...) end
+
+---Calls fn, whose writes no later error undoes.
+---@param fn function
+---@return any ...
+function redis.keep(fn, ...) end
+
+---The name of a key in the same slot, which DEL removes with this one even if this one is absent.
+---@param key string
+---@return string
+function redis.companion_key(key) end
+
+---Whether a command that adds data would be refused.
+---@return boolean
+function redis.over_maxmemory() end
+
+---Undoes all of this run's writes when it ends, kept ones included, but not its reply.
 function redis.discard_writes() end
 
 ---The transaction's clock, in Unix milliseconds.
@@ -132,7 +158,17 @@ cmsgpack = {}
 ---@field encode fun(value: any): string
 ---@field decode fun(text: string): any
 ---@field null userdata
+---@field array_mt table As its metatable, makes an empty table encode as [].
 cjson = {}
+
+---@class moonbase.Crypto
+---@field sha256 fun(text: string, raw?: boolean): string In hexadecimal, unless raw.
+---@field hmac fun(algorithm: "sha256"|"sha512"|"sha1", key: string, text: string, raw?: boolean): string In hexadecimal, unless raw.
+---@field equal fun(a: string, b: string): boolean Takes a time that does not tell where they differ.
+crypto = {}
+
+---@type table<"encode"|"decode"|"encode_url"|"decode_url", fun(text: string): string>
+base64 = {}
 
 ---@type table<"tobit"|"bnot"|"band"|"bor"|"bxor"|"lshift"|"rshift"|"arshift"|"rol"|"ror"|"bswap"|"tohex", fun(...: number): any>
 bit = {}

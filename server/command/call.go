@@ -47,7 +47,9 @@ type Host interface {
 // one that every supported Redis and Valkey knows.
 func (c *Call) Record(args ...[]byte) {
 	c.Recorded = true
-	if !c.Unrecorded {
+	if c.Unrecorded {
+		c.DB.RecordLocal(args...)
+	} else {
 		c.DB.Record(args...)
 	}
 }

@@ -113,3 +113,56 @@ func TestAWaitThatPassedOutwardsEndsWithItsClient(t *testing.T) {
 	assert.Equal(t, "$7\r\ngave up\r\n", c.Receive())
 	assert.Equal(t, "$1\r\n1\r\n", control.Do("GET", "runs"))
 }
+
+func TestDelVoidsALeaseWhereverItCameFrom(t *testing.T) {
+	for _, appendOnly := range []string{"yes", "no"} {
+		primary := servertest.Start(t, "--appendonly", appendOnly)
+		c, replica := primary.Dial(), servertest.Start(t).Dial()
+		c.Say("CACHE.GET synced 60000")
+		replica.Follow(primary.Addr)
+		c.Say("CACHE.GET streamed 60000")
+		c.Say("CACHE.GET voided 60000")
+		c.Say("SET plain 1")
+		c.Say("DEL voided plain")
+		replica.AwaitStream(c)
+		replica.Say("REPLICAOF NO ONE")
+		if appendOnly == "no" {
+			c.Say("SAVE")
+		}
+		primary.Restart()
+		for _, c := range []*servertest.Conn{primary.Dial(), replica} {
+			assert.Equal(t, ":2\r\n", c.Do("DBSIZE"))
+			assert.Equal(t, ":0\r\n", c.Do("DEL", "synced", "streamed"))
+			assert.Equal(t, ":0\r\n", c.Do("DBSIZE"))
+		}
+	}
+}
+
+func TestAKeptWriteThatAScriptKeepsOutOfTheLogStaysOut(t *testing.T) {
+	s := servertest.Start(t, "--appendonly", "yes")
+	c := s.Dial()
+	c.Do("EVAL", "#!lua flags=rollback\nredis.set_repl(redis.REPL_NONE) redis.call('RATELIMIT.FIXED', 'k', 5, 1000) error('boom')", "0")
+	assert.Equal(t, ":1\r\n", c.Do("EXISTS", "k"))
+	s.Restart()
+	assert.Equal(t, ":0\r\n", s.Dial().Do("EXISTS", "k"))
+}
+
+func TestALongOrderedLineCostsFewRuns(t *testing.T) {
+	const waiters = 50
+	s := servertest.Start(t, "--appendonly", "no")
+	c := s.Dial()
+	c.Say("LOCK.ACQUIRE k first 60000")
+	for i := range waiters {
+		s.Dial().Send("LOCK.ACQUIRE", "k", strconv.Itoa(i), "60000", "WAIT", "60000")
+	}
+	c.AwaitBlocked(waiters)
+	// Each run draws an id, and they count up while the clock stands still.
+	client := s.Client()
+	before, err := client.Do(t.Context(), "LOCK.ACQUIRE", "before", "me", 1).Int()
+	require.NoError(t, err)
+	c.Say("LOCK.RELEASE k first")
+	c.AwaitBlocked(waiters - 1)
+	after, err := client.Do(t.Context(), "LOCK.ACQUIRE", "after", "me", 1).Int()
+	require.NoError(t, err)
+	assert.InDelta(t, 3, after-before-1, 1, "runs")
+}

@@ -86,3 +86,10 @@ test("redis.try undoes what raises an error, and otherwise is pcall", function(t
     return {failed[1], failed[2]:sub(1, 9), passed}]]), {false, "WRONGTYPE", {1, 7, 8}})
   t.equal(call("MGET", "a", "b", "c"), {"1", false, "1"})
 end)
+
+test("kept writes outlast a trigger's refusal, and a trigger never waits", function(t)
+  t.refused("REFUSED", "SET", "guarded:k", 1)
+  t.refused("REFUSED", "RUN", [[redis.call("RATELIMIT.FIXED", "k", 5, 1000) redis.call("SET", "guarded:k", 1)]])
+  t.refused("REFUSED", "RUN.KEEP", [[redis.call("INCR", "k") redis.call("SET", "guarded:k", 1)]])
+  t.equal(call("MGET", "refusals", "k", "guarded:k"), {"3", "2", false})
+end)

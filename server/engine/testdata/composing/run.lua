@@ -28,3 +28,13 @@ end
 register_take("take")
 register_take("take.ordered", true)
 register_take("take.other", true)
+
+redis.register_trigger{
+  name = "guard",
+  prefix = "guarded:",
+  after = function()
+    redis.call("RATELIMIT.FIXED", "refusals", 100, 1000)
+    redis.call("BLPOP", "never", 0)
+    return redis.error_reply("REFUSED by the trigger")
+  end,
+}

@@ -57,3 +57,10 @@ test("modules have more libraries than scripts, on the transaction's clock", fun
   t.equal(run("{os.time(), os.date('%F %T'), require('base64') == base64, #crypto.sha256('')}"), {1893456001, "2030-01-01 00:00:01", 1, 64})
   t.equal(eval("{type(os.time), type(rawget(_G, 'crypto')), type(redis.try)}"), {"nil", "nil", "nil"})
 end)
+
+test("an error or a wait that would be lost is an error", function(t)
+  t.refused("unless its result is returned", "RUN", "redis.error_reply('DENIED no') return 1")
+  t.refused("unless its result is returned", "RUN", "redis.block{timeout = 1} return 1")
+  t.refused("must be the whole reply", "RUN", "return {redis.block{timeout = 1}}")
+  t.equal(redis.call("EVAL", "redis.error_reply('DENIED no') return 1", 0), 1)
+end)
