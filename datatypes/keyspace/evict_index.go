@@ -9,7 +9,7 @@ import (
 // evictionState is what evictors share with writers.
 type evictionState struct {
 	spareRules atomic.Pointer[[]SpareRule]
-	// unwritten is set as a stripe weights begins, and cleared by the next write to any key.
+	// unwritten is set when the stripes are weighed, and cleared by the next write to any key.
 	unwritten atomic.Bool
 }
 

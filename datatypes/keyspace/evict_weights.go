@@ -23,7 +23,7 @@ type stripeWeights struct {
 }
 
 // isStale reports whether an eighth of the keys may have come or gone. If as many
-// were dropped, the stripe weights serves for only a few evictions, so that a stripe that
+// were dropped, the weights serve for only a few evictions, so that a stripe that
 // is often locked is not spared for it.
 func (c *stripeWeights) isStale(keys int64, now uint32) bool {
 	const few = 32
@@ -54,7 +54,7 @@ func (c *stripeWeights) drop(stripe int) {
 	}
 }
 
-// resetCensus leaves a stripe weights of no stripe, over the databases that have keys to evict.
+// resetCensus sets every weight to zero, and lists the databases that have keys to evict.
 func (ev *Evictor) resetCensus() {
 	ks, c := ev.tx.ks, &ev.stripeWeights
 	*c = stripeWeights{databases: c.databases[:0], taken: ks.access.clock.Load()}
@@ -65,7 +65,7 @@ func (ev *Evictor) resetCensus() {
 	}
 }
 
-// takeCensus counts again, without the stripes that are locked.
+// takeCensus weighs every stripe again, but for those that are locked.
 func (ev *Evictor) takeCensus(keys int64) {
 	ev.tx.ks.eviction.unwritten.Store(true)
 	ev.resetCensus()
@@ -88,7 +88,7 @@ func (ev *Evictor) mayHaveKeys(stripe int) bool {
 	return !ev.policy.VolatileOnly || ev.tx.ks.stripes[stripe].nextDue.Load() != NoDeadline
 }
 
-// weight is the size of a locked stripe, over the databases of the stripe weights.
+// weight is the size of a locked stripe, over the databases that stripeWeights lists.
 func (ev *Evictor) weight(stripe int) (total int) {
 	for _, db := range ev.stripeWeights.databases {
 		total += ev.size(&ev.tx.ks.databases[db].shards[stripe])

@@ -31,13 +31,13 @@ const (
 	never        = math.MaxInt64
 )
 
-func (x *expiryIndex) memory() int { return cap(x.blocks) * int(unsafe.Sizeof(expiryBlock{})) }
+func (a *expiryIndex) memory() int { return cap(a.blocks) * int(unsafe.Sizeof(expiryBlock{})) }
 
-func (x *expiryIndex) reserve(n int) {
-	x.blocks = slices.Grow(x.blocks, (n+blockEntries-1)/blockEntries)
+func (a *expiryIndex) reserve(n int) {
+	a.blocks = slices.Grow(a.blocks, (n+blockEntries-1)/blockEntries)
 }
 
-func (x *expiryIndex) at(i int) *entry { return x.blocks[i/blockEntries].entries[i%blockEntries] }
+func (a *expiryIndex) at(i int) *entry { return a.blocks[i/blockEntries].entries[i%blockEntries] }
 
 // indexPosition returns the place of e in its shard's expiry index, or -1.
 func indexPosition(e *entry) int {
@@ -47,82 +47,82 @@ func indexPosition(e *entry) int {
 	return int(e.timer().position) - 1
 }
 
-func (x *expiryIndex) set(i int, e *entry) {
-	x.blocks[i/blockEntries].entries[i%blockEntries] = e
+func (a *expiryIndex) set(i int, e *entry) {
+	a.blocks[i/blockEntries].entries[i%blockEntries] = e
 	e.timer().position = uint32(i + 1)
 }
 
 // next is no later than any entry is due, or NoDeadline if there is none.
-func (x *expiryIndex) next() int64 {
-	if x.count == 0 {
+func (a *expiryIndex) next() int64 {
+	if a.count == 0 {
 		return NoDeadline
 	}
-	return x.blocks[0].earliest
+	return a.blocks[0].earliest
 }
 
 // schedule makes sure that e is visited no later than at.
-func (x *expiryIndex) schedule(e *entry, at int64) {
+func (a *expiryIndex) schedule(e *entry, at int64) {
 	if at == NoDeadline {
-		x.remove(e)
+		a.remove(e)
 		return
 	}
 	i := indexPosition(e)
 	if i < 0 {
-		if i = x.count; i%blockEntries == 0 {
-			x.addBlock()
+		if i = a.count; i%blockEntries == 0 {
+			a.addBlock()
 		}
-		x.count++
-		x.set(i, e)
+		a.count++
+		a.set(i, e)
 	}
-	x.advance(i/blockEntries, at)
+	a.advance(i/blockEntries, at)
 }
 
-func (x *expiryIndex) addBlock() {
-	if n := len(x.blocks); n == cap(x.blocks) { // Grow by less than append would: there are many lists.
-		x.blocks = append(slices.Grow([]expiryBlock(nil), n+n/16+1), x.blocks...)
+func (a *expiryIndex) addBlock() {
+	if n := len(a.blocks); n == cap(a.blocks) { // Grow by less than append would: there are many lists.
+		a.blocks = append(slices.Grow([]expiryBlock(nil), n+n/16+1), a.blocks...)
 	}
-	x.blocks = append(x.blocks, expiryBlock{own: never, earliest: never})
+	a.blocks = append(a.blocks, expiryBlock{own: never, earliest: never})
 }
 
 // advance brings a block's time forward to at, unless it is earlier already.
-func (x *expiryIndex) advance(block int, at int64) {
-	x.blocks[block].own = min(x.blocks[block].own, at)
-	for ; at < x.blocks[block].earliest; block = (block - 1) / treeWays { // The root is its own parent.
-		x.blocks[block].earliest = at
+func (a *expiryIndex) advance(block int, at int64) {
+	a.blocks[block].own = min(a.blocks[block].own, at)
+	for ; at < a.blocks[block].earliest; block = (block - 1) / treeWays { // The root is its own parent.
+		a.blocks[block].earliest = at
 	}
 }
 
 // remove gives e's place to the last entry.
-func (x *expiryIndex) remove(e *entry) {
+func (a *expiryIndex) remove(e *entry) {
 	i := indexPosition(e)
 	if i < 0 {
 		return
 	}
-	x.count--
-	end, slot := len(x.blocks)-1, x.count%blockEntries
-	last, due := x.blocks[end].entries[slot], x.blocks[end].own
-	if x.blocks[end].entries[slot] = nil; last != e {
-		if x.set(i, last); !last.has(flagBox) { // A box may be in the middle of an edit.
+	a.count--
+	end, slot := len(a.blocks)-1, a.count%blockEntries
+	last, due := a.blocks[end].entries[slot], a.blocks[end].own
+	if a.blocks[end].entries[slot] = nil; last != e {
+		if a.set(i, last); !last.has(flagBox) { // A box may be in the middle of an edit.
 			due = last.deadline()
 		}
-		x.advance(i/blockEntries, due)
+		a.advance(i/blockEntries, due)
 	}
 	if e.timer().position = 0; slot > 0 {
 		return
 	}
-	x.setTime(end, never)
-	if x.blocks = x.blocks[:end]; end <= cap(x.blocks)/4 {
-		x.blocks = append([]expiryBlock(nil), x.blocks...)
+	a.setTime(end, never)
+	if a.blocks = a.blocks[:end]; end <= cap(a.blocks)/4 {
+		a.blocks = append([]expiryBlock(nil), a.blocks...)
 	}
 }
 
-func (x *expiryIndex) setTime(block int, at int64) {
-	for x.blocks[block].own = at; ; block = (block - 1) / treeWays {
-		b := &x.blocks[block]
+func (a *expiryIndex) setTime(block int, at int64) {
+	for a.blocks[block].own = at; ; block = (block - 1) / treeWays {
+		b := &a.blocks[block]
 		before := b.earliest
 		b.earliest = b.own
-		for child := block*treeWays + 1; child <= (block+1)*treeWays && child < len(x.blocks); child++ {
-			b.earliest = min(b.earliest, x.blocks[child].earliest)
+		for child := block*treeWays + 1; child <= (block+1)*treeWays && child < len(a.blocks); child++ {
+			b.earliest = min(b.earliest, a.blocks[child].earliest)
 		}
 		if block == 0 || b.earliest == before {
 			return
@@ -132,17 +132,17 @@ func (x *expiryIndex) setTime(block int, at int64) {
 
 // visitEarliest calls visit for the entries of the block whose time is next, and then sets
 // that time again. visit may remove the entry that it is given.
-func (x *expiryIndex) visitEarliest(visit func(e *entry, due int64)) {
+func (a *expiryIndex) visitEarliest(visit func(e *entry, due int64)) {
 	block := 0
-	for at := x.blocks[0].earliest; x.blocks[block].own != at; {
-		for block = block*treeWays + 1; x.blocks[block].earliest != at; {
+	for at := a.blocks[0].earliest; a.blocks[block].own != at; {
+		for block = block*treeWays + 1; a.blocks[block].earliest != at; {
 			block++
 		}
 	}
 	var (
-		entries = x.blocks[block].entries
+		entries = a.blocks[block].entries
 		dues    [blockEntries]int64
-		n       = min(x.count-block*blockEntries, blockEntries)
+		n       = min(a.count-block*blockEntries, blockEntries)
 	)
 	for i, e := range entries[:n] { // In a loop of their own, the cache misses overlap.
 		dues[i] = e.due()
@@ -151,11 +151,11 @@ func (x *expiryIndex) visitEarliest(visit func(e *entry, due int64)) {
 		visit(e, dues[i])
 	}
 	at := int64(never)
-	for i := block * blockEntries; i < min((block+1)*blockEntries, x.count); i++ {
-		at = earlier(at, x.at(i).due())
+	for i := block * blockEntries; i < min((block+1)*blockEntries, a.count); i++ {
+		at = earlier(at, a.at(i).due())
 	}
-	if block < len(x.blocks) {
-		x.setTime(block, at)
+	if block < len(a.blocks) {
+		a.setTime(block, at)
 	}
 }
 

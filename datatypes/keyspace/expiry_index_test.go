@@ -11,7 +11,7 @@ import (
 	"moonbase/datatypes/value"
 )
 
-func TestAlarmsRingForAllThatIsDue(t *testing.T) {
+func TestTheExpiryIndexVisitsAllThatIsDue(t *testing.T) {
 	free := newFreeLists()
 	random := rand.New(rand.NewPCG(1, 2))
 	var a expiryIndex

@@ -43,7 +43,7 @@ func (db DB) put(key []byte, t value.Type, v value.Value, deadline int64) (_ pla
 	if deadline == KeepDeadline {
 		deadline = deadlineOf(old)
 	}
-	if v.Large != nil && db.tx.undo.enabled { // Replaced in its turn, it would live on in the undo log.
+	if v.Large != nil && db.tx.undo.enabled { // If it is replaced too, it would live on in the undo log.
 		db.tx.undo.size += v.Large.Memory()
 	}
 	was = typeOf(old)
@@ -280,7 +280,7 @@ func (tx *Tx) replace(at place, old, next *entry) {
 func (tx *Tx) overwrite(at place, e *entry, v value.Value, deadline int64) {
 	old := e.deadline()
 	if !e.has(flagBox) && deadline >= old && (deadline == NoDeadline) == (old == NoDeadline) {
-		e.setValue(v) // No counter changes, and the alarm rings early enough.
+		e.setValue(v) // No counter changes, and the expiry index's time is still early enough.
 		e.setDeadline(deadline)
 		return
 	}

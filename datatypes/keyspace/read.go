@@ -58,12 +58,7 @@ type Item struct {
 func (it Item) Exists() bool { return it.entry != nil }
 
 // Type is value.None for a missing key.
-func (it Item) Type() value.Type {
-	if it.entry == nil {
-		return value.None
-	}
-	return it.entry.typ()
-}
+func (it Item) Type() value.Type { return typeOf(it.entry) }
 
 // Key returns the name. These bytes hold until the transaction ends.
 func (it Item) Key() []byte { return it.entry.Key() }
@@ -124,4 +119,25 @@ func (db DB) locate(key []byte) (place, *entry) {
 	stripe, hash := db.tx.address(key)
 	at := place{db.tx.ks.databases[db.index], stripe, hash}
 	return at, at.shard().table.Get(hash, key)
+}
+
+// Inspect finds a key for a command that reports on it, such as TTL. It counts a
+// hit or a miss as Lookup does, but is no use of the key.
+func (db DB) Inspect(key []byte) Item {
+	_, e := db.find(key)
+	if e != nil {
+		db.tx.counts.hits++
+	} else {
+		db.tx.counts.misses++
+		db.Notify(key, value.None, "keymiss")
+	}
+	return Item{e, db.tx}
+}
+
+// Touch marks a key that Peek has found as just used. It is for a write that the
+// key has refused, so that a busy lock or a full limiter is not evicted as idle.
+func (db DB) Touch(it Item) {
+	if it.Exists() {
+		db.tx.touchUnchanged(it.entry)
+	}
 }

@@ -140,10 +140,10 @@ func (tx *Tx) save(at place, e *entry) {
 
 func (tx *Tx) restoreImage(at place, e *entry, image []byte) {
 	tx.count(at, e, -1)
-	alarm := indexPosition(e)
+	position := indexPosition(e)
 	e.restore(image)
 	if e.has(flagTimer) {
-		e.timer().position = uint32(alarm + 1)
+		e.timer().position = uint32(position + 1)
 	}
 	tx.count(at, e, +1)
 	tx.schedule(at, e)

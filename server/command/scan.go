@@ -49,6 +49,7 @@ func ParseScan(args [][]byte, other func(rest [][]byte) (int, error)) (o ScanOpt
 	return o, nil
 }
 
+// Matches reports whether name passes MATCH.
 func (o *ScanOptions) Matches(name []byte) bool {
 	return o.Pattern == nil || glob.Match(o.Pattern, name)
 }

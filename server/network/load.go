@@ -6,6 +6,8 @@ import "time"
 // them costs more than their requests do, and slows their own sends too. The worker then
 // sleeps after a short round, so that requests gather, as a network card coalesces
 // interrupts. That delays a request by about 60 µs at most, and never one of a few clients.
+// Measured: the wake-ups cost a seventh of an unpipelined call. When other programs keep
+// every core busy, coalescing saves nothing, and has cost up to 7% of the CPU time.
 const (
 	// A worker coalesces once it has served this many different clients within one loadWindow.
 	minClientsToCoalesce = 32

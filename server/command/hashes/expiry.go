@@ -57,7 +57,7 @@ type fieldRetiming struct {
 	deadline int64
 	// lapsed says that the deadline has passed, and past that the fields are deleted here and not by their trigger.
 	past, lapsed bool
-	changed  [][]byte
+	changed      [][]byte
 }
 
 func retimeFields(c *command.Call, deadline int64) fieldRetiming {
