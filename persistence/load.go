@@ -90,7 +90,11 @@ func (data *dataSet) note(r *rdb.Record) {
 
 // install changes nothing if it fails. tx must hold every lock.
 func (s *Store) install(tx *keyspace.Tx, data *dataSet) error {
+	// The modules go first, as one that leaves may free the name of a library.
+	earlier := s.options.Modules()
+	s.options.SetModules(data.auxFields[auxModules])
 	if err := s.options.SetLibraries(data.libraries); err != nil {
+		s.options.SetModules(earlier)
 		return fmt.Errorf("cannot load a function library: %w", err)
 	}
 	tx.Install(data.keys)

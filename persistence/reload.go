@@ -45,7 +45,7 @@ func (s *Store) saveLocked(j *job, tx *keyspace.Tx) error {
 // writeLocked is writeSnapshot for a caller that keeps every lock.
 func (s *Store) writeLocked(j *job, tx *keyspace.Tx, dst io.Writer) error {
 	const keysPerWrite = 256
-	w, walked := s.beginSnapshot(j, dst, s.options.Libraries()), new(records)
+	w, walked := s.beginSnapshot(j, dst, s.code()), new(records)
 	encoder := keyEncoder{s.options.Keyspace, rdb.Encoder{Compress: s.settings.Load().Compress}}
 	for db := range s.options.Keyspace.Databases() {
 		for cursor, more := uint64(0), true; more; more = cursor != 0 {

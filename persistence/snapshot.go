@@ -29,11 +29,11 @@ func (s *Store) writeSnapshot(j *job, dst io.Writer, atCut func()) error {
 	}
 	encoder := keyEncoder{s.options.Keyspace, rdb.Encoder{Compress: s.settings.Load().Compress, Target: j.target}}
 	early := &earlyCopies{fresh: encoder, encoder: encoder, small: new(records), spare: new(records)}
-	snapshot, libraries := tx.Snapshot(early.add), s.options.Libraries()
+	snapshot, code := tx.Snapshot(early.add), s.code()
 	atCut()
 	tx.Commit()
 
-	w := s.beginSnapshot(j, dst, libraries)
+	w := s.beginSnapshot(j, dst, code)
 	for _, size := range snapshot.Sizes() {
 		w.Size(size.DB, size.Keys, size.Volatile)
 	}
@@ -59,15 +59,30 @@ func (s *Store) writeSnapshot(j *job, dst io.Writer, atCut func()) error {
 	return err
 }
 
+// auxModules is the auxiliary field that holds the deployed modules. Redis and Valkey pass over it.
+const auxModules = "moonbase-modules"
+
+// storedCode is the Lua that is kept with the data.
+type storedCode struct {
+	libraries []string
+	modules   string
+}
+
+// code is called under every lock.
+func (s *Store) code() storedCode { return storedCode{s.options.Libraries(), s.options.Modules()} }
+
 // beginSnapshot writes all that comes before the keys.
-func (s *Store) beginSnapshot(j *job, dst io.Writer, libraries []string) *rdb.Writer {
+func (s *Store) beginSnapshot(j *job, dst io.Writer, code storedCode) *rdb.Writer {
 	w := rdb.NewWriter(dst, rdb.VersionBase)
 	for _, field := range slices.Concat(s.options.AuxFields, j.auxFields) {
 		w.Aux(field[0], field[1])
 	}
 	w.Aux("ctime", strconv.FormatInt(s.options.Now().Unix(), 10))
 	w.Aux("used-mem", strconv.FormatInt(s.options.Keyspace.Memory(), 10))
-	for _, source := range libraries {
+	if code.modules != "" {
+		w.Aux(auxModules, code.modules)
+	}
+	for _, source := range code.libraries {
 		w.Function([]byte(source))
 	}
 	return w

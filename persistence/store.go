@@ -79,6 +79,10 @@ type Options struct {
 	Now      func() time.Time
 	// AuxFields are the auxiliary fields of each snapshot, as names and values.
 	AuxFields [][2]string
+	// Modules returns the deployed modules, encoded, or nothing. It and SetModules, which
+	// replaces them, are called under every lock.
+	Modules    func() string
+	SetModules func(encoded string)
 	// Libraries returns the source of each function library. It and SetLibraries,
 	// which replaces them all, are called under every lock.
 	Libraries    func() []string

@@ -28,9 +28,6 @@ func (f *Failure) Error() string {
 
 func (f *Failure) Unwrap() error { return f.Err }
 
-// FailureLogMessage is the message of the log record for a module's failure, whose "error" is a *Failure.
-const FailureLogMessage = "module raised an error"
-
 // failureLog bounds the rate at which one callback's failures are logged.
 type failureLog struct {
 	limiter *rate.Limiter
@@ -100,12 +97,14 @@ func (e *entry) fail(err error, at vm.Position, traceback []vm.Frame) *Failure {
 	for i, frame := range traceback {
 		calls[i] = frame.String()
 	}
-	const longest = 1000 // An error may quote a client's value.
-	shown := &Failure{Err: fmt.Errorf("%.*s", longest, err), Name: e.name, At: failure.At}
-	attributes := []any{"module", e.unit.module, "error", shown, "traceback", strings.Join(calls, " < ")}
+	shown := *failure
+	if longest := 1000; len(err.Error()) > longest { // It may quote a client's value.
+		shown.Err = fmt.Errorf("%.*s...", longest, err)
+	}
+	attributes := []any{"module", e.unit.module, "error", &shown, "traceback", strings.Join(calls, " < ")}
 	if skipped := e.failures.skipped.Swap(0); skipped > 0 {
 		attributes = append(attributes, "not-logged", skipped)
 	}
-	e.runtime.options.Logger.Warn(FailureLogMessage, attributes...)
+	e.runtime.options.Logger.Warn("module raised an error", attributes...)
 	return failure
 }

@@ -3,12 +3,10 @@ package server
 import (
 	"cmp"
 	"errors"
-	"log/slog"
 	"net"
 	"slices"
 	"time"
 
-	"moonbase/modules"
 	"moonbase/persistence/vfs"
 	"moonbase/server/admin"
 	"moonbase/server/clock"
@@ -72,6 +70,10 @@ func (c *Core) Load() error {
 	if err := c.storage.Load(c.Engine); err != nil {
 		return errors.Join(err, c.Engine.Modules.Close())
 	}
+	if err := c.admin.CheckModuleNames(); err != nil {
+		c.Engine.SaveAtClose(false)
+		return errors.Join(err, c.Close())
+	}
 	c.admin.Start()
 	c.Engine.Start()
 	c.timers = timers.Start(c.Engine)
@@ -114,13 +116,3 @@ func (c *Core) Advance(manual *clock.Manual, d time.Duration) {
 
 // Close stops the engine and closes the files. Every session must be closed.
 func (c *Core) Close() error { return errors.Join(c.Engine.Close(), c.storage.Close()) }
-
-// CheckModules loads the modules at paths as a server would, and returns a
-// "file:line: cause" error for each that fails.
-func CheckModules(paths []string) (failures []error) {
-	for _, path := range paths { // Each has a runtime of its own, so that libraries in different folders do not clash.
-		options := engine.ModuleOptions(commands(new(admin.Admin)), slog.New(slog.DiscardHandler))
-		failures = append(failures, modules.Check(options, []string{path})...)
-	}
-	return failures
-}

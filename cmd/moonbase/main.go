@@ -44,8 +44,10 @@ const usage = `Moonbase is a Redis-compatible server that is programmed in Lua.
 Usage:
   moonbase [FILE] [--SETTING VALUE...]...  run the server; FILE is in the format of redis.conf, or - for standard input
   moonbase ping [FILE] [--SETTING VALUE]   check that the server with these settings answers
+  moonbase init DIR                        start a folder of modules, with an example and its test
   moonbase check PATH...                   check modules, as the server would load them
   moonbase test PATH...                    run the *_test.lua files of modules
+  moonbase deploy DIR redis://HOST:PORT    check a folder of modules, and install it on a running server
   moonbase check-data DIR                  check the data files
   moonbase --help [SETTING...]             show this, or what the settings do
   moonbase --version

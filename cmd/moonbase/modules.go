@@ -1,11 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 	"time"
 
@@ -22,33 +24,56 @@ func checkModules(out io.Writer, paths []string) error {
 	if len(paths) == 0 || strings.HasPrefix(paths[0], "-") {
 		return errors.New("usage: moonbase check PATH...")
 	}
-	failures := server.CheckModules(paths)
-	for _, failure := range failures {
-		fmt.Fprintln(out, failure)
-	}
-	if len(failures) > 0 {
-		return fmt.Errorf("%d failed to load", len(failures))
+	if err := reportFaults(out, server.CheckModules(paths)); err != nil {
+		return err
 	}
 	fmt.Fprintln(out, "ok")
 	return nil
 }
 
-func testModules(out io.Writer, args []string) error {
-	const usage = "usage: moonbase test [-v] [-timeout 30s] PATH..."
-	flags := flag.NewFlagSet("test", flag.ContinueOnError)
+// reportFaults prints each, and returns an error if there are any.
+func reportFaults(out io.Writer, faults []error) error {
+	for _, fault := range faults {
+		fmt.Fprintln(out, fault)
+	}
+	if len(faults) > 0 {
+		return fmt.Errorf("faults found: %d", len(faults))
+	}
+	return nil
+}
+
+// parseFlags returns the arguments that are not flags, which may stand anywhere among them.
+func parseFlags(flags *flag.FlagSet, args []string) (operands []string, err error) {
 	flags.SetOutput(io.Discard)
+	for err = flags.Parse(args); err == nil && flags.NArg() > 0; err = flags.Parse(flags.Args()[1:]) {
+		operands = append(operands, flags.Arg(0))
+	}
+	return operands, err
+}
+
+func testModules(out io.Writer, args []string) error {
+	const usage = "usage: moonbase test [-v] [-run PATTERN] [-timeout 30s] [-modules-dir DIR] PATH..."
+	flags := flag.NewFlagSet("test", flag.ContinueOnError)
 	verbose, limit := flags.Bool("v", false, ""), flags.Duration("timeout", 30*time.Second, "")
-	if flags.Parse(args) != nil || flags.NArg() == 0 {
+	pattern, modulesDir := flags.String("run", "", ""), flags.String("modules-dir", "", "")
+	paths, err := parseFlags(flags, args)
+	if err != nil || len(paths) == 0 {
 		return errors.New(usage)
 	}
+	only, err := regexp.Compile(*pattern)
+	if err != nil {
+		return fmt.Errorf("-run: %w", err)
+	}
 
-	var total, failed int
-	for _, path := range flags.Args() {
+	var found, total, failed int
+	for _, path := range paths {
 		files, err := moduletest.Find(path)
 		if err != nil {
 			return err
 		}
 		for _, file := range files {
+			found++
+			file.Only, file.ModulesDir = only, cmp.Or(*modulesDir, file.ModulesDir)
 			for _, result := range file.Run(*limit) {
 				if total++; result.Err != nil {
 					failed++
@@ -60,8 +85,10 @@ func testModules(out io.Writer, args []string) error {
 		}
 	}
 	switch {
-	case total == 0:
+	case found == 0:
 		return errors.New("found no *_test.lua file")
+	case total == 0:
+		return fmt.Errorf("no test matches %q", *pattern)
 	case failed > 0:
 		return fmt.Errorf("%d of %d tests failed", failed, total)
 	}

@@ -28,7 +28,7 @@ func TestCheckPrintsEachFailure(t *testing.T) {
 		"taken.lua":  "\n\n" + strings.Replace(spinModule, "spin", "get", 1),
 	})
 	var out strings.Builder
-	require.EqualError(t, checkModules(&out, []string{"."}), "2 failed to load")
+	require.EqualError(t, checkModules(&out, []string{"."}), "faults found: 2")
 	assert.Regexp(t, `^syntax.lua:2: .+\ntaken.lua:3: .*'get'.*\n$`, out.String())
 	require.NoError(t, checkModules(&out, []string{"good.lua", "good_test.lua"}))
 	require.Error(t, checkModules(&out, []string{"missing.lua"}))
@@ -80,11 +80,77 @@ d_test.lua:1: the file neither declares a test nor calls a command
 }
 
 func TestTestEndsWhatNeverWould(t *testing.T) {
-	inFolder(t, map[string]string{"spin.lua": spinModule, "spin_test.lua": `test("a", function() while true do end end)
-test("b", function() redis.call("SPIN") end)`})
+	inFolder(t, map[string]string{"spin.lua": "\n\n" + spinModule, "lib/loop.lua": "return function()\n repeat until false\nend",
+		"spin_test.lua": `test("a", function()
+  local n = 0
+  while true do end
+end)
+test("b", function() redis.call("SPIN") end)
+test("c", function()
+  require("lib.loop")()
+end)
+test("d", function()
+  local n = 0
+  for _ = 1, math.huge do n = n + 1 end
+end)`})
 	var out strings.Builder
-	require.Error(t, testModules(&out, []string{"-timeout", "100ms", "spin.lua", "spin_test.lua"}))
-	assert.Equal(t, "FAIL a\nspin_test.lua:1: the test ran for more than 100ms\nFAIL b\nspin_test.lua:2: the test ran for more than 100ms\n", out.String())
+	require.Error(t, testModules(&out, []string{"-timeout", "300ms", "spin.lua", "spin_test.lua"}))
+	assert.Equal(t, `FAIL a
+spin_test.lua:3: the test ran for more than 300ms
+FAIL b
+spin_test.lua:5: the test ran for more than 300ms, and 'spin' was stopped at spin.lua:3
+FAIL c
+spin_test.lua:7: the test ran for more than 300ms, and was stopped at lib/loop.lua:2
+FAIL d
+spin_test.lua:11: the test ran for more than 300ms
+`, out.String())
+}
+
+func TestTestRequiresPicksAndListens(t *testing.T) {
+	inFolder(t, map[string]string{
+		"m/shout.lua": `local word = redis.register_setting{name = "shout.word", default = require("lib.word")}
+redis.register_command{name = "shout", callback = function() return redis.call("PUBLISH", "news", word()) end}`,
+		"m/lib/word.lua": `return require("lib.plain") .. "!"`, "m/lib/plain.lua": `return "hey"`,
+		"m/lib/word_test.lua": `assert(require("lib.word") == "hey!" and redis.call("SHOUT") == 0)`,
+		"m/tests/helper.lua":  `return {}`,
+		"m/tests/shout_test.lua": `local helper = require("helper")
+test("publishes", function(t)
+  assert(helper == require("helper") and require("cjson") == cjson)
+  local news = t.subscribe("n*")
+  redis.call("SHOUT")
+  redis.call("CONFIG", "SET", "shout.word", "ho")
+  redis.call("SHOUT")
+  t.equal(news.messages(), {{channel = "news", message = "hey!"}, {channel = "news", message = "ho"}})
+  t.equal(news.messages(), {})
+end)
+test("fails", function() require("absent") end)`,
+	})
+	for _, path := range []string{".", "m", "m/tests", "m/tests/shout_test.lua"} {
+		var out strings.Builder
+		require.NoError(t, testModules(&out, []string{path, "-run", "^pub"}), out.String())
+		assert.Equal(t, "ok: 1 passed\n", out.String())
+	}
+	var out strings.Builder
+	require.NoError(t, testModules(&out, []string{"m/lib/word_test.lua"}), out.String())
+	require.EqualError(t, testModules(&out, []string{"-run", "nothing", "m"}), `no test matches "nothing"`)
+	require.Error(t, testModules(&out, []string{"m"}))
+	assert.Contains(t, out.String(), `shout_test.lua:11: cannot require "absent": m/absent.lua: no such file`)
+}
+
+func TestInitWritesAFolderThatPasses(t *testing.T) {
+	guide, err := os.ReadFile("../../docs/modules-guide.md")
+	require.NoError(t, err)
+	inFolder(t, map[string]string{"m/.luarc.json": "{}"})
+	var out strings.Builder
+	require.NoError(t, initModules(&out, []string{"m"}))
+	require.NoError(t, checkModules(&out, []string{"m"}))
+	require.NoError(t, testModules(&out, []string{"m"}))
+	assert.Equal(t, "wrote m/counter.lua\nwrote m/counter_test.lua\nkept  m/.luarc.json\nwrote m/types/moonbase.lua\nok\nok: 1 passed\n", out.String())
+	for _, name := range []string{"m/counter.lua", "m/counter_test.lua"} {
+		written, err := os.ReadFile(name)
+		require.NoError(t, err)
+		assert.Contains(t, string(guide), string(written))
+	}
 }
 
 func TestTestNeedsTestsAndModulesThatLoad(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"strconv"
@@ -35,14 +36,7 @@ func ping(args []string) error {
 	if err := conn.SetDeadline(time.Now().Add(pingTimeout)); err != nil {
 		return err
 	}
-	replies := bufio.NewReader(conn)
-	ask := func(words ...[]byte) (string, error) {
-		if _, err := conn.Write(resp.AppendCommand(nil, words...)); err != nil {
-			return "", err
-		}
-		line, err := replies.ReadSlice('\n')
-		return strings.TrimSpace(string(line)), err
-	}
+	ask := asker(conn)
 
 	reply, err := ask([]byte("PING"))
 	password := cmp.Or(os.Getenv("REDISCLI_AUTH"), config.RequirePass.In(cfg))
@@ -59,6 +53,19 @@ func ping(args []string) error {
 		return err
 	}
 	return fmt.Errorf("the server answered %q", reply)
+}
+
+// asker returns a function that sends a request on conn, and returns its reply of one line.
+func asker(conn net.Conn) func(words ...[]byte) (string, error) {
+	const longestReply = 1 << 20
+	replies := bufio.NewReader(io.LimitReader(conn, longestReply))
+	return func(words ...[]byte) (string, error) {
+		if _, err := conn.Write(resp.AppendCommand(nil, words...)); err != nil {
+			return "", err
+		}
+		line, err := replies.ReadString('\n')
+		return strings.TrimSpace(line), err
+	}
 }
 
 // dialServer tries each address that a server with these settings listens on.

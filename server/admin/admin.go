@@ -26,8 +26,12 @@ type Admin struct {
 
 	// usersSource orders the uses of the ACL file and of requirepass.
 	usersSource sync.Mutex
-	purging     atomic.Bool
-	samples     samples
+	// unconfirmedCommands are the unknown names that rules had while openingUsers. Deployed modules may bring them.
+	unconfirmedCommands map[string]bool
+	openingUsers        bool
+
+	purging atomic.Bool
+	samples samples
 	// evictedScripts is the cache's count at the last CONFIG RESETSTAT.
 	evictedScripts atomic.Int64
 }

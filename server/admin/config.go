@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"moonbase/datatypes/glob"
+	"moonbase/modules"
 	"moonbase/server/command"
 	"moonbase/server/config"
 )
@@ -28,13 +30,21 @@ func (a *Admin) configCommands() []*command.Spec {
 }
 
 func configGet(c call) error {
+	wanted := func(name string) bool {
+		return slices.ContainsFunc(c.Args[2:], func(pattern []byte) bool { return glob.Match(bytes.ToLower(pattern), []byte(name)) })
+	}
 	var found []string
 	for _, row := range config.Rows() {
 		for _, name := range row.Names() {
-			matches := func(pattern []byte) bool { return glob.Match(bytes.ToLower(pattern), []byte(name)) }
-			if row.Queryable() && slices.ContainsFunc(c.Args[2:], matches) {
+			if row.Queryable() && wanted(name) {
 				found = append(found, name, c.Config.Text(row))
 			}
+		}
+	}
+	ofModules := c.moduleSettings()
+	for _, name := range slices.Sorted(maps.Keys(ofModules)) {
+		if wanted(name) {
+			found = append(found, name, ofModules[name])
 		}
 	}
 	c.Reply.Map(len(found) / 2)
@@ -44,23 +54,43 @@ func configGet(c call) error {
 	return nil
 }
 
+// moduleSettings returns the value of each setting that a module declares, or that is kept for one.
+func (c call) moduleSettings() map[string]string {
+	texts := c.Config.ModuleSettings()
+	maps.Copy(texts, c.Engine.Modules.Settings())
+	return texts
+}
+
 func configSet(c call) error {
 	if len(c.Args)%2 != 0 {
 		return command.ErrSyntax
 	}
-	failed := func(i int, cause any) error {
-		return fmt.Errorf("ERR CONFIG SET failed (possibly related to argument '%s') - %v", c.Args[2+2*i], cause)
+	failed := func(name []byte, cause any) error {
+		return fmt.Errorf("ERR CONFIG SET failed (possibly related to argument '%s') - %v", name, cause)
 	}
 	var changes []config.Change
-	for pair := range slices.Chunk(c.Args[2:], 2) {
-		row := config.Lookup(string(pair[0]))
-		if row == nil || !row.Queryable() {
-			return fmt.Errorf("ERR Unknown option or number of arguments for CONFIG SET - '%s'", command.Clip(command.Redacted(c.Args)[2+2*len(changes)], command.MaxQuoted))
+	var changeNames [][]byte
+	var moduleChanges []modules.SettingChange
+	ofModules, seen := c.moduleSettings(), map[string]bool{}
+	for i := 2; i < len(c.Args); i += 2 {
+		given, text := c.Args[i], string(c.Args[i+1])
+		name, row := config.OwnName(string(given)), config.Lookup(string(given))
+		_, ofModule := ofModules[name]
+		switch {
+		case !ofModule && (row == nil || !row.Queryable()):
+			return fmt.Errorf("ERR Unknown option or number of arguments for CONFIG SET - '%s'", command.Clip(command.Redacted(c.Args)[i], command.MaxQuoted))
+		case seen[name]:
+			return failed(given, "duplicate parameter")
+		case ofModule:
+			change := modules.SettingChange{Name: name, Text: text}
+			if err := c.Engine.Modules.CheckSetting(change); err != nil {
+				return failed(given, err)
+			}
+			moduleChanges = append(moduleChanges, change)
+		default:
+			changes, changeNames = append(changes, config.Change{Row: row, Text: text}), append(changeNames, given)
 		}
-		if slices.ContainsFunc(changes, func(earlier config.Change) bool { return earlier.Row == row }) {
-			return failed(len(changes), "duplicate parameter")
-		}
-		changes = append(changes, config.Change{Row: row, Text: string(pair[1])})
+		seen[name] = true
 	}
 	password := slices.IndexFunc(changes, func(change config.Change) bool { return change.Row == config.RequirePass.Row })
 	if password >= 0 {
@@ -69,13 +99,16 @@ func configSet(c call) error {
 		}
 	}
 	if i, err := c.Config.Update(changes...); err != nil {
-		return failed(i, err)
+		return failed(changeNames[i], err)
 	}
 	if password >= 0 {
 		c.followRequirePass()
 	}
 	for _, change := range changes {
 		c.Config.Warn(c.Engine.Log, change.Row)
+	}
+	if err := c.Engine.Modules.SetSettings(moduleChanges); err != nil { // A reload has just changed a declaration.
+		return fmt.Errorf("ERR CONFIG SET failed - %w", err)
 	}
 	return c.ReplyOK()
 }

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -65,7 +66,10 @@ func linkInfo(cfg *config.Config, r *stats.Report, link *replication.LinkStatus,
 	priority := config.ReplicaPriority.In(cfg)
 	if link.State == replication.Halted { // Sentinel must not promote it.
 		priority = 0
+	} else if link.ModulesDiffer && priority != 0 { // Sentinel prefers the lowest.
+		priority = math.MaxInt32
 	}
+	r.Add("modules_differ", link.ModulesDiffer)
 	r.Add("slave_priority", priority)
 	r.Add("slave_read_only", 1)
 	r.Add("replica_announced", config.ReplicaAnnounced.In(cfg))

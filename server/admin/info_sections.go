@@ -206,6 +206,7 @@ func (*Admin) cpuInfo(r *stats.Report) {
 }
 
 func (a *Admin) modulesInfo(r *stats.Report) {
+	r.Add("modules_digest", a.engine.Modules.Digest())
 	jobs, _ := a.engine.Jobs()
 	for _, job := range jobs {
 		r.Add(job.Stats.Kind+"_"+stats.FieldName(job.Stats.Name), job.Stats)

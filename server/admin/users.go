@@ -9,7 +9,6 @@ import (
 
 	"moonbase/persistence/vfs"
 	"moonbase/server/acl"
-	"moonbase/server/command"
 	"moonbase/server/config"
 )
 
@@ -21,18 +20,24 @@ func (a *Admin) openUsers() error {
 	})
 	a.engine.Users = users
 	config.User.RewriteWith(a.engine.Config, a.userLines)
+	a.openingUsers, a.unconfirmedCommands = true, map[string]bool{}
+	defer func() { a.openingUsers = false }()
+	return a.readUsers()
+}
 
+// readUsers takes the users from the config, or from the ACL file.
+func (a *Admin) readUsers() error {
 	var definitions []acl.Definition
 	for _, line := range config.User.In(a.engine.Config) {
 		definitions = append(definitions, acl.Definition(line))
 	}
 	switch {
 	case config.ACLFile.In(a.engine.Config) == "":
-		return a.replaceUsers(users, definitions)
+		return a.replaceUsers(a.engine.Users, definitions)
 	case definitions != nil:
 		return fmt.Errorf("%s: users are defined both here and in aclfile; keep one of the two", definitions[0].Place)
 	}
-	return a.loadUsers(users)
+	return a.loadUsers(a.engine.Users)
 }
 
 // followRequirePass comes after CONFIG SET has succeeded. A watcher would also run
@@ -59,10 +64,16 @@ func (a *Admin) lookupForRule(name string) (known, container bool) {
 		cmd := table.Lookup([]byte(parent))
 		return cmd == nil || cmd.Subcommands != nil, false
 	}
-	if !strings.Contains(name, ".") || strings.Contains(name, "|") {
+	switch {
+	case strings.Contains(name, "|"):
+		return false, false
+	case a.openingUsers:
+		a.unconfirmedCommands[name] = true
+	case strings.Contains(name, "."):
+		a.warnOfAbsentCommand(name)
+	default:
 		return false, false
 	}
-	a.engine.Log.Warn("an ACL rule names a command that no module has yet", "command", string(command.Clip([]byte(name), command.MaxQuoted)))
 	return true, false
 }
 

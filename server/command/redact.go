@@ -32,6 +32,8 @@ func Redacted(args [][]byte) [][]byte {
 		hideCredentials(rest)
 	case IsWord(name, "config") && !IsWord(rest[1], "get"):
 		hideSettings(rest[1:])
+	case IsWord(name, "module") && IsWord(rest[1], "deploy"):
+		hide(rest[2:])
 	case IsWord(name, "acl") && !IsWord(rest[1], "cat") && !IsWord(rest[1], "log") && !IsWord(rest[1], "genpass"):
 		hide(rest[2:])
 	}

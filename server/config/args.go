@@ -65,7 +65,7 @@ func nextOption(args []string) (option Line, rest []string, err error) {
 		name, _, _ := strings.Cut(args[0], " ")
 		return option, nil, fmt.Errorf("unexpected argument %s: options look like --name value (see --help)", nameForError(name))
 	}
-	if name, value, found := strings.Cut(text, "="); found && Lookup(name) != nil {
+	if name, value, found := strings.Cut(text, "="); found && (Lookup(name) != nil || IsModuleSetting(name)) {
 		words = []string{name, value}
 	}
 	end := 1

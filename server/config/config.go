@@ -80,7 +80,10 @@ var (
 	ErrPath    = errors.New("can't set protected config")
 )
 
-var errOneValue = errors.New("takes one value")
+var (
+	errNoValue  = errors.New("needs a value")
+	errOneValue = errors.New("takes one value")
+)
 
 // declare adds a row to the table.
 func declare[T any](row Row, parse func(string) (T, error), format func(T) string) Setting[T] {
@@ -110,6 +113,8 @@ type Config struct {
 	file  string
 	// defaults are the options that SetDefaults was given, and stdin is what "-" read.
 	defaults, stdin string
+
+	moduleSettings
 }
 
 type slot struct {
@@ -122,7 +127,7 @@ type slot struct {
 
 // New returns the defaults.
 func New() *Config {
-	c := &Config{slots: make([]slot, len(rows))}
+	c := &Config{slots: make([]slot, len(rows)), moduleSettings: moduleSettings{texts: map[string]string{}}}
 	for _, row := range rows {
 		value, err := row.parse(row.Default)
 		if err != nil {
@@ -172,7 +177,9 @@ func (c *Config) Set(name, text string) error {
 // apply takes in one line of a file, or one option.
 func (c *Config) apply(name string, line Line) error {
 	row := Lookup(name)
-	if row == nil {
+	if IsModuleSetting(name) {
+		return c.applyModuleSetting(name, line.Words)
+	} else if row == nil {
 		return ErrUnknown
 	}
 	value, err := c.valueAfter(row, line)
@@ -187,7 +194,7 @@ func (c *Config) apply(name string, line Line) error {
 func (c *Config) valueAfter(row *Row, line Line) (any, error) {
 	switch {
 	case len(line.Words) == 0 && row != Save.Row && row != Bind.Row: // For these, no value is an empty list.
-		return nil, errors.New("needs a value")
+		return nil, errNoValue
 	case len(line.Words) > 1 && !row.Words:
 		return nil, errOneValue
 	case row.lines:

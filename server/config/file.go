@@ -63,7 +63,7 @@ type loader struct {
 	open  []os.FileInfo
 	files int
 	// included, if set, hears of each setting that an included file gives.
-	included func(*Row)
+	included func(name string)
 }
 
 func (l *loader) loadFile(path string) error {
@@ -149,7 +149,7 @@ func (l *loader) take(name string, line Line) error {
 	if strings.EqualFold(name, "include") {
 		err = l.include(line.Words)
 	} else if err = l.config.apply(name, line); err == nil && l.included != nil && len(l.open) > 1 {
-		l.included(Lookup(name))
+		l.included(OwnName(name))
 	}
 	if err == nil {
 		return nil

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -32,25 +33,30 @@ func (c *Config) Rewrite() error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	stored, included := New(), map[*Row]bool{}
+	stored, included := New(), map[string]bool{}
 	if err := stored.SetDefaults(c.defaults); err != nil {
 		return err
 	}
-	reader := loader{config: stored, open: []os.FileInfo{nil}, included: func(row *Row) { included[row] = true }}
+	reader := loader{config: stored, open: []os.FileInfo{nil}, included: func(name string) { included[name] = true }}
 	if err := reader.loadText(c.file, text); err != nil {
 		return err
 	}
 
-	changes, secret := map[*Row][]string{}, false
+	changes, secret := map[string][]string{}, false
 	for _, row := range rows {
 		present := c.linesOf(row)
 		if slices.Equal(present, stored.linesOf(row)) && (stored.Explicit(row) || !c.Explicit(row)) {
 			continue
 		}
-		if included[row] && (row.Repeats || present == nil) {
+		if included[row.Name] && (row.Repeats || present == nil) {
 			present = slices.Insert(present, 0, row.Name+` ""`)
 		}
-		changes[row], secret = present, secret || row.Secret
+		changes[row.Name], secret = present, secret || row.Secret
+	}
+	for name, text := range c.ModuleSettings() {
+		if old, given := stored.ModuleSetting(name); !given || old != text {
+			changes[name], secret = []string{name + " " + resp.QuoteArg(text)}, true // Only its module knows whether it is one.
+		}
 	}
 	newline := "\n"
 	if strings.Contains(text, "\r\n") {
@@ -70,23 +76,23 @@ func (c *Config) Rewrite() error {
 
 // edit puts each changed setting where its first line was. One that is new, or
 // that an included file could override, goes at the end.
-func edit(old []string, changes map[*Row][]string, included map[*Row]bool) (lines []string) {
+func edit(old []string, changes map[string][]string, included map[string]bool) (lines []string) {
 	for _, line := range old {
-		var row *Row
+		var name string
 		if words, _ := wordsOf(line); len(words) > 0 {
-			row = Lookup(words[0])
+			name = OwnName(words[0])
 		}
-		if replacement, changed := changes[row]; !changed {
+		if replacement, changed := changes[name]; !changed {
 			lines = append(lines, line)
-		} else if !included[row] {
-			lines, changes[row] = append(lines, replacement...), nil
+		} else if !included[name] {
+			lines, changes[name] = append(lines, replacement...), nil
 		}
 	}
-	for _, row := range Rows() {
-		if len(changes[row]) > 0 && !slices.Contains(lines, rewriteMark) {
+	for _, name := range slices.Sorted(maps.Keys(changes)) {
+		if len(changes[name]) > 0 && !slices.Contains(lines, rewriteMark) {
 			lines = append(lines, rewriteMark)
 		}
-		lines = append(lines, changes[row]...)
+		lines = append(lines, changes[name]...)
 	}
 	return lines
 }

@@ -17,7 +17,8 @@ const BusyRetry = 10 * time.Millisecond
 // applier implements journal.Applier, for the log at start-up and for a primary's stream.
 type applier struct {
 	*Session
-	queue []request
+	queue      []request
+	modulesRow *command.Spec
 	// These are those of the present Apply.
 	ctx       context.Context
 	committed func(db int)
@@ -33,7 +34,7 @@ func (e *Engine) NewReplayApplier() journal.Applier { return e.newApplier(replay
 func (e *Engine) NewReplicaApplier() journal.Applier { return e.newApplier(replicaSession) }
 
 func (e *Engine) newApplier(kind kind) *applier {
-	a := &applier{Session: e.newOwnSession(kind)}
+	a := &applier{Session: e.newOwnSession(kind), modulesRow: newModulesRow()}
 	a.applier, a.onCommit = a, func() { a.committed(a.selected) }
 	return a
 }
@@ -44,6 +45,10 @@ func (a *applier) Apply(ctx context.Context, commands [][][]byte, db int, commit
 	keyless := true
 	for _, args := range commands {
 		cmd, err := a.Engine.resolveRecord(args)
+		if bundle, ok := journal.ModulesIn(args); ok {
+			_ = a.Engine.Modules.Prepare(string(bundle)) // It compiles while no lock is held. Restore reports the failures.
+			cmd, err = a.modulesRow, nil
+		}
 		if err == nil && !belongsInLog(cmd) {
 			err = command.ErrNotInLog
 		}

@@ -28,6 +28,7 @@ func (e *Engine) openModules() (err error) {
 	e.table.Store(command.NewTable(e.Commands))
 	options := ModuleOptions(e.Commands, e.Log)
 	options.Dir, options.Publish = config.ModulesDir.In(e.Config), e.publishModules
+	options.Settings = e.Config
 	e.openScripts(options.Runtime)
 	e.Modules, err = modules.Open(options)
 	return err

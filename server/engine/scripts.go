@@ -89,5 +89,6 @@ func (e *Engine) SetStoredLibraries(sources []string) (err error) {
 			return err
 		}
 	}
+	defer e.Modules.Settle() // A deployed library may have waited for one of their names.
 	return e.Lua.Functions.Add(scripting.Flush, libraries...)
 }

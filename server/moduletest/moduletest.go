@@ -3,13 +3,17 @@
 package moduletest
 
 import (
+	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
+
+	"moonbase/modules"
+	"moonbase/server"
 )
 
 // File is a file of tests.
@@ -17,6 +21,8 @@ type File struct {
 	Path string
 	// ModulesDir holds the modules under test, which join the standard ones. It may be empty.
 	ModulesDir string
+	// Only, unless nil, picks the tests to run by their names.
+	Only *regexp.Regexp
 }
 
 // Result is how one test went.
@@ -35,9 +41,10 @@ func Find(path string) ([]File, error) {
 	case !info.IsDir() && !isTest(info.Name()):
 		return nil, nil // A module, which "*.lua" has matched.
 	case !info.IsDir():
-		return []File{{path, filepath.Dir(path)}}, nil
+		return []File{{Path: path, ModulesDir: cmp.Or(modulesAbove(filepath.Dir(path)), filepath.Dir(path))}}, nil
 	}
 	var files []File
+	holdsModules := modules.IsModulesFolder(server.ModuleOptions(), path)
 	err = fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
@@ -45,11 +52,27 @@ func Find(path string) ([]File, error) {
 		case entry.IsDir() && name != "." && strings.HasPrefix(entry.Name(), "."):
 			return fs.SkipDir
 		case !entry.IsDir() && isTest(entry.Name()):
-			files = append(files, File{filepath.Join(path, name), path})
+			file := File{Path: filepath.Join(path, name), ModulesDir: path}
+			if !holdsModules {
+				file.ModulesDir = cmp.Or(modulesAbove(filepath.Dir(file.Path)), path)
+			}
+			files = append(files, file)
 		}
 		return nil
 	})
 	return files, err
+}
+
+// modulesAbove returns the nearest folder of modules among dir and a few of its parents, or nothing.
+func modulesAbove(dir string) string {
+	const levels = 4
+	for range levels {
+		if modules.IsModulesFolder(server.ModuleOptions(), dir) {
+			return dir
+		}
+		dir = filepath.Join(dir, "..")
+	}
+	return ""
 }
 
 func isTest(name string) bool {
@@ -68,6 +91,9 @@ func (f File) Run(limit time.Duration) []Result {
 	if err == nil && len(r.tests) == 0 && !r.usedServer {
 		err = errors.New("the file neither declares a test nor calls a command")
 	}
+	if err == nil && len(r.tests) == 0 && !f.picks(topLevel) {
+		return nil
+	}
 	if err != nil || len(r.tests) == 0 {
 		return []Result{{topLevel, r.explain(err)}}
 	}
@@ -75,16 +101,11 @@ func (f File) Run(limit time.Duration) []Result {
 	r.declared = true
 	var results []Result
 	for _, test := range r.tests {
-		results = append(results, Result{test.name, r.explain(r.run(test.body, r.tools))})
+		if f.picks(test.name) {
+			results = append(results, Result{test.name, r.explain(r.run(test.body, r.tools))})
+		}
 	}
 	return results
 }
 
-// locate starts a message with the file's path and a line, which is 1 unless
-// the message begins with a better one.
-func (f File) locate(message string) error {
-	if rest, ok := strings.CutPrefix(message, chunkName+":"); ok {
-		return fmt.Errorf("%s:%s", f.Path, rest)
-	}
-	return fmt.Errorf("%s:1: %s", f.Path, message)
-}
+func (f File) picks(name string) bool { return f.Only == nil || f.Only.MatchString(name) }

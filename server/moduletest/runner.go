@@ -6,11 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
+	"moonbase/modules"
+	"moonbase/scripting/lua/compile"
 	"moonbase/scripting/lua/stdlib"
 	"moonbase/scripting/lua/vm"
+	"moonbase/scripts"
+	"moonbase/server/command"
 )
 
 // chunkName stands for the file in Lua's messages, which would shorten a long path.
@@ -23,6 +29,7 @@ type runner struct {
 	limit time.Duration
 	tools *vm.Table // What each test receives.
 
+	required   map[string]vm.Value // By file: its value, or nil while it runs.
 	tests      []test
 	declared   bool // The top level has ended.
 	usedServer bool
@@ -41,13 +48,14 @@ type test struct {
 type setupError struct{ error }
 
 func newRunner(file File, limit time.Duration) *runner {
-	r := &runner{State: vm.New(), file: file, limit: limit}
+	r := &runner{State: vm.New(), file: file, limit: limit, required: map[string]vm.Value{}}
 	r.Poll = r.overdue
 	stdlib.Open(r.State)
 	r.SetGlobal("test", r.NewFunction(r.declare))
+	r.SetGlobal("require", r.NewFunction(r.require))
 	r.SetGlobal("print", r.NewFunction(printValues))
 	r.SetGlobal("redis", r.NewLibrary(vm.Library{"call": r.call, "pcall": r.pcall, "now": r.now}))
-	r.tools = r.NewLibrary(vm.Library{"equal": r.equal, "refused": r.refused, "advance": r.advance, "start": r.start})
+	r.tools = r.NewLibrary(vm.Library{"equal": r.equal, "refused": r.refused, "advance": r.advance, "start": r.start, "subscribe": r.subscribe})
 	return r
 }
 
@@ -61,6 +69,35 @@ func (r *runner) load() (*vm.Function, error) {
 		return nil, err
 	}
 	return r.Instantiate(program), nil
+}
+
+// require finds a file as a module's require does, or else from the folder of the test.
+func (r *runner) require(*vm.State) int {
+	name := r.CheckString(1)
+	if library, builtIn := vm.GetField(r.Globals(), name).(*vm.Table); builtIn {
+		return r.Return(library)
+	}
+	options := modules.Options{Dir: r.file.ModulesDir, Embedded: scripts.FS}
+	file, code, err := modules.Require(options, name)
+	if options.Dir = filepath.Dir(r.file.Path); err != nil {
+		var besideErr error
+		if file, code, besideErr = modules.Require(options, name); besideErr != nil {
+			r.Errorf("cannot require %+.200q: %v", name, err)
+		}
+	}
+	if v, seen := r.required[file]; seen && v == nil {
+		r.Errorf("cannot require %+q: it is still loading, or has failed", name)
+	} else if !seen {
+		program, err := vm.Compile(code, "@"+file)
+		if err != nil {
+			r.Errorf("%v", err)
+		}
+		r.required[file] = nil
+		if r.required[file] = r.Call1(r.Instantiate(program), r.Arg(1)); vm.IsNil(r.required[file]) {
+			r.required[file] = vm.True
+		}
+	}
+	return r.Return(r.required[file])
 }
 
 func (r *runner) declare(*vm.State) int {
@@ -85,11 +122,18 @@ func (r *runner) run(function *vm.Function, args ...vm.Value) error {
 	return err
 }
 
+// overdue returns an error once the test has used up its time. That names the command that was stopped, if any.
 func (r *runner) overdue() error {
 	if r.deadline.Err() == nil {
 		return nil
 	}
-	return fmt.Errorf("%sthe test ran for more than %v", cmp.Or(r.Where(0), r.Where(1)), r.limit)
+	err := fmt.Errorf("the test ran for more than %v", r.limit)
+	if r.box != nil {
+		if stopped := r.box.log.lastFailure.Load(); stopped != nil && errors.Is(stopped, command.ErrShuttingDown) {
+			return fmt.Errorf("%w, and '%s' was stopped at %v", err, stopped.Name, stopped.At)
+		}
+	}
+	return err
 }
 
 func (r *runner) sandbox() *sandbox {
@@ -122,12 +166,25 @@ func (r *runner) explain(err error) error {
 	if _, placed := errors.AsType[setupError](err); placed || err == nil {
 		return err
 	}
+	if syntax, ok := errors.AsType[*compile.Error](err); ok {
+		return fmt.Errorf("%s:%d: %s", r.file.Path, syntax.Line, syntax.Message)
+	}
 	message := err.Error()
-	if raised, ok := errors.AsType[*vm.Error](err); ok && !strings.HasPrefix(message, chunkName+":") {
+	_, traceback := r.AbortedAt()
+	if raised, ok := errors.AsType[*vm.Error](err); ok {
 		if table, ok := raised.Value.(*vm.Table); ok && !vm.IsNil(vm.GetField(table, "err")) {
 			message = vm.GetField(table, "err").String()
 		}
-		message = fmt.Sprintf("%s:%d: %s", chunkName, max(raised.Line, 1), message)
+		if rest, placed := strings.CutPrefix(message, chunkName+":"); placed {
+			return fmt.Errorf("%s:%s", r.file.Path, rest)
+		}
+		traceback = raised.Traceback
+	} else if len(traceback) > 0 && traceback[0].Source != "@"+chunkName {
+		message += fmt.Sprintf(", and was stopped at %v", traceback[0].Position)
 	}
-	return r.file.locate(message)
+	line := 1
+	if i := slices.IndexFunc(traceback, func(f vm.Frame) bool { return f.Source == "@"+chunkName }); i >= 0 {
+		line = traceback[i].Line
+	}
+	return fmt.Errorf("%s:%d: %s", r.file.Path, line, message)
 }

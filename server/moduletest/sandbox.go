@@ -1,14 +1,12 @@
 package moduletest
 
 import (
-	"context"
 	"errors"
 	"log/slog"
 	"os"
 	"sync/atomic"
 	"time"
 
-	"moonbase/scripting"
 	"moonbase/server"
 	"moonbase/server/clock"
 	"moonbase/server/config"
@@ -22,6 +20,7 @@ var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 type sandbox struct {
 	core  *server.Core
 	clock *clock.Manual
+	log   moduleLog
 	// dir stays empty unless a test asks for a save. It keeps real data out of reach.
 	dir     string
 	clients []*client
@@ -32,12 +31,11 @@ func openSandbox(modulesDir string) (*sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &sandbox{clock: clock.NewManual(epoch), dir: dir}
+	b := &sandbox{clock: clock.NewManual(epoch), dir: dir, log: newModuleLog()}
 	cfg := config.New()
 	err = errors.Join(cfg.Set("dir", dir), cfg.Set("appendonly", "no"), cfg.Set("save", ""), cfg.Set("modules-dir", modulesDir))
 	if err == nil {
-		// What modules log is of use to their author, and the engine's own news is not.
-		log := slog.New(scriptLog{slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelDebug})})
+		log := slog.New(b.log)
 		b.core, err = server.OpenCore(server.Options{Config: cfg, Clock: b.clock, Stepped: true, Log: log})
 	}
 	if err != nil {
@@ -103,13 +101,3 @@ func (*client) HoldPushes()                       {}
 func (*client) Gone() bool                        { return false }
 func (*client) Kill()                             {}
 func (*client) Dismiss()                          {}
-
-// scriptLog passes on only what redis.log writes.
-type scriptLog struct{ slog.Handler }
-
-func (l scriptLog) Handle(ctx context.Context, record slog.Record) error {
-	if record.Message != scripting.ScriptLogMessage {
-		return nil
-	}
-	return l.Handler.Handle(ctx, record)
-}

@@ -70,6 +70,7 @@ func (r *replica) cut() (status string, db int) {
 		}
 		r.cursor = cursor{n.backlog.tail, n.backlog.end}
 		n.encoder.Selected, n.idCeiling = false, 0
+		defer n.announceModules(true)
 	}
 	if r.Legacy {
 		return "", n.encoder.DB
@@ -109,7 +110,7 @@ func keepAlive(dst io.Writer) (stop func()) {
 func (r *replica) readAcks(conn net.Conn, heard func()) error {
 	const longestRequest = 64 << 10
 	reader := resp.Reader{Limits: resp.Limits{Request: longestRequest}}
-	for {
+	for differ := false; ; {
 		err := reader.Fill(conn)
 		if errors.Is(err, os.ErrDeadlineExceeded) { // A shutdown wakes every client, but replicas go last.
 			err = conn.SetReadDeadline(time.Time{})
@@ -128,9 +129,10 @@ func (r *replica) readAcks(conn net.Conn, heard func()) error {
 			}
 			if equalFold(args[0], "replconf") {
 				applied, synced = max(applied, option(args, "ack")), max(synced, option(args, "fack"))
+				differ = option(args, differOption) == 1
 			}
 		}
-		r.acknowledge(applied, synced)
+		r.acknowledge(applied, synced, differ)
 		heard()
 	}
 }
@@ -145,10 +147,11 @@ func option(args [][]byte, name string) int64 {
 	return -1
 }
 
-func (r *replica) acknowledge(applied, synced int64) {
+func (r *replica) acknowledge(applied, synced int64, modulesDiffer bool) {
 	n := r.node
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	r.modulesDiffer = modulesDiffer
 	r.applied, r.synced, r.lastHeard = max(r.applied, applied), max(r.synced, synced), time.Now()
 	n.updateFlags()
 	n.releaseWaiters()

@@ -45,7 +45,7 @@ func (c *connection) acknowledge(asked, done <-chan struct{}) error {
 	synced := int64(-1)
 	for first := true; ; first = false {
 		n.mu.Lock()
-		offset := n.backlog.end
+		offset, modulesDiffer := n.backlog.end, c.modulesDiffer()
 		n.mu.Unlock()
 		mark, err := n.host.Flush()
 		if err != nil {
@@ -60,7 +60,11 @@ func (c *connection) acknowledge(asked, done <-chan struct{}) error {
 		if first || synced >= unsynced.offset {
 			unsynced.offset, unsynced.mark = offset, mark
 		}
-		if _, err := c.conn.Write(encode("REPLCONF", "ACK", strconv.FormatInt(offset, 10), "FACK", strconv.FormatInt(synced, 10))); err != nil {
+		ack := []string{"REPLCONF", "ACK", strconv.FormatInt(offset, 10), "FACK", strconv.FormatInt(synced, 10)}
+		if modulesDiffer {
+			ack = append(ack, differOption, "1")
+		}
+		if _, err := c.conn.Write(encode(ack...)); err != nil {
 			return err
 		}
 		select {
@@ -141,7 +145,10 @@ func (r *streamReader) take(args [][]byte) error {
 	case equalFold(name, "ping"):
 		if ceiling, ok := ceilingIn(args); ok {
 			r.node.host.RaiseIDs(ceiling)
+		} else if _, ok := journal.ModulesIn(args); ok {
+			r.decoder.Add(args)
 		}
+		wantsAck = r.takeDigest(args)
 	case equalFold(name, "replconf"):
 		wantsAck = len(args) > 1 && equalFold(args[1], "getack")
 	case equalFold(name, "xcfgset"), equalFold(name, "xidmprecord"), equalFold(name, "pfdebug"):

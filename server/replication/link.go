@@ -73,6 +73,10 @@ type link struct {
 	state                LinkState
 	lastHeard, downSince time.Time
 	lastError            error
+	// primaryDigest is that of the primary's modules, or empty if it has named none.
+	primaryDigest string
+	differSince   time.Time
+	differLogged  bool
 }
 
 func address(p config.Primary) string { return net.JoinHostPort(p.Host, strconv.Itoa(p.Port)) }
@@ -294,6 +298,7 @@ func (c *connection) load(id string, offset int64) error {
 		n.mu.Lock()
 		defer n.mu.Unlock()
 		n.startHistory(id)
+		c.primaryDigest = ""
 		n.backlog.start(offset)
 		n.encoder.DB, c.forceFullSync = db, false
 	})

@@ -49,6 +49,9 @@ type Host interface {
 	// RaiseIDs says that the primary may have handed out IDs up to ceiling.
 	RaiseIDs(ceiling int64)
 
+	// ModulesDigest sums up the modules in use. It must not wait.
+	ModulesDigest() string
+
 	// Dial connects to another server.
 	Dial(ctx context.Context, address string) (net.Conn, error)
 	// ListPrimary makes a client of the connection to a primary, until the result is closed.
@@ -95,6 +98,8 @@ type Node struct {
 	lastPing, lastServed time.Time
 	// idCeiling is the highest ID that the stream has allowed for.
 	idCeiling int64
+	// announcedDigest is the last that the stream has named for the modules.
+	announcedDigest string
 	// featuresEnd has the offset after the last transaction that used each set of features.
 	featuresEnd map[journal.Features]int64
 
@@ -292,11 +297,15 @@ func (n *Node) Tick() {
 	}
 	ttl := config.ReplBacklogTTL.In(n.config)
 	switch {
+	case n.link != nil:
+		n.link.logModules()
 	case !n.Recording():
 	case len(n.replicas) > 0:
-		if secondsSince(n.lastPing) >= config.ReplPingReplicaPeriod.In(n.config) {
+		if n.announceModules(false); secondsSince(n.lastPing) >= config.ReplPingReplicaPeriod.In(n.config) {
 			n.lastPing = time.Now()
-			n.write(pingCommand)
+			if !n.announceModules(true) { // A replica's own replicas may have joined since.
+				n.write(pingCommand)
+			}
 		}
 	case ttl > 0 && secondsSince(n.lastServed) >= ttl:
 		n.backlog.stop()

@@ -86,6 +86,7 @@ type replica struct {
 	// applied and synced are the offsets that it has acknowledged, or -1.
 	applied, synced int64
 	lastHeard       time.Time
+	modulesDiffer   bool
 	// overSoftLimit is since when it has been, or zero.
 	overSoftLimit time.Time
 	// features are those that it has been found to have. Only the sender uses this, without mu.
@@ -131,6 +132,7 @@ func (n *Node) attach(r *replica) (greeting string) {
 	if cursor, ok := n.backlog.seek(has); ok && known && !r.SnapshotOnly {
 		r.cursor, r.state = cursor, online
 		n.stats.PartialSyncs++
+		defer n.announceModules(true)
 		n.log.Info("replica resumes", "replica", r.address(), "behind", n.backlog.end-has)
 		if r.learnsID {
 			return "+CONTINUE " + n.id + "\r\n"

@@ -35,6 +35,8 @@ type LinkStatus struct {
 	LastHeard, DownSince time.Time
 	// Fault is why the last connection failed.
 	Fault error
+	// ModulesDiffer is set if the primary has named other modules than this server has.
+	ModulesDiffer bool
 }
 
 // ReplicaStatus describes a server that follows this one.
@@ -64,7 +66,7 @@ func (n *Node) Status() Status {
 		s.GoodReplicas = good
 	}
 	if l := n.link; l != nil {
-		s.Link = &LinkStatus{l.primary, l.state, l.lastHeard, l.downSince, l.lastError}
+		s.Link = &LinkStatus{l.primary, l.state, l.lastHeard, l.downSince, l.lastError, l.modulesDiffer()}
 	}
 	for _, r := range n.replicas {
 		s.Replicas = append(s.Replicas, ReplicaStatus{r.Host, r.state, r.Port, max(r.applied, 0), secondsSince(r.lastHeard)})

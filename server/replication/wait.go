@@ -54,7 +54,7 @@ func (n *Node) holders(goal Goal) (count int64) {
 }
 
 func (r *replica) meets(goal Goal) bool {
-	if p := goal.successor; p != nil && (r.Port == 0 || r.Host == "" || p.Host != "" && !r.isAt(*p)) {
+	if p := goal.successor; p != nil && (r.Port == 0 || r.Host == "" || p.Host != "" && !r.isAt(*p) || p.Host == "" && r.isLastChoice()) {
 		return false
 	}
 	return r.state == online && r.applied >= goal.offset && (!goal.synced || r.synced >= goal.offset)

@@ -197,7 +197,7 @@ func (h memberHost) Empty() bool {
 			return false
 		}
 	}
-	return len(h.StoredLibraries()) == 0
+	return len(h.StoredLibraries()) == 0 && h.Modules.Deployed() == ""
 }
 
 func (h memberHost) Users() []byte { return h.Engine.Users.File() }

@@ -62,11 +62,12 @@ func (s *Storage) Load(e *engine.Engine) (err error) {
 	s.engine = e
 	defer s.logProgress()()
 	// The log may load and later delete a library that has the name of one in the modules folder.
-	putFilesBack := e.Lua.Functions.SetFilesAside()
+	putFilesBack := e.Modules.SetLibrariesAside()
 	s.Files, err = persistence.Open(persistence.Options{
 		FS: &s.disk, Paths: DataPaths(s.config), Settings: s.settings(),
 		LogChosen: s.config.Explicit(config.AppendOnly.Row), KeepTornTail: !config.AOFLoadTruncated.In(s.config),
 		Keyspace: e.Keyspace, Journal: s.Writer, Log: s.log, Now: e.Clock.Now, ExpectGrowth: process.ExpectGrowth,
+		Modules: e.Modules.Deployed, SetModules: e.Modules.Restore,
 		AuxFields: [][2]string{{"redis-ver", version.Redis}, {"moonbase-ver", version.Moonbase}},
 		Libraries: e.StoredLibraries, SetLibraries: e.SetStoredLibraries, Applier: e.NewReplayApplier(), Member: s.Member.files(),
 	})

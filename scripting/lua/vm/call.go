@@ -259,7 +259,7 @@ func (s *State) Abort(err error) int {
 	panic(abort{})
 }
 
-// AbortedAt tells where the last Abort found the run. The traceback holds until the next.
+// AbortedAt tells where Abort found the run. The traceback holds until Reset.
 func (s *State) AbortedAt() (Position, []Frame) {
 	if len(s.abortedAt) == 0 {
 		return noPosition, nil

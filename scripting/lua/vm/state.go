@@ -189,5 +189,6 @@ func (s *State) Reset(committed bool) {
 	}
 	s.t.dropSpareFrames()
 	s.recycle()
+	s.abortedAt = s.abortedAt[:0]
 	s.aborted, s.firstKeyTable, s.ticksLeft, s.charged = nil, nil, ticksPerPoll, 0
 }

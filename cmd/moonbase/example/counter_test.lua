@@ -1,0 +1,5 @@
+test("a counter stops at its ceiling", function(t)
+  t.equal(redis.call("COUNTER.ADD", "visits", 7), 7)
+  t.refused("FULL", "COUNTER.ADD", "visits", 5, "MAX", 10)
+  t.equal(redis.call("GET", "visits"), "7")
+end)
