@@ -20,14 +20,16 @@ func (a *Admin) CheckModuleNames() error {
 		}
 	}
 
-	inactive := slices.ContainsFunc(e.Modules.List(), func(m modules.Info) bool { return m.Origin == modules.Deployed && m.Error != "" })
+	// A member of a cluster has yet to apply its log.
+	pending := a.storage.Member != nil ||
+		slices.ContainsFunc(e.Modules.List(), func(m modules.Info) bool { return m.Origin == modules.Deployed && m.Error != "" })
 	for _, name := range slices.Sorted(maps.Keys(a.unconfirmedCommands)) {
 		switch {
 		case e.Table().LookupFullName([]byte(name)) != nil:
-		case inactive || strings.Contains(name, "."):
+		case pending || strings.Contains(name, "."):
 			a.warnOfAbsentCommand(name)
 		default:
-			return a.readUsers() // This time it fails, with the rule's place.
+			return a.readUsers(a.newUsers()) // This time it fails, with the rule's place.
 		}
 	}
 	return nil

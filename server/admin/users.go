@@ -14,30 +14,33 @@ import (
 
 // openUsers reads the users. It follows the modules, whose commands rules may name.
 func (a *Admin) openUsers() error {
-	users := acl.NewUsers(acl.Options{
-		Lookup:      a.lookupForRule,
-		AllChannels: func() bool { return config.ACLPubSubDefault.In(a.engine.Config) == "allchannels" },
-	})
-	a.engine.Users = users
+	a.engine.Users = a.newUsers()
 	config.User.RewriteWith(a.engine.Config, a.userLines)
 	a.openingUsers, a.unconfirmedCommands = true, map[string]bool{}
 	defer func() { a.openingUsers = false }()
-	return a.readUsers()
+	return a.readUsers(a.engine.Users)
+}
+
+func (a *Admin) newUsers() *acl.Users {
+	return acl.NewUsers(acl.Options{
+		Lookup:      a.lookupForRule,
+		AllChannels: func() bool { return config.ACLPubSubDefault.In(a.engine.Config) == "allchannels" },
+	})
 }
 
 // readUsers takes the users from the config, or from the ACL file.
-func (a *Admin) readUsers() error {
+func (a *Admin) readUsers(users *acl.Users) error {
 	var definitions []acl.Definition
 	for _, line := range config.User.In(a.engine.Config) {
 		definitions = append(definitions, acl.Definition(line))
 	}
 	switch {
 	case config.ACLFile.In(a.engine.Config) == "":
-		return a.replaceUsers(a.engine.Users, definitions)
+		return a.replaceUsers(users, definitions)
 	case definitions != nil:
 		return fmt.Errorf("%s: users are defined both here and in aclfile; keep one of the two", definitions[0].Place)
 	}
-	return a.loadUsers(a.engine.Users)
+	return a.loadUsers(users)
 }
 
 // followRequirePass comes after CONFIG SET has succeeded. A watcher would also run
