@@ -199,6 +199,7 @@ func (ev *Evictor) evictableIn(d *database) int64 {
 func (ev *Evictor) lock(stripe int) bool {
 	tx := ev.tx
 	if !tx.ks.exclusive.Load() && tx.ks.stripes[stripe].latch.spin() {
+		tx.ks.active.add(stripe)
 		if tx.held.add(stripe); !tx.ks.exclusive.Load() && !tx.ks.frozen() {
 			return true
 		}

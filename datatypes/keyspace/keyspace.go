@@ -50,6 +50,7 @@ type Keyspace struct {
 	gate         latch
 	exclusive    atomic.Bool
 	reservations reservations
+	active       activeStripes
 
 	// databases and offset change only while everything is locked.
 	databases []*database

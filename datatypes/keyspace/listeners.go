@@ -88,6 +88,7 @@ func (ks *Keyspace) listen(id dbKey, join func(*keyListeners)) {
 		}
 		s.listeners[id] = l
 		s.listenedKeys.Add(1)
+		ks.active.add(i)
 	}
 	join(l)
 }

@@ -171,8 +171,7 @@ func (tx *Tx) timeoutFor(which int, timeout time.Duration) time.Duration {
 	return timeout
 }
 
-// takeAll closes the gate and waits for the stripes to drain. That costs a read
-// of each, where locking each would cost two writes.
+// takeAll closes the gate and waits for the active stripes to be free.
 func (tx *Tx) takeAll(timeout time.Duration) int {
 	ks := tx.ks
 	if !tx.holdsGate && !tx.take(gateLatch, tx.timeoutFor(gateLatch, timeout)) {
@@ -180,20 +179,26 @@ func (tx *Tx) takeAll(timeout time.Duration) int {
 	}
 	ks.exclusive.Store(true)
 	tx.mayHaveWaiters = false
-	for i := range ks.stripes {
+	contended := noLatch
+	ks.active.drain(func(i int) bool {
 		s := &ks.stripes[i]
-		if s.latch.isHeld() && !tx.held.has(i) {
+		if tx.held.has(i) {
+			ks.active.add(i)
+		} else if s.latch.isHeld() {
 			if !s.latch.lock(timeout, tx.onStall) {
-				return i
+				contended = i
+				return false
 			}
 			s.latch.unlock()
 		}
 		if s.listenedKeys.Load() > 0 {
+			ks.active.add(i)
 			tx.mayHaveWaiters = true
 		}
-	}
-	tx.holdsAll = true
-	return noLatch
+		return true
+	})
+	tx.holdsAll = contended == noLatch
+	return contended
 }
 
 // take locks one latch, and reports false if limit passes first or the holder is busy.
@@ -206,6 +211,7 @@ func (tx *Tx) take(which int, limit time.Duration) bool {
 	if tx.serving != nil && limit != forever && l.isSlow() || !l.lock(limit, tx.onStall) {
 		return false
 	}
+	tx.ks.active.add(which)
 	tx.held.add(which)
 	return true
 }
@@ -239,7 +245,7 @@ func (tx *Tx) Extend(key []byte) error {
 	if !s.latch.spin() {
 		return tx.conflict()
 	}
-	if tx.ks.exclusive.Load() || tx.hasReadyWaiters(i) {
+	if tx.ks.active.add(i); tx.ks.exclusive.Load() || tx.hasReadyWaiters(i) {
 		s.latch.unlock()
 		return tx.conflict()
 	}
@@ -301,7 +307,7 @@ func (tx *Tx) tryLock(i int) bool {
 	if !l.tryLock() {
 		return false
 	}
-	if tx.ks.exclusive.Load() {
+	if tx.ks.active.add(i); tx.ks.exclusive.Load() {
 		l.unlock()
 		return false
 	}
