@@ -215,3 +215,18 @@ func (s *segment[E]) copyTo(low, high *segment[E]) {
 		}
 	}
 }
+
+func (s *segment[E]) clone() segment[E] {
+	clone := *s
+	clone.buckets = slices.Clone(s.buckets)
+	return clone
+}
+
+func (s *segment[E]) replaceAll(replace func(E) E) {
+	for i := range s.buckets {
+		b := &s.buckets[i]
+		for m := b.used(); m != 0; m = m.rest() {
+			b.entries[m.first()] = replace(b.entries[m.first()])
+		}
+	}
+}

@@ -186,13 +186,32 @@ func (t *Table[E]) randomSegment() *segment[E] {
 	}
 }
 
-// Clone returns a table of the same entries, which the two then share.
-func (t *Table[E]) Clone() (clone Table[E]) {
-	clone.Reserve(t.Len())
-	for e := range t.All() {
-		clone.Add(Hash(e.Key()), e)
+// Clone returns a table of the same entries, which the two then share. It copies whole
+// buckets, and so reads no entry.
+func (t *Table[E]) Clone() Table[E] {
+	if t.dir == nil {
+		return Table[E]{root: t.root.clone()}
 	}
-	return clone
+	d := *t.dir
+	d.segments, d.index = make([]*segment[E], len(d.segments)), make([]*segment[E], len(d.index))
+	for i, s := range t.dir.segments {
+		d.segments[i] = new(s.clone())
+	}
+	for i, s := range t.dir.index {
+		d.index[i] = d.segments[s.rank]
+	}
+	return Table[E]{dir: &d}
+}
+
+// ReplaceAll puts what replace returns in the place of each entry. The key must be the same.
+func (t *Table[E]) ReplaceAll(replace func(E) E) {
+	if t.dir == nil {
+		t.root.replaceAll(replace)
+		return
+	}
+	for _, s := range t.dir.segments {
+		s.replaceAll(replace)
+	}
 }
 
 // maxReserved bounds what a false count in a file can make Reserve allocate.

@@ -190,3 +190,26 @@ func TestItem(t *testing.T) {
 		}
 	}
 }
+
+func TestACloneChangesByItself(t *testing.T) {
+	for _, size := range []int{0, 5, 10_000} {
+		var table Table[Item]
+		keys := make([][]byte, size)
+		for i := range keys {
+			keys[i] = []byte(strconv.Itoa(i))
+			table.Add(Hash(keys[i]), NewItem(keys[i], nil))
+		}
+		clone := table.Clone()
+		clone.ReplaceAll(func(item Item) Item { return NewItem(item.Key(), []byte("copy")) })
+		for _, key := range keys {
+			item := clone.GetByHash(Hash(key))
+			require.Equal(t, "copy", string(item.Payload()))
+			clone.Delete(Hash(key), item)
+		}
+		require.Zero(t, clone.Memory())
+		require.Equal(t, size, table.Len())
+		for _, key := range keys {
+			require.Empty(t, table.Get(Hash(key), key).Payload())
+		}
+	}
+}

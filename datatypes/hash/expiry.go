@@ -123,17 +123,17 @@ func (ts *timers) clone() *timers {
 	if ts == nil {
 		return nil
 	}
-	clone := &timers{queue: make(queue, len(ts.queue)), latest: ts.latest}
-	clone.byField.Reserve(len(ts.queue))
+	clone := &timers{byField: ts.byField.Clone(), queue: make(queue, len(ts.queue)), latest: ts.latest}
 	var block []timer // Small, since one timer keeps all of it alive.
-	for t := range ts.byField.All() {
-		if len(block) == cap(block) {
-			block = make([]timer, 0, min(len(ts.queue)-clone.byField.Len(), 16))
+	left := len(ts.queue)
+	clone.byField.ReplaceAll(func(t *timer) *timer {
+		if len(block) == 0 {
+			block = make([]timer, min(left, 16))
 		}
-		block = append(block, *t)
-		clone.queue[t.index] = &block[len(block)-1]
-		clone.byField.Add(dict.Hash(t.Key()), clone.queue[t.index])
-	}
+		copied := &block[0]
+		*copied, clone.queue[t.index], block, left = *t, copied, block[1:], left-1
+		return copied
+	})
 	return clone
 }
 

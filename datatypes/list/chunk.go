@@ -18,6 +18,8 @@ type chunk struct {
 	// position numbers the first element. Only differences between chunks have
 	// meaning, so a change at the head renumbers nothing else.
 	position int
+	// shared says that another list may have the same buffer, so this one must not write to it.
+	shared bool
 }
 
 const (
@@ -160,4 +162,11 @@ func capacity(chunks []chunk) int {
 		total += cap(chunks[k].buf)
 	}
 	return total
+}
+
+// unshare comes before a write to c's buffer.
+func (c *chunk) unshare() {
+	if c.shared {
+		c.buf, c.shared = append(make([]byte, 0, cap(c.buf)), c.buf...), false
+	}
 }

@@ -34,13 +34,13 @@ func (d *deque) Memory() int {
 	return int(unsafe.Sizeof(*d)) + len(d.slots)*int(unsafe.Sizeof(chunk{})) + d.held + cap(d.spare)
 }
 
-// Clone implements value.Large.
+// Clone implements value.Large. The two lists share each chunk until one of them changes it.
 func (d *deque) Clone() value.Large {
-	chunks := make([]chunk, len(d.chunks))
-	for k := range chunks {
-		chunks[k] = d.chunks[k].clone()
+	for k := range d.chunks {
+		d.chunks[k].shared = true
 	}
-	return &deque{chunks: chunks, slots: chunks, length: d.length, held: capacity(chunks)}
+	chunks := slices.Clone(d.chunks)
+	return &deque{chunks: chunks, slots: chunks, length: d.length, held: d.held}
 }
 
 // locate returns the chunk that holds index i, and the index within it.
@@ -110,7 +110,7 @@ func (d *deque) push(end End, element []byte) {
 		d.extend(end, size)
 	}
 	c := &d.chunks[d.outermost(end)]
-	if end == Head {
+	if c.unshare(); end == Head {
 		c.start -= size
 		c.position--
 		encode(c.buf[c.start:c.start+size], element)
@@ -175,7 +175,7 @@ func (d *deque) drop(end End, n int, keep bool) (removed []chunk) {
 			if keep {
 				removed = append(removed, c.clone())
 			}
-			if cap(c.buf) <= min(max(d.held, minChunk), maxChunk) {
+			if !c.shared && cap(c.buf) <= min(max(d.held, minChunk), maxChunk) {
 				d.spare = c.buf[:0]
 			}
 		}

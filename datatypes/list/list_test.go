@@ -134,6 +134,12 @@ func TestMatchesModel(t *testing.T) {
 			for round := range 100 {
 				var tx *valuetest.Transaction
 				before := slices.Clone(r.model)
+				var frozen List
+				if r.l.Large != nil && round%3 == 0 { // A copy must not see what follows, on either side.
+					if frozen.Large = r.l.Large.Clone(); round%9 == 0 {
+						frozen.Large, r.l.Large = r.l.Large, frozen.Large
+					}
+				}
 				if round%2 == 0 {
 					tx = valuetest.Begin((*value.Value)(r.l))
 				}
@@ -142,8 +148,11 @@ func TestMatchesModel(t *testing.T) {
 					check(t, r.l, r.model)
 				}
 				if tx != nil {
-					*r.l, r.model = List(tx.Rollback()), before
+					*r.l, r.model = List(tx.Rollback()), slices.Clone(before)
 					check(t, r.l, r.model)
+				}
+				if frozen.Large != nil {
+					check(t, &frozen, before)
 				}
 			}
 		})

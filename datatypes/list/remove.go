@@ -52,6 +52,7 @@ func (d *deque) removeEqual(first, last int, element []byte) {
 		if k == to {
 			stop = lastInChunk + 1
 		}
+		c.unshare()
 		c.removeEqual(skip, stop, element)
 	}
 	d.tidy(from, to+1)

@@ -38,6 +38,7 @@ func (d *deque) splice(i, n int, elements ...[]byte) {
 }
 
 func (d *deque) resizeChunk(c *chunk, from, to, size int) []byte {
+	c.unshare()
 	d.held -= cap(c.buf)
 	gap := c.resize(from, to, size)
 	d.held += cap(c.buf)
