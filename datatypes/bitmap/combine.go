@@ -2,9 +2,9 @@ package bitmap
 
 import (
 	"crypto/subtle"
-	"encoding/binary"
-	"math"
 	"slices"
+
+	"github.com/segmentio/asm/mem"
 )
 
 // Op says which bits the combination of some bitmaps has.
@@ -83,33 +83,11 @@ func (op Op) combine(dst, first []byte, others [][]byte) {
 
 // These change dst by a source that is no longer, and counts as zeros past its end.
 
-func xor(dst, source []byte)    { subtle.XORBytes(dst, dst, source) }
-func or(dst, source []byte)     { blend(dst, source, math.MaxUint64, 0) }
-func andNot(dst, source []byte) { blend(dst, source, 0, 0) }
+func xor(dst, source []byte) { subtle.XORBytes(dst, dst, source) }
+func or(dst, source []byte)  { mem.Blend(dst, source) }
+func and(dst, source []byte) { clear(dst[mem.Mask(dst, source):]) }
 
-func and(dst, source []byte) {
-	blend(dst, source, 0, math.MaxUint64)
-	clear(dst[len(source):])
-}
-
-// blend gives dst the bits of fill wherever source differs from pass.
-func blend(dst, source []byte, fill, pass uint64) {
-	mix := func(d, s []byte) {
-		binary.LittleEndian.PutUint64(d, (word(d)^fill)&(word(s)^^pass)^fill)
-	}
-	dst, i := dst[:len(source)], 0
-	for ; i+64 <= len(source); i += 64 {
-		d, s := (*[64]byte)(dst[i:i+64]), (*[64]byte)(source[i:i+64])
-		mix(d[:], s[:])
-		mix(d[8:], s[8:])
-		mix(d[16:], s[16:])
-		mix(d[24:], s[24:])
-		mix(d[32:], s[32:])
-		mix(d[40:], s[40:])
-		mix(d[48:], s[48:])
-		mix(d[56:], s[56:])
-	}
-	for ; i < len(source); i++ {
-		dst[i] = (dst[i]^byte(fill))&(source[i]^^byte(pass)) ^ byte(fill)
-	}
+func andNot(dst, source []byte) {
+	or(dst, source)
+	xor(dst, source)
 }
