@@ -1,7 +1,8 @@
 -- Verification codes, such as those sent by text message.
--- The key is the string "code:<issued today>:<day's end>:<code's end>:<guesses left>:<code>",
--- followed by ":<time of issue>" if that is known. It expires once the day, the code and
--- the cooldown have ended.
+-- The key is a string of two parts, and expires once the day, the code and the cooldown have ended:
+--
+--   the day    "code:<issued today>:<day's end>:"
+--   the code   "<code's end>:<guesses left>:<code>", and ":<time of issue>" if that is known
 
 local common = require("lib.common")
 
@@ -9,28 +10,13 @@ local DAY = 24 * 60 * 60 * 1000
 local GUESSES = 5
 
 local function read(key)
-  local stored = redis.call("GET", key) or "code:0:0:0:0:"
-  local issued, day_end, code_end, guesses, code, issued_at =
-    string.match(stored, "^code:(%d+):(%d+):(%d+):(%d):(%d*):?(%d*)$")
-  if not issued then
-    common.wrong_type("a verification code")
-  end
-  return {
-    issued = tonumber(issued), day_end = tonumber(day_end), issued_at = tonumber(issued_at),
-    code = code, code_end = tonumber(code_end), guesses = tonumber(guesses),
-  }
-end
-
--- The further arguments are SET's, for the expiry.
-local function write(key, state, ...)
-  local stored = string.format("code:%d:%d:%d:%d:%s", state.issued, state.day_end, state.code_end, state.guesses, state.code)
-  redis.call("SET", key, state.issued_at and stored .. ":" .. state.issued_at or stored, ...)
+  return redis.call("GET", key) or "code:0:0:0:0:"
 end
 
 local function random_digits(count)
   local digits = ""
   while #digits < count do
-    digits = digits .. string.format("%015d", redis.random_below(1e15))
+    digits = digits .. string.sub(1e15 + redis.random_below(1e15), 2) -- 15 digits, with leading zeros.
   end
   return string.sub(digits, 1, count)
 end
@@ -46,26 +32,29 @@ redis.register_command{
     {name = "cooldown", type = "integer", token = "COOLDOWN", default = 0, min = 0},
   },
   callback = function(key, digits, ttl, per_day, cooldown)
-    local now, state = redis.now(), read(key)
-    if now >= state.day_end then
-      state.issued, state.day_end = 0, now + DAY
+    local issued, day_end, last_code, last_end, issued_at = string.match(read(key), "^code:(%d+):(%d+):((%d+):%d:%d*:?(%d*))$")
+    if not issued then
+      common.wrong_type("a verification code")
     end
-    local wait = cooldown > 0 and state.issued_at and state.issued_at + cooldown - now or 0
-    if state.issued >= per_day then
-      wait = math.max(wait, state.day_end - now)
+    local now = redis.now()
+    issued, day_end, issued_at = tonumber(issued), tonumber(day_end), tonumber(issued_at)
+    if now >= day_end then
+      issued, day_end = 0, now + DAY
+    end
+    local wait = cooldown > 0 and issued_at and issued_at + cooldown - now or 0
+    if issued >= per_day then
+      wait = math.max(wait, day_end - now)
     end
     if wait > 0 then
       return redis.error_reply("LIMIT no more codes for " .. wait .. " ms")
     end
 
-    -- If the command that has called this one fails, the count stays and the new code does not.
-    local expiry = math.max(state.day_end, state.code_end, now + ttl, now + cooldown)
-    state.issued = state.issued + 1
-    redis.keep(write, key, state, "PXAT", expiry)
-
-    state.code, state.code_end, state.guesses, state.issued_at = random_digits(digits), now + ttl, GUESSES, now
-    write(key, state, "PXAT", expiry)
-    return state.code
+    -- If the command that has called this one fails, the count stays and so does the last code.
+    local day, code = "code:" .. (issued + 1) .. ":" .. day_end .. ":", random_digits(digits)
+    local expiry = math.max(day_end, now + ttl, now + cooldown, tonumber(last_end))
+    redis.keep(redis.call, "SET", key, day .. last_code, "PXAT", expiry)
+    redis.call("SET", key, day .. (now + ttl) .. ":" .. GUESSES .. ":" .. code .. ":" .. now, "KEEPTTL")
+    return code
   end,
 }
 
@@ -75,16 +64,16 @@ redis.register_command{
   args = {common.key, {name = "code"}},
   flags = {"allow-oom", "keep-on-error"},
   callback = function(key, guess)
-    local state = read(key)
-    if redis.now() >= state.code_end then
+    local day, code_end, guesses, code, issued_at = string.match(read(key), "^(code:%d+:%d+:)(%d+):(%d):(%d*)(:?%d*)$")
+    if not day then
+      common.wrong_type("a verification code")
+    elseif redis.now() >= tonumber(code_end) then
       return 0
+    elseif guess == code or guesses == "1" then -- The code is gone, and the day's count stays.
+      redis.call("SET", key, day .. "0:0:" .. issued_at, "KEEPTTL")
+    else
+      redis.call("SET", key, day .. code_end .. ":" .. (guesses - 1) .. ":" .. code .. issued_at, "KEEPTTL")
     end
-    local right = guess == state.code
-    state.guesses = state.guesses - 1
-    if right or state.guesses == 0 then -- The code is gone, and the day's count stays.
-      state.code, state.code_end, state.guesses = "", 0, 0
-    end
-    write(key, state, "KEEPTTL")
-    return right and 1 or 0
+    return guess == code and 1 or 0
   end,
 }

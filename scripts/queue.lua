@@ -95,12 +95,16 @@ local function find(key, id, parts)
     place = string.sub(state, place_rest - #section, options_at - 1), payload = found[2] and string.sub(found[2], body),
   }
   if options_at <= #state then
-    local name_at
-    job.first_backoff, job.max_backoff, job.earlier, name_at = struct.unpack(OPTIONS, state, options_at)
-    job.name = name_at <= #state and string.sub(state, name_at) or nil
+    local first_backoff, max_backoff, earlier, name_at = struct.unpack(OPTIONS, state, options_at)
+    if first_backoff > 0 then
+      job.first_backoff, job.max_backoff = first_backoff, max_backoff
+    end
+    job.earlier, job.name = earlier, name_at <= #state and string.sub(state, name_at) or nil
     job.options = string.sub(state, options_at)
   end
-  job.reason = found[3] and string.sub(found[3], body)
+  if found[3] then
+    job.reason = string.sub(found[3], body)
+  end
   return job
 end
 
@@ -109,7 +113,7 @@ local function pack_options(first_backoff, max_backoff, earlier, name)
 end
 
 local function state_of(id, deliveries, attempts, place, options)
-  return JOB .. bytes(id) .. STATE .. struct.pack(">I8I8", deliveries, attempts) .. place .. (options or "")
+  return JOB .. struct.pack(">I8c1I8I8", id, STATE, deliveries, attempts) .. place .. (options or "")
 end
 
 local function has_attempts_left(job)
@@ -118,7 +122,7 @@ end
 
 -- Returns how long a job waits if its latest delivery fails.
 local function backoff(job)
-  if not job.options or job.first_backoff == 0 then
+  if not job.first_backoff then
     return 0
   end
   return math.min(job.first_backoff * 2 ^ (job.deliveries - job.earlier - 1), job.max_backoff)
@@ -131,7 +135,11 @@ end
 
 -- Removes a job's state and place, as `find` gave them.
 local function lift(key, job)
-  redis.call("ZREM", key, job.state, job.place, READY .. ticket_of(job.place))
+  if job.section == READY then
+    redis.call("ZREM", key, job.state, job.place)
+  else -- QUEUE.POP may have made it ready since.
+    redis.call("ZREM", key, job.state, job.place, READY .. ticket_of(job.place))
+  end
   if job.section == BACKOFF then
     redis.call("ZREM", key, end_of_backoff(job, job.place))
   end
@@ -143,7 +151,7 @@ end
 
 -- Puts a job with a worker.
 local function hold(key, job, visibility)
-  local section = not has_attempts_left(job) and FINAL or backoff(job) > 0 and BACKOFF or HELD
+  local section = not has_attempts_left(job) and FINAL or job.first_backoff and BACKOFF or HELD
   local place = section .. bytes(redis.now() + visibility) .. ticket_of(job.place)
   put(key, job, place)
   if section == BACKOFF then
@@ -177,9 +185,9 @@ end
 
 -- Makes ready the jobs whose time has come, and tells whether there were any.
 local function move_due(key, now)
-  local moved = false
+  local moved, later = false, bytes(now + 1)
   for _, section in ipairs(TIMED) do
-    local places = members(key, section, 0, now, MAX_MOVES)
+    local places = redis.call("ZRANGE", key, "[" .. section, "(" .. section .. later, "BYLEX", "LIMIT", 0, MAX_MOVES)
     for i = 1, #places do
       redis.call("ZADD", key, 0, READY .. ticket_of(places[i]))
     end
