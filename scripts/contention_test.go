@@ -53,6 +53,7 @@ var guarantees = []guarantee{
 	{request: "RATELIMIT.BUCKET bucket 150 1 3600000", success: "[1 ", calls: 100, want: 150},
 	{request: "CL.THROTTLE throttle 149 1 3600", success: "[0 ", calls: 100, want: 150},
 	{request: "LOCK.ACQUIRE lock owner# 3600000", success: "1", calls: 100, want: 1},
+	{request: "RWLOCK.ACQUIRE rwlock owner# WRITE 3600000", success: "1", calls: 100, want: 1},
 	{request: "SEMAPHORE.ACQUIRE semaphore owner# 150 3600000", success: "1", calls: 100, want: 150},
 	{request: "STOCK.BUY sale buyer#", refusal: "SOLDOUT ", calls: 500, want: 10},
 	{request: "CODE.ISSUE phone", refusal: "LIMIT ", calls: 50, want: 3},

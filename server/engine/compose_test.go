@@ -2,7 +2,9 @@ package engine_test
 
 import (
 	"strconv"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -147,22 +149,41 @@ func TestAKeptWriteThatAScriptKeepsOutOfTheLogStaysOut(t *testing.T) {
 	assert.Equal(t, ":0\r\n", s.Dial().Do("EXISTS", "k"))
 }
 
-func TestALongOrderedLineCostsFewRuns(t *testing.T) {
-	const waiters = 50
-	s := servertest.Start(t, "--appendonly", "no")
-	c := s.Dial()
-	c.Say("LOCK.ACQUIRE k first 60000")
-	for i := range waiters {
-		s.Dial().Send("LOCK.ACQUIRE", "k", strconv.Itoa(i), "60000", "WAIT", "60000")
+// Waits, direct and passed outwards, meet their timeouts while the lock changes hands.
+func TestAReadWriteLockHoldsWhileWaitsTimeOut(t *testing.T) {
+	const clients, rounds, writer = 8, 150, 1000
+	s := servertest.Start(t, "--modules-dir", composingModules, "--appendonly", "no")
+	var inside, grants, running atomic.Int64
+	running.Store(clients)
+	for i := range clients {
+		c, owner, mode, weight := s.Dial(), strconv.Itoa(i), "READ", int64(1)
+		if i%4 < 2 {
+			mode, weight = "WRITE", writer
+		}
+		request := []string{"RWLOCK.ACQUIRE", "k", owner, mode, "1000000000", "WAIT", "3"}
+		if i%2 == 0 {
+			request = []string{"RUN", `return redis.call("` + strings.Join(request, `", "`) + `")`}
+		}
+		go func() {
+			defer running.Add(-1)
+			for range rounds {
+				if reply := c.Do(request...); reply[0] != ':' {
+					assert.Equal(t, "$-1\r\n", reply)
+					continue
+				}
+				grants.Add(1)
+				total := inside.Add(weight)
+				assert.True(t, total <= writer, "a writer shares the lock")
+				c.Do("PING")
+				inside.Add(-weight)
+				assert.Equal(t, ":1\r\n", c.Do("RWLOCK.RELEASE", "k", owner))
+			}
+		}()
 	}
-	c.AwaitBlocked(waiters)
-	// Each run draws an id, and they count up while the clock stands still.
-	client := s.Client()
-	before, err := client.Do(t.Context(), "LOCK.ACQUIRE", "before", "me", 1).Int()
-	require.NoError(t, err)
-	c.Say("LOCK.RELEASE k first")
-	c.AwaitBlocked(waiters - 1)
-	after, err := client.Do(t.Context(), "LOCK.ACQUIRE", "after", "me", 1).Int()
-	require.NoError(t, err)
-	assert.InDelta(t, 3, after-before-1, 1, "runs")
+	servertest.Await(t, "every client's last round", func() bool {
+		s.Clock.Advance(time.Millisecond)
+		return running.Load() == 0
+	})
+	assert.Positive(t, grants.Load())
+	assert.Equal(t, ":0\r\n", s.Dial().Do("EXISTS", "k"))
 }

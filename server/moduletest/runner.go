@@ -50,7 +50,7 @@ type setupError struct{ error }
 func newRunner(file File, limit time.Duration) *runner {
 	r := &runner{State: vm.New(), file: file, limit: limit, required: map[string]vm.Value{}}
 	r.Poll = r.overdue
-	stdlib.Open(r.State)
+	stdlib.OpenExtended(r.State, func() time.Time { return r.sandbox().clock.Now() })
 	r.SetGlobal("test", r.NewFunction(r.declare))
 	r.SetGlobal("require", r.NewFunction(r.require))
 	r.SetGlobal("print", r.NewFunction(printValues))
@@ -74,14 +74,14 @@ func (r *runner) load() (*vm.Function, error) {
 // require finds a file as a module's require does, or else from the folder of the test.
 func (r *runner) require(*vm.State) int {
 	name := r.CheckString(1)
-	if library, builtIn := vm.GetField(r.Globals(), name).(*vm.Table); builtIn {
-		return r.Return(library)
-	}
 	options := modules.Options{Dir: r.file.ModulesDir, Embedded: scripts.FS}
 	file, code, err := modules.Require(options, name)
 	if options.Dir = filepath.Dir(r.file.Path); err != nil {
 		var besideErr error
 		if file, code, besideErr = modules.Require(options, name); besideErr != nil {
+			if library, builtIn := vm.GetField(r.Globals(), name).(*vm.Table); builtIn {
+				return r.Return(library)
+			}
 			r.Errorf("cannot require %+.200q: %v", name, err)
 		}
 	}

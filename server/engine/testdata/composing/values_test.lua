@@ -64,3 +64,7 @@ test("an error or a wait that would be lost is an error", function(t)
   t.refused("must be the whole reply", "RUN", "return {redis.block{timeout = 1}}")
   t.equal(redis.call("EVAL", "redis.error_reply('DENIED no') return 1", 0), 1)
 end)
+
+test("a test has a module's numbers and libraries", function(t)
+  t.equal({"n" .. 2 ^ 53, os.time(), require("base64").encode("hi")}, {"n9007199254740992", 1893456000, "aGk="})
+end)
