@@ -33,12 +33,61 @@
 ---@field starts_with? string The first bytes of a string, or of the first element of a list or sorted set.
 ---@field contains? string A field of a hash, or a member of a set.
 
+---@class moonbase.Trigger
+---@field name string
+---@field prefix string The start of the keys that it watches.
+---@field events? ("write"|"delete"|"expire"|"evict")[] The default is all.
+---@field spare? string[] Prefixes of the keys that it maintains, which eviction leaves alone.
+---@field before? fun(key: string): any Sees the key as it was, and may only read.
+---@field after fun(key: string, event: "write"|"delete"|"expire"|"evict", before: any): any An error undoes the command.
+
+---@class moonbase.Timer
+---@field name string
+---@field every? integer Milliseconds. Give this or cron.
+---@field cron? string Five fields, as in "0 0 * * *".
+---@field timezone? string For cron, as in "Asia/Shanghai". The default is UTC.
+---@field callback fun(due: integer): any Gets the scheduled time, in Unix milliseconds.
+
+---@class moonbase.Setting
+---@field name string With at least one dot.
+---@field summary? string
+---@field type? "string"|"integer"|"double"|"boolean" The default is "string".
+---@field default? string|number|boolean
+---@field min? number
+---@field max? number
+---@field choices? (string|number)[] The only values allowed.
+
+---@class moonbase.API
 redis = {LOG_DEBUG = 0, LOG_VERBOSE = 1, LOG_NOTICE = 2, LOG_WARNING = 3}
 server = redis
+
+---Runs a file of the modules folder once, as "lib.name" does lib/name.lua, and returns its value.
+---@param name string
+---@return any
+function require(name) end
+
+---@class moonbase.OS
+---@field clock fun(): number Seconds of processor time.
+---@field time fun(date?: table): integer On the transaction's clock, in UTC.
+---@field date fun(format?: string, seconds?: integer): any On the transaction's clock, in UTC.
+os = {}
 
 ---Adds a command. Call it at the top level of a module.
 ---@param command moonbase.Command
 function redis.register_command(command) end
+
+---Adds a trigger. Call it at the top level of a module.
+---@param trigger moonbase.Trigger
+function redis.register_trigger(trigger) end
+
+---Adds a timer. Call it at the top level of a module.
+---@param timer moonbase.Timer
+function redis.register_timer(timer) end
+
+---Adds a setting. Call it at the top level of a module.
+---@param setting moonbase.Setting
+---@return fun(): any read Gives the present value, in a callback.
+function redis.register_setting(setting) end
 
 ---Keeps eviction away from the keys that match every field. Call it at the top level of a module.
 ---@param rule moonbase.Spare
@@ -140,7 +189,7 @@ function redis.client_protocol() end
 function redis.setresp(protocol) end
 
 ---@param level integer redis.LOG_DEBUG, LOG_VERBOSE, LOG_NOTICE or LOG_WARNING.
----@param ... string|number
+---@param ... any
 function redis.log(level, ...) end
 
 ---@class moonbase.Packer
@@ -177,11 +226,15 @@ bit = {}
 ---@field blocked fun(): boolean Whether its command is still waiting.
 ---@field reply fun(): any Its reply, as from redis.pcall.
 
+---@class moonbase.Subscriber
+---@field messages fun(): {channel: string, message: string}[] Takes those that have come since the last call.
+
 ---@class moonbase.Tools
 ---@field equal fun(got: any, want: any, note?: string) Fails unless the values, or the tables' contents, are equal.
 ---@field refused fun(text: string, command: string, ...: string|number) Fails unless the command's error contains text.
 ---@field advance fun(milliseconds: number) Moves the clock.
 ---@field start fun(command: string, ...: string|number): moonbase.Client Calls a command that may block, on a new connection.
+---@field subscribe fun(pattern: string): moonbase.Subscriber Listens as PSUBSCRIBE does, on a new connection.
 
 ---Declares a test, in a *_test.lua file.
 ---@param name string
