@@ -52,6 +52,7 @@ test:
 # The long form of the test that mixes every feature, and the tests that take gigabytes.
 soak:
 	go test -pgo=off $(RACE) -count 1 -timeout 0 -v -run TestEverythingAtOnce ./server/workload -seed $(SEED) -scale $(SCALE)
+	go test -pgo=off $(RACE) -count 1 -timeout 0 -parallel 4 -run TestAShardIsLinearizableUnderFaults ./server/consensus -seed $(SEED) -rounds 200
 	go test -pgo=off -tags soak -count 1 -run '^TestSoak' ./persistence/rdb
 
 lint:

@@ -64,15 +64,17 @@ func (n *Node) runJobs() (more bool) {
 	defer n.writing.Unlock()
 	n.mu.Lock()
 	owner, jobs := n.raft, n.takeJobs()
-	n.mu.Unlock()
 	if len(jobs) == 0 {
+		n.mu.Unlock()
 		return false
 	}
+	n.diskDeadline = n.ticks + 4*electionTicks
+	n.mu.Unlock()
 	err := n.write(jobs)
 
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.raft != owner {
+	if n.diskDeadline = 0; n.raft != owner {
 		return false
 	}
 	if err != nil {

@@ -48,6 +48,8 @@ const (
 	maxRounds = 1
 	// maxBacklog is how many bytes may wait for a majority that has stalled.
 	maxBacklog = 64 << 20
+	// handoverPause is the least ticks between handovers, should every member's disk be in trouble.
+	handoverPause = 10 * electionTicks
 	// maxEntry leaves room in a frame for the rest of a message.
 	maxEntry = peer.MaxFrame - 64<<20
 )
@@ -153,7 +155,7 @@ func (n *Node) mayLead() bool {
 func (n *Node) promote() {
 	_ = n.host.Exclusive(n.ctx, func() { // It fails only at Close.
 		n.mu.Lock()
-		l := &leadership{term: n.term, paused: true, commit: n.applied, nextHandover: n.ticks + 20*electionTicks}
+		l := &leadership{term: n.term, paused: true, commit: n.applied, nextHandover: n.ticks + handoverPause}
 		if n.mayLead() {
 			n.lead = l
 			n.Clock.lead(n.term, n.stamp.Clock)
@@ -208,7 +210,7 @@ func (n *Node) retire(l *leadership) {
 }
 
 // tendLeadership follows each tick. It refuses writes that could not be stored, and
-// looks for a successor if the disk is nearly full.
+// looks for a successor if the disk is nearly full, or stuck.
 func (n *Node) tendLeadership() {
 	if !n.leading() {
 		return
@@ -217,13 +219,16 @@ func (n *Node) tendLeadership() {
 	for _, r := range l.rounds {
 		backlog += r.size
 	}
-	switch shortage := n.store.Shortage(); {
-	case shortage != nil:
-		n.Journal.refusal.Store(new(fmt.Errorf("MISCONF Errors writing to the AOF file: %w", shortage)))
-		if _, err := n.successor(""); err == nil && n.ticks >= l.nextHandover {
-			l.nextHandover = n.ticks + 20*electionTicks
+	shortage := n.store.Shortage()
+	if (shortage != nil || n.diskDeadline != 0 && n.ticks > n.diskDeadline) && n.ticks >= l.nextHandover {
+		if _, err := n.successor(""); err == nil {
+			l.nextHandover = n.ticks + handoverPause
 			n.transferInBackground("")
 		}
+	}
+	switch {
+	case shortage != nil:
+		n.Journal.refusal.Store(new(fmt.Errorf("MISCONF Errors writing to the AOF file: %w", shortage)))
 	case backlog > maxBacklog && len(l.rounds) > 0 && time.Since(l.rounds[0].closed) > n.options.Timeout():
 		n.Journal.refusal.Store(&errBacklog)
 	default:

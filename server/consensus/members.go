@@ -264,7 +264,9 @@ func (n *Node) invite(ctx context.Context, address string) (ID, error) {
 
 func (n *Node) add(ctx context.Context, member Member) error {
 	id, member := member.ID.Raft(), Member{ID: member.ID, Address: member.Address, Learner: true}
+	// It has caught up once it has stored, within an election timeout, all that was committed.
 	var goal uint64
+	var deadline int64
 	return n.change(ctx, func() (done bool, err error) {
 		present, listed := n.members.Find(id)
 		switch {
@@ -274,11 +276,11 @@ func (n *Node) add(ctx context.Context, member Member) error {
 			n.proposeChange(pb.ConfChangeAddLearnerNode, member.ID, n.members.With(member))
 		case !present.Learner:
 			return true, nil
-		case goal > 0 && n.progress()[id].Match >= goal && n.heardLately(id):
+		case n.ticks < deadline && n.progress()[id].Match >= goal && n.heardLately(id):
 			present.Learner = false
 			n.proposeChange(pb.ConfChangeAddNode, member.ID, n.members.With(present))
-		default:
-			goal = n.commit // It has caught up once it has all that was committed at the last look.
+		case n.ticks >= deadline:
+			goal, deadline = n.commit, n.ticks+electionTicks
 		}
 		return false, nil
 	})

@@ -12,6 +12,7 @@ import (
 
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
+	"go.etcd.io/raft/v3/tracker"
 
 	"moonbase/persistence/raftlog"
 	"moonbase/server/consensus/peer"
@@ -41,6 +42,8 @@ type remote struct {
 	announced string
 	// heard is the tick of its last message, or longAgo.
 	heard int64
+	// probed is the tick in which its answer to a heartbeat last made Raft probe its log.
+	probed int64
 	// callers counts its connections to this node.
 	callers int
 	// problem is why the link is down, as last logged.
@@ -296,6 +299,21 @@ func checkMessage(m *pb.Message, from, to uint64) error {
 	return nil
 }
 
+// probesTooOften lets one answer to a heartbeat through in each tick, while Raft looks for the
+// end of r's log. Each makes it read and send a full message, and every read is a heartbeat.
+func (n *Node) probesTooOften(r *remote) bool {
+	id, probing := r.id.Raft(), false
+	n.raft.WithProgress(func(member uint64, _ raft.ProgressType, p tracker.Progress) {
+		probing = probing || member == id && p.State == tracker.StateProbe
+	})
+	if !probing {
+		return false
+	}
+	again := r.probed == n.ticks
+	r.probed = n.ticks
+	return again
+}
+
 // step gives Raft a message from r.
 func (n *Node) step(r *remote, m *pb.Message, sent peer.Time, snapshot *raftlog.Draft) {
 	n.mu.Lock()
@@ -316,6 +334,7 @@ func (n *Node) step(r *remote, m *pb.Message, sent peer.Time, snapshot *raftlog.
 		if n.leading() {
 			n.transferInBackground(string(r.id))
 		}
+	case kind == pb.MsgHeartbeatResp && n.probesTooOften(r):
 	case kind == pb.MsgTimeoutNow && !n.mayCampaign():
 	case kind == pb.MsgHeartbeat && m.GetTerm() >= n.term && m.GetCommit() > n.last:
 		n.halt(errors.New("the log lacks entries that this member has acknowledged, as after a restored backup. " + raftlog.ReplaceAdvice))

@@ -33,6 +33,8 @@ type raftState struct {
 	jobs []diskJob
 	// queuedApplies counts the jobs, waiting or running, that hold committed entries.
 	queuedApplies int
+	// diskDeadline, unless 0, is the tick after which the running jobs count as stuck.
+	diskDeadline int64
 	// received is a snapshot that Raft is being told of.
 	received *raftlog.Draft
 
@@ -84,7 +86,7 @@ func (n *Node) restartRaft() {
 	n.raft, err = raft.NewRawNode(&raft.Config{
 		ID: n.self, Storage: raftStorage{n.store, n}, Applied: n.applicable, Logger: raftLogger{n.log},
 		ElectionTick: electionTicks, HeartbeatTick: heartbeatTicks, CheckQuorum: true, PreVote: true,
-		MaxSizePerMsg: maxMessage, MaxCommittedSizePerReady: 8 * maxMessage, MaxInflightMsgs: 1024, MaxInflightBytes: 32 * maxMessage,
+		MaxSizePerMsg: maxMessage, MaxCommittedSizePerReady: 8 * maxMessage, MaxInflightMsgs: 1024, MaxInflightBytes: 8 * maxMessage,
 		AsyncStorageWrites: true, StepDownOnRemoval: true,
 		// Effects that were computed on old data must never enter a later term.
 		DisableProposalForwarding: true,

@@ -16,7 +16,7 @@ type rewriteState struct {
 	// stopAt, unless 0, is the entry after which memory stands still until a rewrite has taken its cut.
 	stopAt   uint64
 	rewrites Rewrites
-	// nextRewrite is the earliest time for another, after a failure.
+	// nextRewrite is the earliest time for another, after one that did not finish.
 	nextRewrite time.Time
 }
 
@@ -44,7 +44,7 @@ type rewrite struct {
 	base raftlog.Base
 }
 
-// errRoleChanged gives a rewrite up. It is tried again at once.
+// errRoleChanged gives a rewrite up. It is soon tried again.
 var errRoleChanged = errors.New("the role or the members changed before the cut")
 
 // Rewrite has the log given a new base. It reports false if a rewrite is running already.
@@ -69,7 +69,7 @@ func (n *Node) cancelRewrite() {
 // tendRewrite starts a rewrite if one is due. It starts none of its own accord while the
 // base is being sent, or its receiver would need another.
 func (n *Node) tendRewrite() {
-	if n.rewrite != nil || n.raft == nil || !n.readable() || n.lastChange > n.applicable || time.Now().Before(n.nextRewrite) {
+	if n.rewrite != nil || n.raft == nil || !n.readable() || n.applied > n.last || n.lastChange > n.applicable || time.Now().Before(n.nextRewrite) {
 		return
 	}
 	if !n.rewriteWanted && (n.sending > 0 || !n.options.RewriteDue(n.store.Sizes())) {
@@ -109,7 +109,7 @@ func (r *rewrite) ready(ctx context.Context) error {
 	}
 	n.mu.Unlock()
 	return n.await(ctx, func() (bool, error) {
-		if r.lead == nil && !n.readable() {
+		if r.lead == nil && (!n.readable() || n.last < n.stopAt) { // That entry may never come again.
 			return false, errRoleChanged
 		}
 		return r.lead != nil || n.applied == n.stopAt && n.applicable >= n.stopAt, nil
@@ -155,7 +155,7 @@ func (r *rewrite) finish(err error) {
 		history.Failures = 0
 		n.log.Info("rewrite of the log finished", "took", history.Took)
 	case errors.Is(err, context.Canceled) || errors.Is(err, errRoleChanged) || errors.Is(err, raftlog.ErrSuperseded):
-		n.rewriteWanted = true
+		n.rewriteWanted, n.nextRewrite = true, time.Now().Add(n.options.Timeout())
 		n.log.Info("rewrite of the log given up", "cause", err)
 	default:
 		n.nextRewrite = time.Now().Add(n.options.Timeout() << min(history.Failures, 7))

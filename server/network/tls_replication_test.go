@@ -11,7 +11,7 @@ import (
 )
 
 func TestAReplicaOverTLSAnnouncesAPortThatIsOpen(t *testing.T) {
-	options, port := append(issue(t, filepath.Join(t.TempDir(), "pem"), "test"), "--bind", "127.0.0.1"), servertest.FreePort(t)
+	options, port := append(servertest.Certificate(t, filepath.Join(t.TempDir(), "pem"), "test"), "--bind", "127.0.0.1"), servertest.FreePort(t)
 	primary := servertest.Start(t, slices.Concat(options, []string{"--port", "0", "--tls-port", port})...).Dial()
 	assert.Equal(t, port, primary.Info("tcp_port"))
 

@@ -1,18 +1,11 @@
 package network_test
 
 import (
-	"crypto/ed25519"
-	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
 	"net"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -20,21 +13,6 @@ import (
 	"moonbase/server/config"
 	"moonbase/server/servertest"
 )
-
-// issue writes a self-signed certificate and its key to a file, and returns the
-// options that both use and trust it.
-func issue(t *testing.T, path, name string) []string {
-	public, private, err := ed25519.GenerateKey(nil)
-	require.NoError(t, err)
-	template := &x509.Certificate{Subject: pkix.Name{CommonName: name}, NotAfter: time.Now().Add(time.Hour), IsCA: true, BasicConstraintsValid: true}
-	certificate, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
-	require.NoError(t, err)
-	key, err := x509.MarshalPKCS8PrivateKey(private)
-	require.NoError(t, err)
-	require.NoError(t, os.WriteFile(path, append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}),
-		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...), 0o600))
-	return []string{"--tls-cert-file", path, "--tls-key-file", path, "--tls-ca-cert-file", path}
-}
 
 // pingTLS returns a connection only if the server has answered on it.
 func pingTLS(t *testing.T, port string, args ...string) (*servertest.Conn, error) {
@@ -55,7 +33,7 @@ func pingTLS(t *testing.T, port string, args ...string) (*servertest.Conn, error
 
 func TestTLSChecksBothEnds(t *testing.T) {
 	ours, theirs, port := filepath.Join(t.TempDir(), "ours"), filepath.Join(t.TempDir(), "theirs"), servertest.FreePort(t)
-	trusted, stranger := issue(t, ours, "same"), issue(t, theirs, "same")
+	trusted, stranger := servertest.Certificate(t, ours, "same"), servertest.Certificate(t, theirs, "same")
 	s := servertest.Start(t, append(trusted, "--bind", "127.0.0.1", "--tls-port", port)...)
 	admin := s.Dial()
 	accepts := func(args ...string) bool {
@@ -76,14 +54,14 @@ func TestTLSChecksBothEnds(t *testing.T) {
 	assert.False(t, accepts(append(anonymous, "--tls-protocols", "TLSv1.2")...))
 
 	assert.Contains(t, admin.Do("CONFIG", "SET", "tls-cert-file", theirs), "protected")
-	issue(t, ours, "renewed")
+	servertest.Certificate(t, ours, "renewed")
 	assert.False(t, accepts(trusted...))
 	assert.Equal(t, "+OK\r\n", admin.Do("CONFIG", "SET", "tls-cert-file", ours))
 	assert.True(t, accepts(trusted...))
 }
 
 func TestTLSCarriesBlockingAndLargeReplies(t *testing.T) {
-	options, port := issue(t, filepath.Join(t.TempDir(), "pem"), "test"), servertest.FreePort(t)
+	options, port := servertest.Certificate(t, filepath.Join(t.TempDir(), "pem"), "test"), servertest.FreePort(t)
 	s := servertest.Start(t, append(options, "--bind", "127.0.0.1", "--tls-port", port)...)
 	c, err := pingTLS(t, port, options...)
 	require.NoError(t, err)
@@ -105,7 +83,7 @@ func TestTLSCarriesBlockingAndLargeReplies(t *testing.T) {
 }
 
 func TestTLSNamesWhatIsMissing(t *testing.T) {
-	options := append([]string{"--tls-port", servertest.FreePort(t)}, issue(t, filepath.Join(t.TempDir(), "pem"), "test")...)
+	options := append([]string{"--tls-port", servertest.FreePort(t)}, servertest.Certificate(t, filepath.Join(t.TempDir(), "pem"), "test")...)
 	assert.ErrorContains(t, open(t, nil, options[:2]...), "tls-cert-file")
 	assert.ErrorContains(t, open(t, nil, options[:4]...), "tls-key-file")
 	assert.ErrorContains(t, open(t, nil, options[:6]...), "tls-ca-cert-file")
