@@ -245,13 +245,19 @@ func (n *Node) progress() map[uint64]tracker.Progress {
 	return all
 }
 
-// successor returns the voter that who names or, if that is empty, the one that is furthest on.
+// successor returns the voter that who names or, if that is empty, the fittest.
 func (n *Node) successor(who string) (best Member, err error) {
 	progress := n.progress()
+	better := func(id, than uint64) bool {
+		if n.hasOtherModules(id) != n.hasOtherModules(than) {
+			return n.hasOtherModules(than)
+		}
+		return progress[id].Match > progress[than].Match
+	}
 	for _, member := range n.members.Members {
 		id := member.ID.Raft()
 		fit := id != n.self && !member.Learner && n.heardLately(id) && progress[id].State == tracker.StateReplicate
-		if fit && (who == "" || names(who, member)) && progress[id].Match > progress[best.ID.Raft()].Match {
+		if fit && (who == "" || names(who, member)) && (best.ID == "" || better(id, best.ID.Raft())) {
 			best = member
 		}
 	}

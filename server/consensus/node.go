@@ -67,6 +67,8 @@ type Host interface {
 	SetUsers(users []byte) error
 	// LastID is no less than any number that has been handed out. It is called with the Node's lock held.
 	LastID() int64
+	// ModulesDigest tells one set of modules from another. It is called with the Node's lock held.
+	ModulesDigest() string
 	// RaiseIDs makes all later numbers greater than floor.
 	RaiseIDs(floor int64)
 }
@@ -122,6 +124,7 @@ type Node struct {
 	machineState
 	peerState
 	rewriteState
+	modulesState
 	// lead is set while the data in memory follows this node's own transactions, and not the log.
 	lead *leadership
 }
@@ -140,7 +143,7 @@ func New(options Options) *Node {
 	}
 	n.Journal = newJournal(n)
 	n.dialer = &peer.Dialer{Dial: options.Dial, Credentials: options.Credentials, Timeout: options.Timeout, Now: n.Clock.time}
-	n.peers = map[uint64]*remote{}
+	n.peers, n.peerModules = map[uint64]*remote{}, map[uint64]uint64{}
 	n.ctx, n.cancel = context.WithCancel(context.Background())
 	n.view.Store(&View{Changed: make(chan struct{})})
 	return n
@@ -198,6 +201,7 @@ func (n *Node) runTicker() {
 		})
 		n.tendLeadership()
 		n.tendPeers()
+		n.tendModules()
 		n.tendRewrite()
 		n.publish()
 		n.mu.Unlock()

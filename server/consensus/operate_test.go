@@ -245,3 +245,66 @@ func TestEvictionAndBlockedClientsGoThroughTheLog(t *testing.T) {
 	follower := readOnly(t, followers[0])
 	s.Await("both hold the same keys", func() bool { return slices.Equal(keys(conn), keys(follower)) })
 }
+
+func TestDeployedModulesReachEveryMember(t *testing.T) {
+	s, leader, followers := startShard(t)
+	deploy := func(answer string) []string {
+		return []string{"MODULE", "DEPLOY", "a.lua", `redis.register_command{name = "a.say", flags = {"no-writes"}, args = {}, callback = function() return "` + answer + `" end}`}
+	}
+	assert.Contains(t, followers[0].Dial().Do(deploy("moved")...), "-MOVED")
+	require.Equal(t, ok, do(leader.Dial(), deploy("kept")...))
+	fresh := s.NewNode()
+	fresh.Start()
+	require.NoError(t, s.Operate("CLUSTER", "REPLACEMEMBER", followers[0].Addr, fresh.Addr))
+	followers[0].Kill()
+
+	conn := leader.Dial()
+	s.Isolate(leader)
+	conn.Send(deploy("lost")...)
+	require.Empty(t, conn.ReceiveRest())
+	s.Leader(leader)
+	s.Heal()
+	s.AwaitReady()
+	for _, n := range s.Running() {
+		assert.Equal(t, bulk("kept"), readOnly(t, n).Say("A.SAY"))
+	}
+}
+
+func TestAMemberWithOtherModulesIsTheLastChoiceToLead(t *testing.T) {
+	s, leader, followers := startShard(t)
+	odd := followers[0]
+	odd.Stop()
+	odd.Args = []string{"--modules-dir", t.TempDir()}
+	odd.Start()
+	s.Await("it notices", func() bool { return strings.Contains(s.Log(), "differ from the leader's") })
+	assert.Equal(t, "1", odd.Dial().Info("modules_differ"))
+	require.NoError(t, s.Operate("CLUSTER", "HANDOVER"))
+	require.Equal(t, followers[1], s.Leader())
+	s.AwaitReady()
+	followers[1].Kill()
+	require.Equal(t, leader, s.Leader())
+	leader.Stop()
+	followers[1].Start()
+	assert.NoError(t, s.Leader().Do("SET", "k", "v").Err())
+}
+
+func TestAChangeOfMembersIsNotUndoneByAPowerCut(t *testing.T) {
+	s, _, _ := startShard(t)
+	require.NoError(t, s.Operate("CLUSTER", "REMOVEMEMBER", s.Running(s.Leader())[0].Addr))
+	leader := s.Leader()
+	s.Isolate(leader)
+	leader.CutPower(rand.New(rand.NewPCG(1, 1)))
+	leader.Start()
+	assert.Equal(t, "2", leader.Info()["raft_members"])
+}
+
+func TestAVoteOutlastsAPowerCut(t *testing.T) {
+	s, _, followers := startShard(t)
+	require.Equal(t, ok, followers[0].Dial().Say("CLUSTER FAILOVER"))
+	s.AwaitReady()
+	voter, term := followers[1], followers[0].Info()["raft_term"]
+	s.Isolate(voter)
+	voter.CutPower(rand.New(rand.NewPCG(1, 1)))
+	voter.Start()
+	assert.Equal(t, term, voter.Info()["raft_term"])
+}

@@ -151,8 +151,9 @@ func (n *Node) mayCampaign() bool { return n.readable() && n.lead == nil }
 
 // send is called within drive.
 func (n *Node) send(m *pb.Message) {
+	n.sendModules(m)
 	switch r := n.peers[m.GetTo()]; {
-	case m.GetType() == pb.MsgPreVote && !n.mayCampaign():
+	case m.GetType() == pb.MsgPreVote && (!n.mayCampaign() || n.yieldsElection()):
 	case r == nil:
 	case m.GetType() == pb.MsgSnap:
 		n.sending++
@@ -327,6 +328,7 @@ func (n *Node) step(r *remote, m *pb.Message, sent peer.Time, snapshot *raftlog.
 		return
 	}
 	r.heard = n.ticks
+	n.receiveModules(m)
 	kind := m.GetType()
 	n.Clock.observe(sent, (kind == pb.MsgApp || kind == pb.MsgHeartbeat) && m.GetTerm() == sent.Term)
 	switch {

@@ -82,6 +82,8 @@ type Status struct {
 	Loading bool
 	// Problem is why the node does not do its part, or nil. DiskError is one such reason.
 	Problem, DiskError error
+	// ModulesDiffer says that this node's modules are not those of the last leader.
+	ModulesDiffer bool
 	// Skew is by how much the wall clock is ahead of the shard's time.
 	Skew time.Duration
 	// Refused counts the callers and messages that were turned away.
@@ -114,6 +116,7 @@ func (n *Node) Status() Status {
 		DiskError: cmp.Or(n.failure, n.store.Shortage()), Skew: n.Clock.Skew(), Refused: n.refused, Rewrites: n.rewrites,
 	}
 	s.Problem = cmp.Or(view.Down, n.broken, s.DiskError)
+	s.ModulesDiffer = n.hasOtherModules(n.lastLeader)
 	s.LastLeader, _ = n.members.Find(n.lastLeader)
 	s.Rewrites.Running, s.Rewrites.Scheduled = n.rewrite != nil, n.rewriteWanted
 	s.BaseSize, s.IncrementsSize = n.store.Sizes()

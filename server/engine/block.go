@@ -291,7 +291,8 @@ func (c *Call) BlockUntil(timeout time.Duration, answer func(resp.Reply), await 
 		answer(c.Reply)
 		return nil
 	}
-	c.park(command.BlockOn{Timeout: timeout, OnTimeout: answer, Args: command.CloneArgs(c.Args)}, nil)
+	never := func(keyspace.DB, []byte) bool { return false } // Another run would start await again.
+	c.park(command.BlockOn{Timeout: timeout, OnTimeout: answer, Ready: never, Args: command.CloneArgs(c.Args)}, nil)
 	wait := c.Blocked()
 	ctx, cancel := context.WithCancel(context.Background())
 	go func() { <-wait.done; cancel() }()

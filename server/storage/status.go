@@ -69,6 +69,7 @@ func (s *Storage) ReplicationStatus() replication.Status {
 	status.ID, status.Offset, status.GoodReplicas = cmp.Or(string(member.Cluster), status.ID), int64(member.Applied), -1
 	if member.Role != consensus.Leader {
 		status.Link = &replication.LinkStatus{Primary: splitAddress(member.LastLeader.Address), State: replication.Connecting, LastHeard: time.Now(), Fault: member.Problem}
+		status.Link.ModulesDiffer = member.ModulesDiffer
 		if member.Quorum {
 			status.Link.State = map[bool]replication.LinkState{false: replication.Connected, true: replication.Syncing}[member.Loading]
 		}
