@@ -57,17 +57,19 @@ func (c *Call) Record(args ...[]byte) {
 // RecordNothing keeps the request out of the journal.
 func (c *Call) RecordNothing() { c.Recorded = true }
 
+// ReplyOK writes OK. Like the other Reply methods it returns nil, so that a handler can end with it.
 func (c *Call) ReplyOK() error {
 	c.Reply.Status("OK")
 	return nil
 }
 
+// ReplyInt writes an integer.
 func (c *Call) ReplyInt(n int) error {
 	c.Reply.Int(int64(n))
 	return nil
 }
 
-// ReplyFlag is 1 or 0, in either protocol.
+// ReplyFlag writes 1 or 0, in either protocol.
 func (c *Call) ReplyFlag(yes bool) error {
 	if yes {
 		return c.ReplyInt(1)
@@ -75,6 +77,7 @@ func (c *Call) ReplyFlag(yes bool) error {
 	return c.ReplyInt(0)
 }
 
+// ReplyBulkOrNull writes b if it exists, and otherwise a null.
 func (c *Call) ReplyBulkOrNull(b []byte, exists bool) error {
 	if exists {
 		c.Reply.Bulk(b)

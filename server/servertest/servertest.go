@@ -136,6 +136,7 @@ func InfoFields(t *testing.T, client *redis.Client) map[string]string {
 	return fields
 }
 
+// MigrateTo returns a MIGRATE request for the server at an address.
 func MigrateTo(addr, rest string) string {
 	return "MIGRATE " + strings.Replace(addr, ":", " ", 1) + " " + rest
 }
