@@ -81,7 +81,7 @@ func (ev *Evictor) Evict() Eviction {
 			return Evicted
 		}
 	}
-	switch ev.takeCensus(keys); {
+	switch ev.countWeights(keys); {
 	case ev.evictCounted():
 		return Evicted
 	case c.metLock:
@@ -99,7 +99,7 @@ func (ev *Evictor) EvictQueuing(limit int, excess func() int64, stalled func()) 
 	ev.loadRules()
 	tx, first := ev.tx, rand.IntN(Stripes)
 	tx.onStall = stalled
-	ev.resetCensus()
+	ev.resetWeights()
 	for i := range Stripes {
 		stripe := (first + i) % Stripes
 		if !ev.mayHaveKeys(stripe) {
@@ -145,8 +145,8 @@ func (ev *Evictor) loadRules() {
 	}
 }
 
-// evictCounted removes a key from the stripes of the stripe weights. Those that turn out
-// to be locked or empty drop out of it, so this ends.
+// evictCounted removes a key from the stripes that have a weight. Those that turn out
+// to be locked or empty lose theirs, so this ends.
 func (ev *Evictor) evictCounted() bool {
 	ev.stripeWeights.evictions++
 	samples := ev.policy.Samples

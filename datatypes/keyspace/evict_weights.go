@@ -54,8 +54,8 @@ func (c *stripeWeights) drop(stripe int) {
 	}
 }
 
-// resetCensus sets every weight to zero, and lists the databases that have keys to evict.
-func (ev *Evictor) resetCensus() {
+// resetWeights sets every weight to zero, and lists the databases that have keys to evict.
+func (ev *Evictor) resetWeights() {
 	ks, c := ev.tx.ks, &ev.stripeWeights
 	*c = stripeWeights{databases: c.databases[:0], taken: ks.access.clock.Load()}
 	for i, d := range *ks.committed.Load() {
@@ -65,10 +65,10 @@ func (ev *Evictor) resetCensus() {
 	}
 }
 
-// takeCensus weighs every stripe again, but for those that are locked.
-func (ev *Evictor) takeCensus(keys int64) {
+// countWeights weighs every stripe again, but for those that are locked.
+func (ev *Evictor) countWeights(keys int64) {
 	ev.tx.ks.eviction.unwritten.Store(true)
-	ev.resetCensus()
+	ev.resetWeights()
 	c := &ev.stripeWeights
 	var total int64
 	for i := range Stripes {

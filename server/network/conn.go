@@ -86,6 +86,7 @@ func (c *conn) runBatch() {
 	if c.err != nil {
 		c.reportError()
 	}
+	c.reader.Trim() // A long request need not stay in memory beside its record, while that is stored.
 	c.endBatch()
 	c.retireIfEnded()
 }
@@ -102,7 +103,6 @@ func (c *conn) reportError() {
 func (c *conn) reply() {
 	c.flush()
 	c.outbox.release()
-	c.reader.Trim()
 	c.retireIfEnded()
 }
 

@@ -162,7 +162,6 @@ func (w *worker) runBatch(c *conn) bool {
 	c.loopState.worker = w
 	step := w.steps.Add(1)
 	c.runBatch()
-	c.reader.Trim() // A long request need not stay in memory beside its record, while that is stored.
 	c.loopState.worker = nil
 	if w.steps.CompareAndSwap(step, step+1) {
 		return true

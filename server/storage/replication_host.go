@@ -25,8 +25,8 @@ func (h replicationHost) Import(ctx context.Context, snapshot io.ReadCloser, siz
 }
 
 func (h replicationHost) Flush() (int64, error) {
-	mark := h.Writer.End()
-	return mark, h.Writer.WaitDurable(mark)
+	mark := h.End()
+	return mark, h.WaitDurable(mark)
 }
 
 func (h replicationHost) Synced(mark int64) bool {
