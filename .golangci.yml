@@ -58,6 +58,16 @@ linters:
           files: ["**/server/replication/**", "**/server/consensus/**", "!$test"]
           allow: [moonbase/datatypes/, moonbase/persistence, moonbase/server/clock$, moonbase/server/config$, moonbase/server/consensus]
           deny: *rest
+        cluster:
+          list-mode: lax
+          files: ["**/server/cluster/*.go", "!$test"]
+          allow: [moonbase/datatypes/]
+          deny: *rest
+        manage:
+          list-mode: lax
+          files: ["**/server/cluster/manage/*.go", "!$test"]
+          allow: [moonbase/server/consensus$]
+          deny: *rest
         command:
           list-mode: lax
           files: ["**/server/command/*.go", "!$test"]
@@ -93,14 +103,15 @@ linters:
           files: ["**/server/storage/*.go", "!$test"]
           allow: [moonbase/datatypes/, moonbase/persistence, moonbase/server/acl$, moonbase/server/clock$, moonbase/server/config$,
             moonbase/server/consensus$, moonbase/server/engine$,
-            moonbase/server/process$, moonbase/server/replication$, moonbase/server/stats$, moonbase/server/version$]
+            moonbase/server/cluster$, moonbase/server/process$, moonbase/server/pubsub$, moonbase/server/replication$, moonbase/server/stats$,
+            moonbase/server/version$]
           deny: *rest
         admin:
           list-mode: lax
           files: ["**/server/admin/*.go", "!$test"]
           allow: [moonbase/datatypes/, moonbase/persistence, moonbase/scripting$, moonbase/modules$, moonbase/server/acl$, moonbase/server/command$,
             moonbase/server/config$, moonbase/server/consensus$, moonbase/server/engine$, moonbase/server/process$, moonbase/server/pubsub$, moonbase/server/replication$,
-            moonbase/server/stats$, moonbase/server/storage$, moonbase/server/syntax$, moonbase/server/version$]
+            moonbase/server/cluster$, moonbase/server/stats$, moonbase/server/storage$, moonbase/server/syntax$, moonbase/server/version$]
           deny: *rest
         gopher-lua:
           list-mode: lax

@@ -14,7 +14,7 @@ BUILD = CGO_ENABLED=0 $(COLLECTOR) go build -trimpath -ldflags '-X moonbase/serv
 # The race detector needs a C compiler. Without one, the tests run without it.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build install dist run run-replicated test soak lint interop bench profile docs
+.PHONY: build install dist run run-replicated run-cluster test soak lint interop bench profile docs
 
 build:
 	$(BUILD) -o bin/moonbase ./cmd/moonbase
@@ -45,6 +45,10 @@ run: build
 # A primary, two replicas and three Sentinels. redis-sentinel must be on the PATH.
 run-replicated: build
 	PORT=$(PORT) SENTINEL_PORT=$(SENTINEL_PORT) packaging/run-replicated.sh
+
+# Three members of a cluster, from PORT up.
+run-cluster: build
+	PORT=$(PORT) packaging/run-cluster.sh
 
 test:
 	go test -pgo=off $(RACE) ./...

@@ -49,6 +49,7 @@ Usage:
   moonbase test PATH...                    run the *_test.lua files of modules
   moonbase deploy DIR redis://HOST:PORT    check a folder of modules, and install it on a running server
   moonbase check-data DIR                  check the data files
+  moonbase cluster OPERATION HOST:PORT...  create, check or repair a cluster; see moonbase cluster --help
   moonbase --help [SETTING...]             show this, or what the settings do
   moonbase --version
 

@@ -56,8 +56,8 @@ func (a *Admin) Commands() []*command.Spec {
 		a.aclCommands(), a.clientCommands(), a.clusterCommands(), a.configCommands(), a.connectionCommands(),
 		a.debugCommands(), a.failoverCommands(), a.functionCommands(), a.infoCommands(), a.introspectCommands(),
 		a.latencyCommands(), a.lolwutCommands(), a.memoryCommands(), a.migrateCommands(), a.moduleCommands(),
-		a.monitorCommands(), a.persistenceCommands(), a.replicationCommands(), a.scriptCommands(), a.slowlogCommands(),
-		a.waitCommands(),
+		a.monitorCommands(), a.persistenceCommands(), a.replicationCommands(), a.scriptCommands(), a.sentinelCommands(),
+		a.slowlogCommands(), a.waitCommands(),
 	)
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"moonbase/datatypes/glob"
 	"moonbase/datatypes/resp"
+	"moonbase/server/cluster"
 	"moonbase/server/command"
 )
 
@@ -74,7 +75,7 @@ func writeInfo(cmd *command.Spec, r resp.Reply) {
 	r.Int(int64(last))
 	r.Int(int64(step))
 	command.WriteNames(r, "@", cmd.ACLCategories())
-	r.Set(0) // Tips are for clients of a cluster.
+	command.WriteTexts(r, r.Set, cluster.Tips(cmd.Name))
 	r.Set(len(cmd.Keys))
 	for i := range cmd.Keys {
 		cmd.Keys[i].Write(r)

@@ -36,7 +36,7 @@ func commandFacts(t *testing.T, client *redis.Client) map[string]map[string]stri
 			flags := slices.DeleteFunc(row[2].([]any), func(flag any) bool { return flag == "no_async_loading" || flag == "asking" })
 			facts[row[0].(string)] = map[string]string{
 				"arity": fmt.Sprint(row[1]), "flags": fmt.Sprint(flags), "keys": fmt.Sprint(row[3:6]),
-				"categories": fmt.Sprint(row[6]), "key specs": fmt.Sprint(specs),
+				"categories": fmt.Sprint(row[6]), "tips": fmt.Sprint(row[7]), "key specs": fmt.Sprint(specs),
 			}
 			add(row[9].([]any))
 		}

@@ -36,7 +36,7 @@ func (a *Admin) memberSubcommands() []*command.Spec {
 			Summary: "Describes this node and the members of its shard.", Run: a.inCluster(clusterMembers)},
 		{Name: "join", Arity: 3, Flags: flags, Syntax: "cluster",
 			Summary: "Is sent by a leader to the node that it adds.", Run: a.inCluster(clusterJoin)},
-		{Name: "peer", Arity: 6, Flags: flags | command.SkipMonitor, Syntax: "cluster receiver sender address",
+		{Name: "peer", Arity: -6, Flags: flags | command.SkipMonitor, Syntax: "cluster receiver sender address [STREAM|LEADER]",
 			Summary: "Is sent by a member, and makes the connection carry its messages.", Run: a.inCluster(clusterPeer)},
 	}
 }
@@ -133,10 +133,14 @@ func clusterHandOver(c call, node *consensus.Node) error {
 
 func clusterFailover(c call, node *consensus.Node) error {
 	switch {
+	case len(c.Args) > 3:
+		return command.ErrSubcommandSyntax(c.Args)
+	case len(c.Args) == 2 && node.Status().Role == consensus.Leader:
+		return errors.New("ERR You should send CLUSTER FAILOVER to a replica")
 	case len(c.Args) == 2:
 		return c.operate(node.TakeOver)
-	case len(c.Args) == 3 && (command.IsWord(c.Args[2], "force") || command.IsWord(c.Args[2], "takeover")):
-		return errors.New("ERR A majority elects a leader by itself. If the majority is gone for good, see CLUSTER RECOVER")
+	case command.IsWord(c.Args[2], "force") || command.IsWord(c.Args[2], "takeover"):
+		return errors.New("ERR A majority elects a leader by itself. If the majority is gone for good, use: moonbase cluster recover")
 	}
 	return command.ErrSyntax
 }
@@ -167,8 +171,20 @@ func clusterPeer(c call, node *consensus.Node) error {
 	if err := node.Greet(greeting, caller); err != nil {
 		return shardError(err)
 	}
-	c.MarkReplica()
-	c.Hijack(func(conn net.Conn) { node.Serve(conn, greeting) })
+	switch purpose := strings.ToUpper(strings.Join(command.AsStrings(c.Args[6:]), " ")); purpose {
+	case "":
+		c.MarkReplica()
+		c.Hijack(func(conn net.Conn) { node.Serve(conn, greeting) })
+	case consensus.ForStream:
+		c.MarkReplica()
+		c.Hijack(c.storage.Member.ReceiveMessages)
+	case consensus.ForLeader:
+		if view := node.View(); !view.Serving {
+			return shardError(consensus.NotLeaderError{Leader: view.Leader.Address})
+		}
+	default:
+		return command.ErrSyntax
+	}
 	return c.ReplyOK()
 }
 

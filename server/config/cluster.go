@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"math"
+	"strings"
 )
 
 // Settings of a member of a cluster.
@@ -16,6 +17,14 @@ var (
 		func(s string) (string, error) { return s, CheckHost(s) }, func(s string) string { return s })
 	ClusterAnnouncePort = integer(Row{Name: "cluster-announce-port", Default: "0", Fixed: true,
 		Doc: "The port that goes with `cluster-announce-ip`. 0 is the one that the node listens on."}, 0, math.MaxUint16)
+	ClusterName = declare(Row{Name: "cluster-name", Default: "mymaster",
+		Doc: "The name of the master that Sentinel's clients ask a member for. Give all members the same."},
+		func(s string) (string, error) {
+			if s == "" || strings.ContainsFunc(s, func(r rune) bool { return r <= ' ' }) {
+				return "", errors.New("argument must be one word")
+			}
+			return s, nil
+		}, func(s string) string { return s })
 	TLSCluster = boolean(Row{Name: "tls-cluster", Default: "no",
 		Doc: "Whether a member connects to the others with TLS. Their addresses then have their `tls-port`."})
 )

@@ -44,8 +44,9 @@ type remote struct {
 	heard int64
 	// probed is the tick in which its answer to a heartbeat last made Raft probe its log.
 	probed int64
-	// callers counts its connections to this node.
+	// callers counts its connections to this node, of which the last was made at called.
 	callers int
+	called  time.Time
 	// problem is why the link is down, as last logged.
 	problem string
 }
@@ -223,7 +224,7 @@ func (n *Node) Serve(conn net.Conn, g Greeting) {
 		return
 	}
 	r := n.connect(g.From)
-	r.callers, r.announced = r.callers+1, cmp.Or(g.Address, r.announced)
+	r.callers, r.called, r.announced = r.callers+1, time.Now(), cmp.Or(g.Address, r.announced)
 	n.running.Add(1)
 	n.mu.Unlock()
 	defer n.running.Done()

@@ -41,7 +41,7 @@ var dataCategories = acl.CategoriesNamed("keyspace", "read", "write")
 // databasesUsed lists the databases that a request uses or selects. The list holds until the next call.
 func (s *Session) databasesUsed(cmd *command.Spec, args [][]byte) []int {
 	used := s.aclDatabases[:0]
-	if cmd.Keys != nil || cmd.Databases == nil && cmd.ACL.Categories&dataCategories != 0 {
+	if cmd.Keys != nil || cmd.Databases == nil && (cmd.ACL.Categories&dataCategories != 0 || cmd.Has(command.ScansKeyspace) && !cmd.Has(command.Admin)) {
 		used = append(used, s.selected)
 	}
 	if cmd.Databases != nil {

@@ -35,8 +35,9 @@ type Storage interface {
 	journal.Log
 	// Stale reports whether this is a replica that has lost touch with its primary.
 	Stale() bool
-	// Forward passes a published message on to other servers, given the command that sends it.
-	Forward(name string, channel, message []byte)
+	// Forward passes a published message on to other servers, given the command that sends it
+	// and the offset that it depends on.
+	Forward(name string, channel, message []byte, offset int64)
 	// NextID returns a number above every earlier one, and no less than now. It never waits.
 	NextID(now int64) (int64, error)
 	// ReserveIDs follows ErrNoIDs, and may wait for the disk.

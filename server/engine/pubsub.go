@@ -172,6 +172,6 @@ func (e *Engine) publish(kind pubsub.Kind, channel, message []byte, offset int64
 	if kind == pubsub.Shard {
 		name = "SPUBLISH"
 	}
-	e.Storage.Forward(name, channel, message)
+	e.Storage.Forward(name, channel, message, offset)
 	return e.Hub.Publish(kind, channel, message, offset)
 }

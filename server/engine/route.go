@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net"
 	"slices"
 	"time"
 
@@ -45,7 +46,11 @@ type MovedError struct {
 	Address string
 }
 
-func (e MovedError) Error() string { return fmt.Sprintf("MOVED %d %s", e.Slot, e.Address) }
+// Error has an IPv6 address without brackets, as in Redis.
+func (e MovedError) Error() string {
+	host, port, _ := net.SplitHostPort(e.Address) // It is a member's.
+	return fmt.Sprintf("MOVED %d %s:%s", e.Slot, host, port)
+}
 
 var (
 	errNoLeader = errors.New("CLUSTERDOWN The shard has no leader")
@@ -53,9 +58,9 @@ var (
 	errReconnect = errors.New("ERR this node is no longer the leader")
 )
 
-// holdTimeouts is for how many election timeouts a request waits for a leader. Several
+// HoldTimeouts is for how many election timeouts a request waits for a leader. Several
 // clients give up at the first CLUSTERDOWN.
-const holdTimeouts = 5
+const HoldTimeouts = 5
 
 // usesData reports whether a request is one for the leader.
 func (s *Session) usesData(cmd *command.Spec) bool {
@@ -103,7 +108,7 @@ func (s *Session) changesUsers(cmd *command.Spec) bool {
 func (r *routing) hold(changed <-chan struct{}, timeout time.Duration) error {
 	switch late := time.Since(r.holdUntil); {
 	case late > timeout:
-		r.holdUntil = time.Now().Add(holdTimeouts * timeout)
+		r.holdUntil = time.Now().Add(HoldTimeouts * timeout)
 	case late >= 0:
 		return errNoLeader
 	}

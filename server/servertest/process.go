@@ -51,7 +51,13 @@ func StartValkey(t testing.TB, args ...string) *Process {
 // dir, and returns once it accepts connections.
 func StartProcess(t testing.TB, program, dir string, args ...string) *Process {
 	t.Helper()
-	return launch(t, []string{program}, dir, FreePort(t), args)
+	return StartProcessAt(t, program, dir, FreePort(t), args...)
+}
+
+// StartProcessAt is StartProcess on a given port.
+func StartProcessAt(t testing.TB, program, dir, port string, args ...string) *Process {
+	t.Helper()
+	return launch(t, []string{program}, dir, port, args)
 }
 
 // StartConfigured is StartProcess with a config file, whose folder takes the data.

@@ -49,7 +49,7 @@ func (s *Storage) Goal(replicas int64, synced bool) journal.Goal {
 func (s *Storage) Stale() bool { return s.Replication.Stale() }
 
 // Forward implements engine.Storage.
-func (s *Storage) Forward(name string, channel, message []byte) {
+func (s *Storage) Forward(name string, channel, message []byte, _ int64) {
 	if s.Replication.Recording() {
 		s.Replication.Send(resp.AppendCommand(nil, []byte(name), channel, message))
 	}

@@ -14,6 +14,7 @@ import (
 	"moonbase/persistence/raftlog"
 	"moonbase/server/acl"
 	"moonbase/server/clock"
+	"moonbase/server/cluster"
 	"moonbase/server/config"
 	"moonbase/server/consensus"
 	"moonbase/server/engine"
@@ -26,6 +27,9 @@ type Member struct {
 	*consensus.Journal
 	Node    *consensus.Node
 	storage *Storage
+	relay   *cluster.Relay
+	// announced is the leader that +switch-master has last named.
+	announced cluster.Node
 }
 
 // Configure completes the options of the engine. With cluster-enabled, that gets a Member and the shard's clock.
@@ -52,7 +56,9 @@ func (s *Storage) newMember(base clock.Clock) *Member {
 			return s.connect(ctx, address, config.TLSCluster.In(cfg))
 		},
 	})
-	return &Member{Journal: node.Journal, Node: node, storage: s}
+	m := &Member{Journal: node.Journal, Node: node, storage: s}
+	m.relay = m.newRelay()
+	return m
 }
 
 func (s *Storage) electionTimeout() time.Duration {
@@ -98,9 +104,13 @@ func (m *Member) confirm() (wait func() error) {
 func (m *Member) start() {
 	e := m.storage.engine
 	m.Node.Start()
+	e.Go(m.runRelay)
 	e.Go(func() {
 		for {
 			view := m.Node.View()
+			if view.Serving || view.Leader.ID != "" {
+				m.announceLeader()
+			}
 			if view.Leader.ID != "" {
 				e.LeaderMoved()
 			}
@@ -146,9 +156,6 @@ func (m *Member) Refusal() error {
 
 // Stale implements engine.Storage.
 func (m *Member) Stale() bool { return m.Node.View().Leader.ID == "" }
-
-// Forward implements engine.Storage.
-func (*Member) Forward(string, []byte, []byte) {}
 
 // NextID implements engine.Storage. The role is asked afterwards, since a script may hold
 // no lock: a leader that stops later than that has the ID in its last entry.

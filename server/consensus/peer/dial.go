@@ -119,6 +119,15 @@ func (d *Dialer) watch(conn net.Conn) error {
 	return nil
 }
 
+// OpenStream returns a connection that starts with hello, to write to. It is closed when its receiver falls silent.
+func (d *Dialer) OpenStream(ctx context.Context, address string, hello []string) (net.Conn, error) {
+	conn, _, err := d.open(ctx, address, hello, d.silence())
+	if err == nil {
+		go d.watch(conn) //nolint:errcheck // The next write fails.
+	}
+	return conn, err
+}
+
 // SendFile sends m and then a file, on a connection of their own that starts with
 // hello. It returns once the receiver has called Stored.
 func (d *Dialer) SendFile(ctx context.Context, address string, hello []string, m *pb.Message, file io.Reader) error {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	pb "go.etcd.io/raft/v3/raftpb"
+	"google.golang.org/protobuf/proto"
 )
 
 const (
@@ -35,6 +36,7 @@ type lane struct {
 
 	mu        sync.Mutex
 	connected bool
+	since     time.Time
 	queue     []*pb.Message
 	// delayed, unless nil, is an append without entries. Any later append replaces it.
 	delayed *pb.Message
@@ -118,7 +120,7 @@ func (l *Link) Send(m *pb.Message) bool {
 func (l *lane) setConnected(connected bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.connected, l.queue, l.delayed = connected, nil, nil
+	l.connected, l.since, l.queue, l.delayed = connected, time.Now(), nil, nil
 }
 
 // take returns the queue, and leaves spare in its place.
@@ -172,4 +174,17 @@ func (l *lane) isConnected() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.connected
+}
+
+// State returns when the connection for entries was made, or zero while it is down, and the bytes that wait for it.
+func (l *Link) State() (since time.Time, queued int) {
+	l.entries.mu.Lock()
+	defer l.entries.mu.Unlock()
+	if l.entries.connected {
+		since = l.entries.since
+	}
+	for _, m := range l.entries.queue {
+		queued += proto.Size(m)
+	}
+	return since, queued
 }
