@@ -94,7 +94,7 @@ func (e *Engine) applyPause() {
 func (e *Engine) retryBlocked() {
 	go func() {
 		for _, s := range e.Sessions() {
-			if w := s.Blocked(); w != nil {
+			if w := s.Blocked(); w != nil && w.cmd.Group != "cluster" { // Another run would repeat a handover.
 				w.waiter.Wake(keyspace.NoDeadline)
 			}
 		}
