@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"moonbase/datatypes/resp"
 	"moonbase/server/command"
 	"moonbase/server/consensus"
+	"moonbase/server/engine"
 	"moonbase/server/stats"
 )
 
@@ -36,7 +38,7 @@ func (a *Admin) memberSubcommands() []*command.Spec {
 			Summary: "Describes this node and the members of its shard.", Run: a.inCluster(clusterMembers)},
 		{Name: "join", Arity: 3, Flags: flags, Syntax: "cluster",
 			Summary: "Is sent by a leader to the node that it adds.", Run: a.inCluster(clusterJoin)},
-		{Name: "peer", Arity: -6, Flags: flags | command.SkipMonitor, Syntax: "cluster receiver sender address [STREAM|LEADER]",
+		{Name: "peer", Arity: -6, Flags: flags | command.SkipMonitor, Syntax: "cluster receiver sender address [STREAM|LEADER|CLIENT user index protover]",
 			Summary: "Is sent by a member, and makes the connection carry its messages.", Run: a.inCluster(clusterPeer)},
 	}
 }
@@ -171,13 +173,21 @@ func clusterPeer(c call, node *consensus.Node) error {
 	if err := node.Greet(greeting, caller); err != nil {
 		return shardError(err)
 	}
-	switch purpose := strings.ToUpper(strings.Join(command.AsStrings(c.Args[6:]), " ")); purpose {
+	purpose := strings.ToUpper(strings.Join(command.AsStrings(c.Args[6:]), " "))
+	if len(c.Args) == 10 && command.IsWord(c.Args[6], "client") {
+		purpose = consensus.ForClient
+	}
+	switch purpose {
 	case "":
 		c.MarkReplica()
 		c.Hijack(func(conn net.Conn) { node.Serve(conn, greeting) })
 	case consensus.ForStream:
 		c.MarkReplica()
 		c.Hijack(c.storage.Member.ReceiveMessages)
+	case consensus.ForClient:
+		if err := c.adoptClient(c.Args[7:]); err != nil {
+			return err
+		}
 	case consensus.ForLeader:
 		if view := node.View(); !view.Serving {
 			return shardError(consensus.NotLeaderError{Leader: view.Leader.Address})
@@ -186,6 +196,19 @@ func clusterPeer(c call, node *consensus.Node) error {
 		return command.ErrSyntax
 	}
 	return c.ReplyOK()
+}
+
+// adoptClient takes a user, a database and a protocol.
+func (c call) adoptClient(words [][]byte) error {
+	if len(words) != 3 {
+		return command.ErrSyntax
+	}
+	db, dbErr := c.ParseDB(words[1])
+	protocol, protocolErr := command.ParseIntIn(words[2], 2, 3, command.ErrSyntax)
+	if err := cmp.Or(dbErr, protocolErr); err != nil {
+		return err
+	}
+	return c.Adopt(engine.Forwarded{User: string(words[0]), DB: db, Protocol: int(protocol)})
 }
 
 func clusterMembers(c call, node *consensus.Node) error {

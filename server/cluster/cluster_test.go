@@ -246,3 +246,40 @@ func FuzzReceive(f *testing.F) {
 		require.LessOrEqual(t, delivered, len(data))
 	})
 }
+
+func TestRequestsThatAHandoverHasHeldAreAnsweredBeforeTheClose(t *testing.T) {
+	t.Parallel()
+	s, leader, followers := startShard(t, "--cluster-node-timeout", "2000")
+	require.NoError(t, leader.Do("ACL", "SETUSER", "ann", "on", ">secret", "+@all", "~ann:*").Err())
+	plain, inMulti, watching := leader.Dial(), leader.Dial(), leader.Dial()
+	plain.Say("HELLO 3 AUTH ann secret")
+	plain.Say("SELECT 2")
+	inMulti.Say("MULTI")
+	inMulti.Say("INCR n")
+	watching.Say("WATCH w")
+
+	// The handover cannot end while its successor is paused.
+	s.AwaitReady()
+	resume := followers[0].Pause()
+	defer resume()
+	client := leader.Client()
+	blocked := func() string { return servertest.InfoFields(t, client)["blocked_clients"] }
+	operator, probe := leader.Dial(), leader.Dial()
+	operator.Send("CLUSTER", "HANDOVER", followers[0].Addr)
+	s.Await("requests are held", func() bool {
+		probe.Send("GET", "k")
+		return blocked() == "2"
+	})
+	plain.SendAll([]string{"INCR", "ann:n"}, []string{"GET", "ann:none"}, []string{"GET", "other"})
+	inMulti.SendAll([]string{"INCR", "n"}, []string{"EXEC"})
+	watching.Send("SET", "w", "unchecked")
+	s.Await("all are held", func() bool { return blocked() == "5" })
+	resume()
+
+	require.Equal(t, "+OK\r\n", operator.Receive())
+	assert.Regexp(t, "^:1\r\n_\r\n-NOPERM [^\n]*\n$", plain.ReceiveRest())
+	assert.Equal(t, "+QUEUED\r\n*2\r\n:1\r\n:2\r\n", inMulti.ReceiveRest())
+	assert.Empty(t, watching.ReceiveRest())
+	next := followers[0].Dial()
+	assert.Equal(t, ":0+OK:1", next.Say("EXISTS w ann:n")+next.Say("SELECT 2")+next.Say("EXISTS ann:n"))
+}

@@ -16,6 +16,8 @@ const (
 	ForStream = "STREAM"
 	// ForLeader asks whether the receiver serves as the leader. It answers OK or NOTLEADER.
 	ForLeader = "LEADER"
+	// ForClient makes the connection stand for a client's, which the next words describe.
+	ForClient = "CLIENT"
 )
 
 func (n *Node) greeting(to ID, purpose string) []string {
@@ -65,6 +67,15 @@ func (n *Node) serves(ctx context.Context, view *View) bool {
 	_, err := n.dialer.Call(ctx, view.Leader.Address, n.greeting(view.Leader.ID, ForLeader)...)
 	refusal, refused := errors.AsType[*peer.Refusal](err)
 	return err == nil || refused && refusal.Code != "NOTLEADER" // One that is too busy to say is left in no doubt.
+}
+
+// Forward has the leader run a client's requests, after the commands in setup, and copies their replies.
+func (n *Node) Forward(session []string, setup [][]string, requests []byte, replies io.Writer) error {
+	ctx, cancel := context.WithTimeout(n.ctx, 10*n.options.Timeout())
+	defer cancel()
+	n.AwaitLeader(ctx)
+	leader := n.Status().Leader
+	return n.dialer.Pipe(ctx, leader.Address, append(n.greeting(leader.ID, ForClient), session...), setup, requests, replies)
 }
 
 // LinkStatus describes the connections to and from another node.

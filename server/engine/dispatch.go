@@ -45,7 +45,7 @@ func (s *Session) Execute(args [][]byte) {
 		s.postpone(args)
 		return
 	case errors.Is(err, errReconnect):
-		s.CloseAfterReply()
+		s.forwardAndClose(args)
 	case cmd == nil && s.IsClient() && isHTTP(args):
 		s.DropHTTP()
 	default:

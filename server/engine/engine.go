@@ -10,6 +10,7 @@ package engine
 import (
 	"cmp"
 	"errors"
+	"io"
 	"log/slog"
 	"maps"
 	"slices"
@@ -52,6 +53,8 @@ type Options struct {
 	Storage Storage
 	// Route is nil outside cluster mode.
 	Route func() Route
+	// ForwardToLeader goes with Route. It has the leader run requests, and copies the replies.
+	ForwardToLeader func(requests Forwarded, replies io.Writer)
 	// Commands are the built-in ones, this package's included. Each engine needs rows of its own.
 	Commands []*command.Spec
 	// Stepped leaves the work that goes by the clock to Step, so that it happens in a known order.

@@ -38,6 +38,8 @@ type routing struct {
 	// changed is set while a request is held, which ends at holdUntil.
 	changed   <-chan struct{}
 	holdUntil time.Time
+	// forwarded is set once the leader is to answer the last requests.
+	forwarded *Forwarded
 }
 
 // MovedError sends a client to another node.
@@ -180,9 +182,9 @@ func (e *Engine) LeaderMoved() {
 		return
 	}
 	for _, s := range e.Sessions() {
-		wait := s.Blocked()
+		wait, held := s.Blocked(), s.Postponed() != nil // One that is held closes once it has been forwarded.
 		listens := s.Class() != config.NormalClient || s.monitoring.Load()
-		if wait != nil && wait.cmd.Group != "cluster" || !listens && !s.clusterAware.Load() {
+		if wait != nil && wait.cmd.Group != "cluster" || !listens && !held && !s.clusterAware.Load() {
 			s.Conn.Dismiss()
 		}
 	}

@@ -60,6 +60,10 @@ func (c *conn) serve() {
 		c.reply()
 	}
 	c.outbox.close() // Until then the client is listed, and can be killed.
+	if c.session.Forwards() {
+		cork(c.Descriptor()) // The client must find the connection closed before it sends more.
+		c.session.Forward(c.socket, c.reader.Buffered())
+	}
 	c.session.ServeHijacked(c.socket)
 	c.session.Close()
 	c.socket.Close()

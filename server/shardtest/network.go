@@ -109,3 +109,6 @@ func (c *conn) Close() error {
 
 // SyscallConn lets go-redis see that an idle connection has been closed.
 func (c *conn) SyscallConn() (syscall.RawConn, error) { return c.Conn.(syscall.Conn).SyscallConn() }
+
+// CloseWrite ends one direction.
+func (c *conn) CloseWrite() error { return c.Conn.(*net.TCPConn).CloseWrite() }

@@ -44,6 +44,7 @@ func (s *Storage) Configure(options *engine.Options) error {
 	config.AppendOnly.Watch(cfg, func(bool) error { return cfg.CheckCluster() })
 	s.Member = s.newMember(options.Clock)
 	options.Storage, options.Clock, options.Route = s.Member, s.Member.Node.Clock, s.Member.route
+	options.ForwardToLeader = s.Member.forwardToLeader
 	return nil
 }
 

@@ -6,10 +6,12 @@ import (
 	"io"
 	"net"
 	"slices"
+	"strconv"
 
 	"moonbase/server/cluster"
 	"moonbase/server/config"
 	"moonbase/server/consensus"
+	"moonbase/server/engine"
 	"moonbase/server/pubsub"
 )
 
@@ -124,4 +126,12 @@ func (m *Member) announceLeader() {
 	}
 	message := cluster.SwitchMasterMessage(config.ClusterName.In(m.storage.config), former, leader)
 	m.storage.engine.Hub.Publish(pubsub.Channel, []byte(cluster.SwitchMasterChannel), message, 0)
+}
+
+// forwardToLeader leaves the client without a reply if anything fails, as the requests may have run.
+func (m *Member) forwardToLeader(f engine.Forwarded, replies io.Writer) {
+	session := []string{f.User, strconv.Itoa(f.DB), strconv.Itoa(f.Protocol)}
+	if err := m.Node.Forward(session, f.Queued, f.Requests, replies); err != nil {
+		m.storage.log.Debug("cannot pass a client's last requests to the leader", "error", err)
+	}
 }

@@ -128,6 +128,34 @@ func (d *Dialer) OpenStream(ctx context.Context, address string, hello []string)
 	return conn, err
 }
 
+// Pipe sends hello and each command of setup, which must get status replies. It then sends
+// requests, hangs up, and copies the replies to those.
+func (d *Dialer) Pipe(ctx context.Context, address string, hello []string, setup [][]string, requests []byte, replies io.Writer) error {
+	conn, _, err := d.open(ctx, address, hello, d.silence())
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	for _, words := range setup {
+		if _, err := exchange(conn, words); err != nil {
+			return err
+		}
+	}
+	half, ok := conn.(interface{ CloseWrite() error })
+	if !ok {
+		return errors.ErrUnsupported
+	}
+	if _, err := conn.Write(requests); err != nil {
+		return err
+	}
+	if err := half.CloseWrite(); err != nil {
+		return err
+	}
+	_, err = io.Copy(replies, conn)
+	return err
+}
+
 // SendFile sends m and then a file, on a connection of their own that starts with
 // hello. It returns once the receiver has called Stored.
 func (d *Dialer) SendFile(ctx context.Context, address string, hello []string, m *pb.Message, file io.Reader) error {

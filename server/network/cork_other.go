@@ -1,0 +1,6 @@
+//go:build !linux
+
+package network
+
+// cork needs Linux.
+func cork(int) {}
