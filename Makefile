@@ -4,6 +4,7 @@ PORT ?= 6379
 SENTINEL_PORT ?= 26379
 SEED ?= $(shell date +%s)
 SCALE ?= 20
+LOAD ?= 10m
 PREFIX ?= /usr/local
 VERSION ?= $(shell sed -n 's/^var Moonbase = "\(.*\)"/\1/p' server/version/version.go)
 MAINTAINER ?= Moonbase maintainers
@@ -58,12 +59,14 @@ soak:
 	go test -pgo=off $(RACE) -count 1 -timeout 0 -v -run TestEverythingAtOnce ./server/workload -seed $(SEED) -scale $(SCALE)
 	go test -pgo=off $(RACE) -count 1 -timeout 0 -parallel 4 -run TestAShardIsLinearizableUnderFaults ./server/consensus -seed $(SEED) -rounds 200
 	go test -pgo=off -tags soak -count 1 -run '^TestSoak' ./persistence/rdb
+	go test -pgo=off -count 1 -timeout 0 -v -run TestProcessesLoseNothing ./cmd/moonbase -seed $(SEED) -rounds $(SCALE)
+	$(COLLECTOR) go test -tags soak -count 1 -timeout 0 -v -run TestSoakFullLoad ./cmd/moonbase -load $(LOAD)
 
 lint:
 	go run $(GOLANGCI_LINT) run
 
 # Compares with real Redis and Valkey: from the PATH, or REDIS_SERVER and VALKEY_SERVER.
-# OLD_REDIS_SERVERS lists older versions of Redis (see CONTRIBUTING.md).
+# OLD_REDIS_SERVERS lists older versions of Redis (see CONTRIBUTING.md), and REDIS_PY_PYTHON is a Python with redis-py.
 interop:
 	go test -pgo=off -tags interop -run '^TestInterop' -count 1 ./...
 

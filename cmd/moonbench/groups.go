@@ -15,7 +15,9 @@ type group struct {
 	name, unit string
 	pinned     bool
 	// alone says that the peers have nothing like it.
-	alone   bool
+	alone bool
+	// against, if set, names a second way to run Moonbase, which stands in for the peers.
+	against string
 	options []string
 	measure func(*server, row) (float64, error)
 	// compare, if set, stands in for measure. It starts the programs itself, and
@@ -78,8 +80,7 @@ var groups = []group{
 	{name: "unpipelined scripts", unit: "CPU µs", pinned: true, measure: cpuPerCall(1), rows: scripts},
 	{name: "unpipelined commands", unit: "CPU µs", pinned: true, measure: cpuPerCall(1), rows: []row{set, get}},
 	{name: "every core", unit: "wall µs", measure: wallPerCall(32), rows: []row{compute}},
-	{name: "fsync always", unit: "wall µs", options: []string{"--appendonly", "yes", "--appendfsync", "always"},
-		measure: wallPerCall(1), rows: []row{set, window}},
+	{name: "fsync always", unit: "wall µs", options: syncAlways, measure: wallPerCall(1), rows: []row{set, window}},
 	{name: "one replica", unit: "CPU µs", pinned: true, options: syncAtOnce, measure: cpuWithReplica, rows: []row{set, window}},
 	{name: "full synchronisation", unit: "seconds", options: syncAtOnce, measure: fullSyncTime, rows: []row{items[0], items[2]}},
 	{name: "memory", unit: "bytes each", measure: bytesPerItem, rows: items},

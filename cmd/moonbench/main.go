@@ -99,14 +99,18 @@ func (g group) print(programs []string) (ratios []float64, err error) {
 	if g.alone {
 		programs = programs[:1]
 	}
+	columns := programs
+	if g.against != "" {
+		programs, columns = []string{programs[0], programs[0]}, []string{programs[0], g.against}
+	}
 	title := g.name + ", " + g.unit
 	width := len(title)
 	for _, r := range g.rows {
 		width = max(width, len(r.name))
 	}
 	fmt.Printf("\n| %-*s |", width, title)
-	for _, program := range programs {
-		fmt.Printf(" %13s |", filepath.Base(program))
+	for _, column := range columns {
+		fmt.Printf(" %13s |", filepath.Base(column))
 	}
 	fmt.Printf(" ratio |\n|%s|%s------:|\n", strings.Repeat("-", width+2), strings.Repeat(strings.Repeat("-", 14)+":|", len(programs)))
 
@@ -134,24 +138,38 @@ func (g group) print(programs []string) (ratios []float64, err error) {
 	return ratios, nil
 }
 
-// alternate takes the servers in turn, so that a noisy spell hits all of them.
-func (g group) alternate(r row, programs []string) ([][]float64, error) {
-	samples := make([][]float64, len(programs))
-	for range *rounds {
-		for i, program := range programs {
-			s, err := start(program, i == 0, g.pinned, g.options)
-			if err != nil {
-				return nil, err
+// inTurn takes the programs in turn, so that a noisy spell hits all of them. It stops the servers
+// that measure adds to n. first says that the program is in the first column.
+func inTurn(measure func(n *nodes, program string, first bool, r row) (float64, error)) func(row, []string) ([][]float64, error) {
+	return func(r row, programs []string) ([][]float64, error) {
+		samples := make([][]float64, len(programs))
+		for range *rounds {
+			for i, program := range programs {
+				var n nodes
+				cost, err := measure(&n, program, i == 0, r)
+				for _, s := range n {
+					s.stop()
+				}
+				if err != nil {
+					return nil, fmt.Errorf("%s: %w", program, err)
+				}
+				samples[i] = append(samples[i], cost)
 			}
-			cost, err := g.measure(s, r)
-			s.stop()
-			if err != nil {
-				return nil, fmt.Errorf("%s: %w", program, err)
-			}
-			samples[i] = append(samples[i], cost)
 		}
+		return samples, nil
 	}
-	return samples, nil
+}
+
+// alternate measures a row on a fresh server of each program.
+func (g group) alternate(r row, programs []string) ([][]float64, error) {
+	return inTurn(func(n *nodes, program string, moonbase bool, r row) (float64, error) {
+		s, err := start(program, moonbase, g.pinned, g.options)
+		if err != nil {
+			return 0, err
+		}
+		*n = append(*n, s)
+		return g.measure(s, r)
+	})(r, programs)
 }
 
 func (g group) medians(r row, programs []string) (medians []float64, err error) {

@@ -41,22 +41,29 @@ const byScript = " by EVALSHA"
 // cpuPerSequence measures a row of requests that follow each other on one key,
 // which redis-benchmark cannot send. KEY stands for that key.
 func cpuPerSequence(s *server, r row) (float64, error) {
-	var sequence [][]string
+	sequence, err := s.sequence(r)
+	if err != nil {
+		return 0, err
+	}
+	if _, err := s.repeat(sequence); err != nil { // The warm-up.
+		return 0, err
+	}
+	return s.cpuFor(func() (int, error) { return s.repeat(sequence) })
+}
+
+// sequence returns the words of each request of a row.
+func (s *server) sequence(r row) (sequence [][]string, err error) {
 	for command := range strings.SplitSeq(r.command, "; ") {
 		if s.moonbase && !strings.HasSuffix(r.name, byScript) {
 			command = strings.Replace(command, ".lua", " "+key, 1)
 		}
 		words, err := s.request(strings.Replace(command, "KEY", key, 1))
 		if err != nil {
-			return 0, err
+			return nil, err
 		}
 		sequence = append(sequence, words)
 	}
-
-	if _, err := s.repeat(sequence); err != nil { // The warm-up.
-		return 0, err
-	}
-	return s.cpuFor(func() (int, error) { return s.repeat(sequence) })
+	return sequence, nil
 }
 
 // repeat sends pipelines of a sequence on random keys for the time of a run, and

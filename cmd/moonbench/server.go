@@ -28,14 +28,20 @@ type server struct {
 	wires  []net.Conn
 }
 
-func start(program string, moonbase, pinned bool, options []string) (*server, error) {
+func freePort() (string, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port), listener.Close()
+}
+
+func start(program string, moonbase, pinned bool, options []string) (*server, error) {
+	port, err := freePort()
 	if err != nil {
 		return nil, err
 	}
-	address := listener.Addr().(*net.TCPAddr)
-	listener.Close()
-	s := &server{program: program, port: strconv.Itoa(address.Port), moonbase: moonbase, pinned: pinned}
+	s, address := &server{program: program, port: port, moonbase: moonbase, pinned: pinned}, "127.0.0.1:"+port
 	if s.dir, err = os.MkdirTemp("", "moonbench"); err != nil {
 		return nil, err
 	}
@@ -53,10 +59,10 @@ func start(program string, moonbase, pinned bool, options []string) (*server, er
 		os.RemoveAll(s.dir)
 		return nil, err
 	}
-	s.Client = redis.NewClient(&redis.Options{Addr: address.String(), ReadTimeout: time.Minute})
+	s.Client = redis.NewClient(&redis.Options{Addr: address, ReadTimeout: time.Minute})
 	for range 5000 {
 		var conn net.Conn
-		if conn, err = net.Dial("tcp", address.String()); err == nil {
+		if conn, err = net.Dial("tcp", address); err == nil {
 			return s, conn.Close()
 		}
 		time.Sleep(2 * time.Millisecond)

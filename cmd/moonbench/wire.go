@@ -57,7 +57,7 @@ func exchange(wires []wire, pipelines [][]byte, check bool) error {
 				return err
 			}
 			if got = w.buf[:kept+n]; check {
-				for _, code := range []string{"\n-ERR", "\n-WRONGTYPE", "\n-NO"} {
+				for _, code := range []string{"\n-ERR", "\n-WRONGTYPE", "\n-NO", "\n-MOVED", "\n-CLUSTERDOWN", "\n-TRYAGAIN"} {
 					if at := bytes.Index(got, []byte(code)); at >= 0 {
 						return fmt.Errorf("%.200q", got[at+1:])
 					}
