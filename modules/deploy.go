@@ -52,6 +52,15 @@ type deployment struct {
 	err      error // Why encoded cannot be read.
 }
 
+// failures has a line for each module that did not load.
+func (d *deployment) failures() error {
+	failures := []error{d.err}
+	for _, id := range sortedIDs(d.versions) {
+		failures = append(failures, d.versions[id].err)
+	}
+	return errors.Join(failures...)
+}
+
 // Deployed returns the encoded Bundle that was deployed last, whether or not its modules are in use.
 func (m *Manager) Deployed() string { return m.deployed.Load().encoded }
 
@@ -59,11 +68,7 @@ func (m *Manager) Deployed() string { return m.deployed.Load().encoded }
 // "file:line: cause" line for each module that fails to load.
 func (m *Manager) Prepare(encoded string) error {
 	d := m.prepare(encoded, loadTimeout)
-	failures, declares := []error{d.err}, encoded == ""
-	for _, id := range sortedIDs(d.versions) {
-		failures, declares = append(failures, d.versions[id].err), declares || d.versions[id].declares()
-	}
-	if err := errors.Join(failures...); err != nil || declares {
+	if err := d.failures(); err != nil || encoded == "" || slices.ContainsFunc(slices.Collect(maps.Values(d.versions)), (*version).declares) {
 		return err
 	}
 	return errors.New("none of the files is a module that registers something")
@@ -72,15 +77,14 @@ func (m *Manager) Prepare(encoded string) error {
 // Deploy replaces the deployed modules with those of a prepared Bundle: all of them, or none.
 func (m *Manager) Deploy(encoded string) error {
 	d := m.prepare(encoded, loadTimeout)
+	if err := d.failures(); err != nil {
+		return err
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	trial := m.candidates()
 	maps.DeleteFunc(trial, func(id moduleID, _ *version) bool { return id.origin == Deployed })
-	for id, v := range d.versions {
-		if trial[id] = v; v.err != nil {
-			return v.err
-		}
-	}
+	maps.Copy(trial, d.versions)
 	_, refused := m.settle(trial)
 	var failures []error
 	for _, id := range sortedIDs(d.versions) {
@@ -131,6 +135,9 @@ func (m *Manager) applyQuietly() { _, _ = m.apply(deploying) }
 
 // prepare loads a Bundle's modules, but for those that have loaded from the same sources before.
 func (m *Manager) prepare(encoded string, timeout time.Duration) *deployment {
+	if last := m.prepared.Load(); last.encoded == encoded && last.failures() == nil {
+		return last
+	}
 	d := &deployment{encoded: encoded, versions: map[moduleID]*version{}}
 	files := &folder{embedded: m.options.Embedded}
 	if encoded != "" {

@@ -195,5 +195,8 @@ func (c *catalog) removeIf(unwanted func(*Library) bool) {
 }
 
 func errOwnedByFile(library *Library) error {
+	if library.Code == "" {
+		return fmt.Errorf("ERR Library '%s' is deployed; change or remove it with another deployment", library.Name)
+	}
 	return fmt.Errorf("ERR Library '%s' belongs to a file in the modules folder; change or remove the file", library.Name)
 }

@@ -24,7 +24,7 @@ func (a *Admin) functionCommands() []*command.Spec {
 			{Name: "delete", Arity: 3, Flags: removes, Since: "7.0.0",
 				Syntax: "library-name", Summary: "Removes a library and its functions.", Run: a.handler(functionDelete)},
 			{Name: "flush", Arity: -2, Flags: removes, Since: "7.0.0",
-				Syntax: "[ASYNC|SYNC]", Summary: "Removes every library that does not come from the modules folder.", Run: a.handler(functionFlush)},
+				Syntax: "[ASYNC|SYNC]", Summary: "Removes every library that is neither in the modules folder nor deployed.", Run: a.handler(functionFlush)},
 			{Name: "list", Arity: -2, Flags: command.NoScript, Since: "7.0.0",
 				Syntax: "[LIBRARYNAME library-name-pattern] [WITHCODE]", Summary: "Describes the libraries and their functions.", Run: a.handler(functionList)},
 			{Name: "dump", Arity: 2, Flags: command.NoScript, Since: "7.0.0",

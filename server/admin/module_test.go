@@ -5,13 +5,17 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"moonbase/persistence/journal"
 	"moonbase/server/servertest"
+	"moonbase/server/shardtest"
 )
 
 const okReply = "+OK\r\n"
@@ -170,4 +174,52 @@ func TestRulesMayNameADeployedCommand(t *testing.T) {
 	c = s.Dial()
 	assert.Equal(t, okReply+":1\r\n", c.Do("AUTH", "u", "x")+c.Do("HI"))
 	assert.NotContains(t, s.Log(), "no module has yet")
+}
+
+func TestDeployingUnderLoadFailsNoCall(t *testing.T) {
+	s := servertest.Start(t, "--modules-dir", filepath.Dir(saved(t, "own.lua", answering("own", 0))))
+	c, client := s.Dial(), s.Client()
+	// The two modules agree only if no call sees half a deployment.
+	deployVersion := func(n int) {
+		deploy(t, c, "a.lua", "local n = redis.register_setting{name = 'a.n', type = 'integer', default = 0}"+answering("a", fmt.Sprint("n() * 0 + ", n)),
+			"b.lua", fmt.Sprintf("redis.register_command{name = 'b', args = {{name = 'k', type = 'key'}}, callback = function() return redis.call('a') - %d end}", n))
+	}
+	deployVersion(0)
+	var stop atomic.Bool
+	var callers sync.WaitGroup
+	defer callers.Wait()
+	defer stop.Store(true)
+	for want, request := range map[any][]any{int64(0): {"B", "k"}, "OK": {"CONFIG", "SET", "a.n", 1}} {
+		callers.Go(func() {
+			for !stop.Load() && assert.Equal(t, want, client.Do(t.Context(), request...).Val()) {
+				assert.NoError(t, client.Do(t.Context(), "MODULE", "RELOAD").Err())
+			}
+		})
+	}
+	for n := range 50 {
+		deployVersion(n)
+	}
+}
+
+func TestADeployedTriggerSeesWhatExpiredWhileTheServerWasDown(t *testing.T) {
+	s := servertest.Start(t)
+	deploy(t, s.Dial(), "audit.lua", auditModule)
+	s.Dial().Do("SET", "user:1", "a", "PX", "1000")
+	s.Stop()
+	s.Clock.Advance(time.Minute)
+	s.Restart()
+	c := s.Dial()
+	assert.Equal(t, ":0\r\n$1\r\n2\r\n", c.Do("EXISTS", "user:1")+c.Do("GET", "audits"))
+}
+
+func TestDeployedModulesReachEveryMember(t *testing.T) {
+	shard := shardtest.Start(t, 3)
+	first := shard.Leader()
+	require.NoError(t, first.Do("MODULE", "DEPLOY", "a.lua", answering("hi", 1)).Err())
+	t.Log(shard.Running(first)[0].Do("MODULE", "DEPLOY", "EMPTY").Err())
+	first.Kill()
+	next := shard.Leader(first)
+	shard.Await("the command", func() bool { return next.Do("HI").Val() == int64(1) })
+	first.Start()
+	shard.Await("the same modules", func() bool { return first.Info()["modules_digest"] == next.Info()["modules_digest"] })
 }

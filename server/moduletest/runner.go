@@ -82,6 +82,9 @@ func (r *runner) require(*vm.State) int {
 			if library, builtIn := vm.GetField(r.Globals(), name).(*vm.Table); builtIn {
 				return r.Return(library)
 			}
+			if library, builtIn := vm.GetField(r.Globals(), name).(*vm.Table); builtIn {
+				return r.Return(library)
+			}
 			r.Errorf("cannot require %+.200q: %v", name, err)
 		}
 	}
