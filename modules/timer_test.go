@@ -63,3 +63,17 @@ func TestLatestDueTime(t *testing.T) {
 	got, _ := newTimer(t, map[string]any{"every": 2.0}).Latest(time.Unix(0, 0), time.UnixMilli(4e12+1))
 	assert.EqualValues(t, 4e12, got.UnixMilli())
 }
+
+func FuzzCron(f *testing.F) {
+	f.Add("*/7 1-3 29 2 *", uint32(1e9))
+	f.Add("@weekly", uint32(0))
+	f.Fuzz(func(t *testing.T, expression string, seconds uint32) {
+		fields := map[string]any{"name": "t", "callback": scripting.LuaFunction{}, "cron": expression, "timezone": "Australia/Lord_Howe"}
+		if timer, err := declareTimer(scripting.Declaration{Fields: fields}); err == nil {
+			after := time.Unix(int64(seconds), 0)
+			due := timer.Next(after)
+			latest, ok := timer.Latest(after, due)
+			require.True(t, due.After(after) && ok && latest.Equal(due))
+		}
+	})
+}

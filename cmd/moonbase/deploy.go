@@ -68,7 +68,12 @@ func deployModules(out io.Writer, args []string) error {
 			return fmt.Errorf("%s has no modules; to remove all that are deployed, add -allow-empty", operands[0])
 		}
 	}
-	if err := to.send(request); err != nil {
+	err = to.send(request)
+	if leader, ok := errors.AsType[moved](err); ok {
+		to.Host = string(leader)
+		err = to.send(request)
+	}
+	if err != nil {
 		return fmt.Errorf("%s: %w", to.Host, err)
 	}
 	for _, path := range paths {
@@ -108,7 +113,18 @@ func (t target) send(request [][]byte) error {
 	return nil
 }
 
-func refusal(reply string) error { return errors.New(strings.TrimPrefix(reply, "-")) }
+// moved is the answer of a cluster's member that does not lead: the address of the one that does.
+type moved string
+
+func (m moved) Error() string { return "the leader is now at " + string(m) }
+
+// refusal turns an error reply into an error.
+func refusal(reply string) error {
+	if words := strings.Fields(reply); len(words) == 3 && words[0] == "-MOVED" {
+		return moved(words[2])
+	}
+	return errors.New(strings.TrimPrefix(reply, "-"))
+}
 
 func (t target) dial() (net.Conn, error) {
 	dialer, address := &net.Dialer{Timeout: connectTimeout}, net.JoinHostPort(t.Hostname(), cmp.Or(t.Port(), "6379"))

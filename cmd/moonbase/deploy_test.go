@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"moonbase/server/shardtest"
 )
 
 func TestDeployOutlastsAKill(t *testing.T) {
@@ -36,4 +38,13 @@ func TestDeployOutlastsAKill(t *testing.T) {
 	assert.Equal(t, ":7\r\n", p.Dial().Do("COUNTER.ADD", "visits", "7"))
 	require.NoError(t, deployModules(out, []string{t.TempDir(), "redis://" + p.Addr, "--allow-empty"}))
 	assert.Contains(t, p.Dial().Do("COUNTER.ADD", "visits", "7"), "unknown command")
+}
+
+func TestDeployFindsTheLeader(t *testing.T) {
+	shard, dir, out := shardtest.Start(t, 2), t.TempDir(), new(strings.Builder)
+	leader := shard.Leader()
+	require.NoError(t, initModules(out, []string{dir}))
+	require.NoError(t, deployModules(out, []string{dir, "redis://" + shard.Running(leader)[0].Addr}))
+	assert.Contains(t, out.String(), "deployed to "+leader.Addr)
+	assert.EqualValues(t, 7, leader.Do("COUNTER.ADD", "visits", 7).Val())
 }

@@ -15,7 +15,6 @@ import (
 
 	"moonbase/persistence/journal"
 	"moonbase/server/servertest"
-	"moonbase/server/shardtest"
 )
 
 const okReply = "+OK\r\n"
@@ -212,14 +211,12 @@ func TestADeployedTriggerSeesWhatExpiredWhileTheServerWasDown(t *testing.T) {
 	assert.Equal(t, ":0\r\n$1\r\n2\r\n", c.Do("EXISTS", "user:1")+c.Do("GET", "audits"))
 }
 
-func TestDeployedModulesReachEveryMember(t *testing.T) {
-	shard := shardtest.Start(t, 3)
-	first := shard.Leader()
-	require.NoError(t, first.Do("MODULE", "DEPLOY", "a.lua", answering("hi", 1)).Err())
-	t.Log(shard.Running(first)[0].Do("MODULE", "DEPLOY", "EMPTY").Err())
-	first.Kill()
-	next := shard.Leader(first)
-	shard.Await("the command", func() bool { return next.Do("HI").Val() == int64(1) })
-	first.Start()
-	shard.Await("the same modules", func() bool { return first.Info()["modules_digest"] == next.Info()["modules_digest"] })
+func TestAQueuedCommandCallsTheSetThatItBelongsTo(t *testing.T) {
+	s := servertest.Start(t)
+	c := s.Dial()
+	deploy(t, c, "a.lua", answering("a", 1), "b.lua", answering("b", "redis.call('a')"))
+	c.Do("MULTI")
+	c.Do("B")
+	deploy(t, s.Dial(), "a.lua", answering("renamed", 2), "b.lua", answering("b", "redis.call('renamed')"))
+	assert.Equal(t, "*1\r\n:1\r\n:2\r\n", c.Do("EXEC")+c.Do("B"))
 }

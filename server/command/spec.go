@@ -80,6 +80,8 @@ type ModuleInfo struct {
 	// FirstKey and LastKey are as in COMMAND INFO. MovableKeys says that there are others.
 	FirstKey, LastKey int
 	MovableKeys       bool
+	// Table is the one that the command was published in. It is nil for a trigger or timer.
+	Table *Table
 }
 
 // Flags are the properties of a command.

@@ -58,7 +58,14 @@ func (r *run) Call(args [][]byte, reply resp.Reply) error {
 }
 
 func (r *run) resolve(args [][]byte) (*command.Spec, error) {
-	cmd, err := r.call.Engine.Resolve(args)
+	e := r.call.Engine
+	cmd, err := e.Resolve(args)
+	// A command that a reload has overtaken calls the others as they were with it.
+	if cmd == nil || cmd.Module != nil {
+		if caller := r.call.Spec.Module; caller != nil && caller.Table != nil && (cmd == nil || cmd.Module.Table != caller.Table) {
+			cmd, err = command.ResolveFrom(e.renames.lookup(caller.Table, args[0]), args)
+		}
+	}
 	switch {
 	case cmd == nil:
 		return nil, errors.New("ERR Unknown Redis command called from script")

@@ -46,6 +46,9 @@ func (e *Engine) publishModules(declared modules.Declared) {
 		rows = append(rows, row)
 	}
 	next := command.NewTable(rows)
+	for _, row := range rows[len(e.Commands):] {
+		row.Module.Table = next
+	}
 	e.table.Store(next)
 	e.Stats.ModuleReloads.Add(1)
 
