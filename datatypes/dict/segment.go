@@ -169,6 +169,13 @@ func warm[E Entry](buckets []bucket[E]) {
 
 // random picks from a segment that is not empty.
 func (s *segment[E]) random() E {
+	if len(s.buckets) == 1 { // Most guesses would miss in a table of one or two entries.
+		used := s.buckets[0].used()
+		for range rand.Int32N(s.count) {
+			used = used.rest()
+		}
+		return s.buckets[0].entries[used.first()]
+	}
 	for {
 		n := rand.IntN(len(s.buckets) * bucketSlots)
 		if b, slot := &s.buckets[n/bucketSlots], n%bucketSlots; b.tag(slot) != 0 {

@@ -25,6 +25,8 @@ type Writer struct {
 	// parts come before Buf, and hold partsLen bytes.
 	parts    [][]byte
 	partsLen int
+	// releases give back the parts that are borrowed.
+	releases []func()
 }
 
 type openAggregate struct {

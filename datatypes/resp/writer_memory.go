@@ -20,11 +20,30 @@ func (w *Writer) Len() int { return w.partsLen + len(w.Buf) }
 // Overflowed reports whether the replies have passed Limit.
 func (w *Writer) Overflowed() bool { return w.Limit > 0 && w.Len() > w.Limit }
 
-// TakeParts gives up the replies that come before Buf. There are seldom any.
-func (w *Writer) TakeParts() [][]byte {
-	parts := w.parts
-	w.parts, w.partsLen = nil, 0
-	return parts
+// TakeParts gives up the replies that come before Buf. There are seldom any. The caller
+// must not write to them, and calls each of releases once it no longer reads them.
+func (w *Writer) TakeParts() (parts [][]byte, releases []func()) {
+	parts, releases = w.parts, w.releases
+	w.parts, w.partsLen, w.releases = nil, 0, nil
+	return parts, releases
+}
+
+// MinBorrowed is the length from which copying a string costs more than two more writes to a socket.
+const MinBorrowed = 512 << 10
+
+// BulkBorrowed is Bulk without the copy, for bytes that lend keeps from changing.
+func (w *Writer) BulkBorrowed(b []byte, lend func() (release func())) {
+	if w.Limit == 0 || !w.reserve(0) { // With no Limit, the owner expects everything in Buf.
+		w.Bulk(b)
+		return
+	}
+	head := appendBulkHeader(w.Buf, '$', len(b))
+	w.parts, w.partsLen = append(w.parts, slices.Clip(head), slices.Clip(b)), w.partsLen+len(head)+len(b)
+	w.Buf, w.releases = append(head[len(head):], "\r\n"...), append(w.releases, lend())
+}
+
+func appendBulkHeader(dst []byte, kind byte, size int) []byte {
+	return append(strconv.AppendInt(append(dst, kind), int64(size), 10), "\r\n"...)
 }
 
 // Truncate takes back all that was written since Len was n.
@@ -57,7 +76,7 @@ func (w *Writer) Empty() {
 		Recycle(w.Buf)
 		w.Buf = nil
 	}
-	w.Buf, w.parts, w.partsLen = w.Buf[:0], nil, 0
+	w.Buf, w.parts, w.partsLen, w.releases = w.Buf[:0], nil, 0, nil
 }
 
 // reserve makes room in Buf for a value with size bytes of text. It reports false
@@ -92,7 +111,7 @@ func writeInParts[T string | []byte](w *Writer, kind byte, text T) {
 	if !w.reserve(0) {
 		return
 	}
-	w.Buf = append(strconv.AppendInt(append(w.Buf, kind), int64(len(text)), 10), "\r\n"...)
+	w.Buf = appendBulkHeader(w.Buf, kind, len(text))
 	for len(text) > 0 && w.reserve(0) {
 		n := min(len(text), cap(w.Buf)-len(w.Buf))
 		w.Buf, text = append(w.Buf, text[:n]...), text[n:]

@@ -64,7 +64,7 @@ func TestAReplyInPartsIsTheSameReply(t *testing.T) {
 		w.Verbatim("txt", string(value))
 	}
 	require.Equal(t, whole.Len(), parted.Len())
-	parts := parted.TakeParts()
+	parts, _ := parted.TakeParts()
 	require.NotEmpty(t, parts)
 	assert.True(t, bytes.Equal(whole.Buf, bytes.Join(append(parts, parted.Buf), nil)))
 }

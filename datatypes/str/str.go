@@ -4,6 +4,7 @@ package str
 import (
 	"bytes"
 	"strconv"
+	"sync/atomic"
 
 	"moonbase/datatypes/value"
 )
@@ -21,11 +22,22 @@ type String value.Value
 // large is a string with an allocation of its own.
 type large struct {
 	bytes []byte
+	// borrowers, unless nil, counts the replies that are still being sent from bytes.
+	borrowers *atomic.Int32
+}
+
+func (l *large) isLent() bool { return l.borrowers != nil && l.borrowers.Load() > 0 }
+
+// unshare comes before a change to the bytes, and leaves the old ones to their borrowers.
+func (l *large) unshare() {
+	if l.isLent() {
+		l.bytes, l.borrowers = bytes.Clone(l.bytes), nil
+	}
 }
 
 func (*large) Empty() bool          { return false }
 func (l *large) Memory() int        { return 24 + cap(l.bytes) }
-func (l *large) Clone() value.Large { return &large{bytes.Clone(l.bytes)} }
+func (l *large) Clone() value.Large { return &large{bytes: bytes.Clone(l.bytes)} }
 
 // Of returns the value that holds b. A packed result points into b.
 func Of(b []byte) value.Value {
@@ -38,7 +50,7 @@ func Of(b []byte) value.Value {
 // Own is Of for bytes that the caller gives up, which saves copying a long string.
 func Own(b []byte) value.Value {
 	if len(b) > value.MaxPacked {
-		return value.Value{Large: &large{b}}
+		return value.Value{Large: &large{bytes: b}}
 	}
 	return value.Value{Packed: b}
 }
@@ -46,7 +58,7 @@ func Own(b []byte) value.Value {
 // HasRoom reports whether Overwrite can put n bytes in v, with little room left over.
 func HasRoom(v value.Value, n int) bool {
 	l, ok := v.Large.(*large)
-	return ok && n <= cap(l.bytes) && cap(l.bytes) <= n+n/8+8<<10
+	return ok && !l.isLent() && n <= cap(l.bytes) && cap(l.bytes) <= n+n/8+8<<10
 }
 
 // Overwrite makes a copy of b the content of v, with no way back, and returns v.
@@ -62,6 +74,18 @@ func (s *String) Bytes() []byte {
 		return s.Large.(*large).bytes
 	}
 	return s.Packed
+}
+
+// Lend keeps the present Bytes of a string that is not packed as they are, even without the key's
+// lock, until release is called. If it never is, the next change to the string costs a copy.
+func (s *String) Lend() (release func()) {
+	l := s.Large.(*large)
+	if l.borrowers == nil {
+		l.borrowers = new(atomic.Int32)
+	}
+	borrowers := l.borrowers
+	borrowers.Add(1)
+	return func() { borrowers.Add(-1) }
 }
 
 // SetInt replaces the content with n in decimal.
@@ -93,14 +117,16 @@ func (s *String) Window(offset, n int) []byte {
 			s.Packed = pad(s.Packed, end)
 			return s.Packed[offset:end]
 		}
-		s.Large, s.Packed = &large{bytes.Clone(s.Packed)}, nil
+		s.Large, s.Packed = &large{bytes: bytes.Clone(s.Packed)}, nil
 	}
 
 	l := s.Large.(*large)
+	l.unshare()
 	if s.Edit.Undo != nil {
 		size := len(l.bytes)
 		old := bytes.Clone(l.bytes[min(offset, size):min(end, size)])
 		s.Edit.Undo.Record(len(old), func() {
+			l.unshare()
 			l.bytes = pad(l.bytes, size)[:size]
 			copy(l.bytes[min(offset, size):], old)
 		})

@@ -51,6 +51,8 @@ type outbox struct {
 	holding bool
 	held    []byte
 	closed  bool
+	// releases give back the borrowed strings in the queue.
+	releases []func()
 	// softLimitTimer is set while more than the soft limit is waiting.
 	softLimitTimer *softLimitTimer
 }
@@ -112,8 +114,8 @@ func (o *outbox) room(limit int) int {
 
 // sendReplies sends replies that are durable. Pushes must be on hold.
 func (o *outbox) sendReplies(out *resp.Writer) {
-	for _, part := range out.TakeParts() {
-		o.queuePart(part)
+	if parts, releases := out.TakeParts(); parts != nil {
+		o.sendParts(parts, releases)
 	}
 	if o.draining.Load() {
 		o.queueReplies(out.Buf, 0)
@@ -132,14 +134,37 @@ func (o *outbox) sendReplies(out *resp.Writer) {
 	}
 }
 
-// queuePart takes over a part of a very long reply.
-func (o *outbox) queuePart(part []byte) {
+// sendParts sends the parts of a very long reply, and queues without a copy what the socket does not take.
+func (o *outbox) sendParts(parts [][]byte, releases []func()) {
+	for len(parts) > 0 && !o.draining.Load() {
+		rest := o.socket.tryWrite(parts[0])
+		if o.direct += len(parts[0]) - len(rest); len(rest) > 0 {
+			parts[0] = rest
+			break
+		}
+		parts = parts[1:]
+	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.hasRoomFor(part) {
-		o.queue = append(o.queue, part)
-		o.startDraining(len(part))
+	for _, part := range parts {
+		if len(part) <= chunkSize { // The queue writes to its short chunks, and a part may be borrowed.
+			o.enqueue(part)
+		} else if o.hasRoomFor(part) {
+			o.queue = append(o.queue, part)
+			o.startDraining(len(part))
+		}
 	}
+	if o.releases = append(o.releases, releases...); !o.draining.Load() {
+		o.releaseParts()
+	}
+}
+
+// releaseParts is called with mu held, when nothing more will be read from the queue.
+func (o *outbox) releaseParts() {
+	for _, release := range o.releases {
+		release()
+	}
+	o.releases = nil
 }
 
 // queueReplies copies replies to the queue, which sends them once the journal is durable up to offset.
@@ -240,6 +265,7 @@ func (o *outbox) drain() {
 	if len(o.queue) > 0 || cap(o.queue) > chunksPerWrite {
 		o.queue = nil
 	}
+	o.releaseParts()
 	o.draining.Store(false)
 }
 

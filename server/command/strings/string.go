@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"moonbase/datatypes/keyspace"
+	"moonbase/datatypes/resp"
 	"moonbase/datatypes/str"
 	"moonbase/datatypes/value"
 	"moonbase/server/command"
@@ -63,9 +64,16 @@ func checkSize(c *command.Call, offset int64, n int) error {
 }
 
 func getCommand(c *command.Call) error {
-	b, exists, err := c.DB.String(c.Args[1])
+	v, exists, err := c.DB.Read(c.Args[1], value.String)
 	if err != nil {
 		return err
+	}
+	b := (*str.String)(&v).Bytes()
+	if len(b) >= resp.MinBorrowed {
+		if w, ok := c.Reply.(*resp.Writer); ok { // Not to copy the value saves a fifth of the time for 1 MB.
+			w.BulkBorrowed(b, (*str.String)(&v).Lend)
+			return nil
+		}
 	}
 	return c.ReplyBulkOrNull(b, exists)
 }
