@@ -1,6 +1,7 @@
 package zset
 
 import (
+	"bytes"
 	"cmp"
 	"iter"
 	"math"
@@ -118,6 +119,32 @@ func Difference(inputs []Input) iter.Seq2[[]byte, float64] {
 				return found
 			})
 			if !excluded && !yield(member, score) {
+				return
+			}
+		}
+	}
+}
+
+// Sort puts distinct members in order, for a result that is only to be listed. That
+// spares the table and the tree of a sorted set.
+func Sort(members iter.Seq2[[]byte, float64]) (n int, sorted iter.Seq2[[]byte, float64]) {
+	type entry struct {
+		score      float64
+		start, end int // in text
+	}
+	entries, text := make([]entry, 0, 16), make([]byte, 0, 128)
+	for member, score := range members {
+		entries, text = append(entries, entry{score, len(text), len(text) + len(member)}), append(text, member...)
+	}
+	slices.SortFunc(entries, func(a, b entry) int {
+		if a.score != b.score {
+			return cmp.Compare(a.score, b.score)
+		}
+		return bytes.Compare(text[a.start:a.end], text[b.start:b.end])
+	})
+	return len(entries), func(yield func([]byte, float64) bool) {
+		for _, e := range entries {
+			if !yield(text[e.start:e.end], e.score) {
 				return
 			}
 		}

@@ -83,8 +83,15 @@ const (
 	zsetDifference
 )
 
-// compute reads "numkeys key [key ...] [options]". WITHSCORES is allowed if withScores is not nil.
-func (op operation) compute(c *command.Call, args [][]byte, withScores *bool) (zset.ZSet, error) {
+// combination is an operation with its inputs.
+type combination struct {
+	op     operation
+	inputs []zset.Input
+	how    zset.Aggregate
+}
+
+// parse reads "numkeys key [key ...] [options]". WITHSCORES is allowed if withScores is not nil.
+func (op operation) parse(c *command.Call, args [][]byte, withScores *bool) (combination, error) {
 	inputs, rest, err := readInputs(c, args)
 	how, weighs := zset.Sum, op != zsetDifference
 	for len(rest) > 0 && err == nil {
@@ -101,22 +108,29 @@ func (op operation) compute(c *command.Call, args [][]byte, withScores *bool) (z
 			err = command.ErrSyntax
 		}
 	}
-	if err != nil {
-		return zset.ZSet{}, err
+	return combination{op, inputs, how}, err
+}
+
+// filtered yields the members of an intersection or a difference.
+func (b combination) filtered() iter.Seq2[[]byte, float64] {
+	if b.op == zsetIntersection {
+		return zset.Intersection(b.inputs, b.how)
 	}
+	return zset.Difference(b.inputs)
+}
+
+// build makes the result. With unpacked, a zero score keeps its sign.
+func (b combination) build(unpacked bool) zset.ZSet {
 	var result zset.Builder
-	if withScores != nil && *withScores {
+	if unpacked {
 		result.Unpack()
 	}
-	switch op {
-	case zsetUnion:
-		result.AddUnion(inputs, how)
-	case zsetIntersection:
-		result.AddAll(zset.Intersection(inputs, how))
-	case zsetDifference:
-		result.AddAll(zset.Difference(inputs))
+	if b.op == zsetUnion {
+		result.AddUnion(b.inputs, b.how)
+	} else {
+		result.AddAll(b.filtered())
 	}
-	return result.Build(), nil
+	return result.Build()
 }
 
 func parseWeights(inputs []zset.Input, args [][]byte) error {
@@ -140,20 +154,31 @@ func parseAggregate(arg []byte) (zset.Aggregate, error) {
 
 func (op operation) list(c *command.Call) error {
 	withScores := false
-	result, err := op.compute(c, c.Args[1:], &withScores)
-	if err == nil {
-		replyRanks(c, shapeFor(c, withScores), &result, 0, result.Len(), false)
+	combined, err := op.parse(c, c.Args[1:], &withScores)
+	if err != nil {
+		return err
 	}
-	return err
+	shape := shapeFor(c, withScores)
+	if op == zsetUnion {
+		result := combined.build(withScores)
+		replyRanks(c, shape, &result, 0, result.Len(), false)
+		return nil
+	}
+	n, members := zset.Sort(combined.filtered())
+	beginMembers(c, shape, n)
+	for member, score := range members {
+		replyMember(c, shape, member, score)
+	}
+	return nil
 }
 
 func (op operation) store(c *command.Call) error {
-	result, err := op.compute(c, c.Args[2:], nil)
+	combined, err := op.parse(c, c.Args[2:], nil)
 	if err != nil {
 		return err
 	}
 	counts := slices.ContainsFunc(c.Args[4:], func(word []byte) bool { return command.IsWord(word, "count") }) // Only Redis 8.8 can.
-	return storeZSet(c, c.Args[1], result, c.Spec.Name, !counts)
+	return storeZSet(c, c.Args[1], combined.build(false), c.Spec.Name, !counts)
 }
 
 func zintercardCommand(c *command.Call) error {

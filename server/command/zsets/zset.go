@@ -246,6 +246,14 @@ func shapeFor(c *command.Call, withScores bool) memberShape {
 	return pairedScores
 }
 
+// beginMembers starts an array of n members.
+func beginMembers(c *command.Call, shape memberShape, n int) {
+	if shape == flatScores {
+		n *= 2
+	}
+	c.Reply.Array(n)
+}
+
 func replyMember(c *command.Call, shape memberShape, member []byte, score float64) {
 	if shape == pairedScores {
 		c.Reply.Array(2)
@@ -258,11 +266,7 @@ func replyMember(c *command.Call, shape memberShape, member []byte, score float6
 
 // replyRanks lists the members in a range of ranks, which must all exist.
 func replyRanks(c *command.Call, shape memberShape, z *zset.ZSet, from, to int, reverse bool) {
-	if shape == flatScores {
-		c.Reply.Array(2 * (to - from))
-	} else {
-		c.Reply.Array(to - from)
-	}
+	beginMembers(c, shape, to-from)
 	for member, score := range z.Range(from, to, reverse) {
 		replyMember(c, shape, member, score)
 	}
