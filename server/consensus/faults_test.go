@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -14,6 +15,7 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 	"github.com/stretchr/testify/require"
 
+	"moonbase/persistence/vfs"
 	"moonbase/persistence/vfs/vfstest"
 	"moonbase/server/shardtest"
 )
@@ -30,7 +32,13 @@ func TestAShardIsLinearizableUnderFaults(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*rounds; seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()
-			shard := shardtest.Start(t, 3, "--auto-aof-rewrite-min-size", "40kb", "--modules-dir", modulesDir)
+			shard := shardtest.New(t, "--auto-aof-rewrite-min-size", "40kb", "--modules-dir", modulesDir)
+			first := shard.NewNode()
+			if seed%2 == 1 { // The IDs are then ahead of every clock, and only the log keeps them rising.
+				ids := fmt.Append(nil, time.Now().Add(100*time.Hour).UnixMicro())
+				require.NoError(t, vfs.Replace(first.Disk(), filepath.Join(first.Dir, "moonbase.ids"), vfs.Content(ids)))
+			}
+			shard.Create(first, 3)
 			n := &nemesis{t: t, Shard: shard, random: rand.New(rand.NewPCG(seed, 0)), history: startHistory(shard, seed)}
 			defer n.history.stop()
 			for _, i := range n.random.Perm(len(faults)) {
@@ -62,6 +70,14 @@ var faults = []struct {
 	inject func(*nemesis)
 }{
 	{"kill the leader", func(n *nemesis) { n.members[0].Kill() }},
+	{"kill the leader when it has only handed out IDs", func(n *nemesis) {
+		defer n.history.hush()()
+		for range 3 {
+			n.history.try(n.members[0], request{kind: "id", key: "id"})
+		}
+		n.members[0].Kill()
+		n.history.try(n.Leader(), request{kind: "id", key: "id"})
+	}},
 	{"cut the power in the middle of a rewrite", func(n *nemesis) {
 		victim := n.anyMember()
 		victim.FailDiskAfter(n.random.IntN(60))
@@ -99,15 +115,17 @@ var faults = []struct {
 		resume := n.members[0].Pause()
 		defer resume()
 		n.Isolate(n.members[0])
-		n.Leader(n.members[0])
-		n.wait(0.5)
-		n.history.visit(n.members[0])
-		n.wait(0.1)
+		n.history.try(n.Leader(n.members[0]), request{kind: "set", key: "string", value: "new"})
+		resume()
+		n.history.try(n.members[0], request{kind: "get", key: "string"})
 	}},
-	{"isolate the leader, and have it rewrite", func(n *nemesis) {
+	{"isolate the leader, and perhaps have it rewrite", func(n *nemesis) {
 		n.Isolate(n.members[0])
+		n.history.clients.Go(func() { n.history.try(n.members[0], request{kind: "add", key: "set", value: "isolated"}) })
 		n.wait(0.1)
-		n.members[0].Do("BGREWRITEAOF")
+		if n.random.IntN(2) == 0 {
+			n.members[0].Do("BGREWRITEAOF")
+		}
 		n.Leader(n.members[0])
 	}},
 	{"cut one way", func(n *nemesis) {
@@ -159,7 +177,9 @@ var faults = []struct {
 func (n *nemesis) inject(fault int) {
 	leader := n.Leader()
 	n.members = append([]*shardtest.Node{leader}, n.Running(leader)...)
-	n.skew(n.anyMember())
+	for _, member := range n.members {
+		n.skew(member)
+	}
 	n.Note("fault: "+faults[fault].name, "members", fmt.Sprint(n.members))
 	faults[fault].inject(n)
 	n.wait(0.5)
@@ -168,7 +188,7 @@ func (n *nemesis) inject(fault int) {
 		member.Start()
 	}
 	n.AwaitReady()
-	n.history.awaitProgress()
+	n.history.endFault()
 }
 
 func (n *nemesis) anyMember() *shardtest.Node { return n.members[n.random.IntN(len(n.members))] }

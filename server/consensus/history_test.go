@@ -24,7 +24,7 @@ import (
 	"moonbase/server/shardtest"
 )
 
-// request is one operation on one key. A key holds a string, or a lock.
+// request is one operation on one key. Porcupine checks those on strings and locks.
 type request struct {
 	kind, key, value, old string
 }
@@ -44,6 +44,8 @@ func (r request) command() []any {
 		return []any{"GET", r.key}
 	case "set":
 		return []any{"SET", r.key, r.value}
+	case "add":
+		return []any{"SADD", r.key, r.value}
 	case "swap":
 		return []any{"EVAL", swapScript, 1, r.key, r.old, r.value}
 	case "acquire":
@@ -87,6 +89,9 @@ type history struct {
 	stopped  atomic.Bool
 	clients  sync.WaitGroup
 	answered atomic.Int64
+	// faults counts those that are over.
+	faults  atomic.Int64
+	sending sync.RWMutex
 
 	mu         sync.Mutex
 	operations []porcupine.Operation
@@ -98,7 +103,7 @@ type history struct {
 
 func startHistory(shard *shardtest.Shard, seed uint64) *history {
 	h := &history{shard: shard, began: time.Now(), pools: map[*shardtest.Node]*redis.Client{}}
-	for id := range 5 {
+	for id := range 7 {
 		h.clients.Go(func() { h.runClient(id, rand.New(rand.NewPCG(seed, uint64(1+id)))) })
 	}
 	return h
@@ -120,14 +125,23 @@ func (h *history) runClient(id int, random *rand.Rand) {
 			continue
 		}
 		kinds := []string{"get", "get", "get", "set", "set", "swap", "acquire", "release", "lease", "id"}
+		if id < 2 { // Nothing covers up the loss of these writes, or one that comes back.
+			kinds = []string{"add"}
+		}
 		r := request{kind: kinds[random.IntN(len(kinds))], key: h.key("string"), value: fmt.Sprintf("%d.%d", id, i), old: seen}
 		switch r.kind {
 		case "acquire", "release":
 			r.key, r.old = h.key("lock"), cmp.Or(owner, "nobody")
-		case "lease", "id":
-			r.key = r.kind
+		case "lease":
+			r.key = fmt.Sprint("lease", h.faults.Load()/2)
+		case "id":
+			r.key = "id"
+		case "add":
+			r.key = "set"
 		}
+		h.sending.RLock()
 		result, err := h.send(at, r, shardtest.Timeout*time.Duration(1+random.IntN(4)))
+		h.sending.RUnlock()
 		if to, moved := redis.IsMovedError(err); moved {
 			at = h.shard.At(to)
 		} else if err != nil {
@@ -145,15 +159,8 @@ func (h *history) runClient(id int, random *rand.Rand) {
 func (h *history) send(at *shardtest.Node, r request, patience time.Duration) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	h.mu.Lock()
-	if h.pools[at] == nil {
-		h.pools[at] = at.Client()
-	}
-	pool := h.pools[at]
-	h.mu.Unlock()
-
 	op := porcupine.Operation{Input: r, Output: "", Call: h.now(), Metadata: at}
-	reply, err := pool.Do(ctx, r.command()...).Result()
+	reply, err := h.pool(at).Do(ctx, r.command()...).Result()
 	op.Return = h.now()
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -179,11 +186,22 @@ func (h *history) send(at *shardtest.Node, r request, patience time.Duration) (s
 	return op.Output.(string), err
 }
 
-// visit reads the latest keys from one node, which may believe that it still leads.
-func (h *history) visit(at *shardtest.Node) {
-	for _, r := range []request{{kind: "get", key: h.key("string")}, {kind: "id", key: "id"}} {
-		h.clients.Go(func() { _, _ = h.send(at, r, 10*shardtest.Timeout) })
+// try is send for a caller that leaves the result to the checks.
+func (h *history) try(at *shardtest.Node, r request) { _, _ = h.send(at, r, 10*shardtest.Timeout) }
+
+func (h *history) pool(at *shardtest.Node) *redis.Client {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.pools[at] == nil {
+		h.pools[at] = at.Client()
 	}
+	return h.pools[at]
+}
+
+// hush keeps the clients from sending.
+func (h *history) hush() (end func()) {
+	h.sending.Lock()
+	return h.sending.Unlock
 }
 
 func (h *history) loseClock() (end func()) {
@@ -195,9 +213,13 @@ func (h *history) loseClock() (end func()) {
 	}
 }
 
-func (h *history) awaitProgress() {
+// endFault follows the shard's recovery.
+func (h *history) endFault() {
 	before := h.answered.Load()
-	h.shard.Await("clients are served", func() bool { return h.answered.Load() > before+30 })
+	h.shard.Await("clients are served", func() bool { return h.answered.Load() > before+60 })
+	defer h.hush()()
+	h.shard.Await("all members hold the same", h.membersAgree)
+	h.faults.Add(1)
 }
 
 func (h *history) stop() {
@@ -217,11 +239,10 @@ func (h *history) byKey() map[string][]porcupine.Operation {
 func (h *history) check(t *testing.T) {
 	h.stop()
 	require.Empty(t, h.surprises)
-	var strs []any
 	for _, key := range slices.Sorted(maps.Keys(h.byKey())) { // A write that was lost shows now at the latest.
 		r := request{kind: "acquire", key: key, value: "last"}
 		if strings.HasPrefix(key, "string") {
-			r.kind, strs = "get", append(strs, key)
+			r.kind = "get"
 		} else if !strings.HasPrefix(key, "lock") {
 			continue
 		}
@@ -231,9 +252,14 @@ func (h *history) check(t *testing.T) {
 			return err == nil
 		})
 	}
-	all := h.byKey()
-	for key, operations := range all {
-		if key != "id" && key != "lease" && porcupine.CheckOperationsTimeout(keyModel, withoutUnseen(operations), time.Minute) != porcupine.Ok {
+	for key, operations := range h.byKey() {
+		switch {
+		case key == "id":
+		case key == "set":
+			h.checkSet(t, operations)
+		case strings.HasPrefix(key, "lease"):
+			h.checkLeases(t, operations)
+		case porcupine.CheckOperationsTimeout(keyModel, withoutUnseen(operations), time.Minute) != porcupine.Ok:
 			for _, op := range operations {
 				t.Log(time.Duration(op.Call), time.Duration(op.Return), "node", op.Metadata, op.Input, "->", op.Output)
 			}
@@ -241,8 +267,6 @@ func (h *history) check(t *testing.T) {
 		}
 	}
 	checkTokens(t, h.operations)
-	h.checkLeases(t, all["lease"])
-	h.checkMembersAgree(t, strs)
 }
 
 // withoutUnseen leaves out the unanswered writes of a string that nobody has seen, which
@@ -287,9 +311,8 @@ func checkTokens(t *testing.T, operations []porcupine.Operation) {
 
 func (h *history) checkLeases(t *testing.T, operations []porcupine.Operation) {
 	operations = granted(operations)
-	require.Greater(t, len(operations), 1)
-	for i, next := range operations[1:] {
-		held := operations[i]
+	for i := 1; i < len(operations); i++ {
+		held, next := operations[i-1], operations[i]
 		excused := slices.ContainsFunc(h.clockLost, func(span [2]int64) bool { return held.Call < span[1] && next.Return > span[0] })
 		if !excused {
 			require.Greater(t, time.Duration(next.Return-held.Call), leaseTime*99/100, "a lease was cut short: %v, and then %v", held, next)
@@ -297,18 +320,32 @@ func (h *history) checkLeases(t *testing.T, operations []porcupine.Operation) {
 	}
 }
 
-func (h *history) checkMembersAgree(t *testing.T, keys []any) {
-	h.shard.Await("all members hold the same", func() bool {
-		var values []string
-		for _, n := range h.shard.Running() {
-			conn := n.Client().Conn()
-			conn.ReadOnly(t.Context())
-			reply, err := conn.Do(t.Context(), append([]any{"MGET"}, keys...)...).Result()
-			if conn.Close(); err != nil {
-				return false
-			}
-			values = append(values, fmt.Sprint(reply))
-		}
-		return len(slices.Compact(values)) == 1
+// checkSet looks for each member whose addition was acknowledged.
+func (h *history) checkSet(t *testing.T, operations []porcupine.Operation) {
+	var set map[string]struct{}
+	h.shard.Await("the set is read", func() bool {
+		set = h.shard.Leader().Client().SMembersMap(t.Context(), "set").Val()
+		return len(set) > 0
 	})
+	for _, op := range operations {
+		_, present := set[op.Input.(request).value]
+		require.True(t, present || op.Output == unknown, "an acknowledged write is lost: %v", op)
+	}
+}
+
+// membersAgree compares the data of all members, which must stand still.
+func (h *history) membersAgree() bool {
+	const digest = "return {redis.call('SCARD', 'set'), redis.call('MGET', unpack(ARGV))}"
+	var values []string
+	for _, n := range h.shard.Running() {
+		conn := h.pool(n).Conn()
+		conn.ReadOnly(context.Background())
+		reply, err := conn.EvalRO(context.Background(), digest, nil, h.key("string"), h.key("lock")).Result()
+		conn.ReadWrite(context.Background())
+		if conn.Close(); err != nil {
+			return false
+		}
+		values = append(values, fmt.Sprint(reply))
+	}
+	return len(slices.Compact(values)) == 1
 }

@@ -82,16 +82,20 @@ func New(t testing.TB, args ...string) *Shard {
 // Start returns a cluster of so many members.
 func Start(t testing.TB, members int, args ...string) *Shard {
 	s := New(t, args...)
-	first := s.NewNode()
+	s.Create(s.NewNode(), members)
+	return s
+}
+
+// Create starts first, and makes a cluster of it and as many new nodes as that takes.
+func (s *Shard) Create(first *Node, members int) {
 	first.Start()
-	require.NoError(t, first.Do("CLUSTER", "BOOTSTRAP", first.Addr).Err())
+	require.NoError(s.t, first.Do("CLUSTER", "BOOTSTRAP", first.Addr).Err())
 	for range members - 1 {
 		n := s.NewNode()
 		n.Start()
-		require.NoError(t, s.Operate("CLUSTER", "ADDMEMBER", n.Addr))
+		require.NoError(s.t, s.Operate("CLUSTER", "ADDMEMBER", n.Addr))
 	}
 	s.AwaitReady()
-	return s
 }
 
 // NewNode returns a node with an empty disk, which is not running.
