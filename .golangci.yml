@@ -45,7 +45,7 @@ linters:
         services:
           list-mode: lax
           files: ["**/server/acl/*.go", "**/server/clock/*.go", "**/server/config/*.go", "**/server/process/*.go", "**/server/pubsub/*.go",
-            "**/server/stats/*.go", "**/server/syntax/*.go", "**/server/tracking/*.go", "**/server/version/*.go", "!$test"]
+            "**/server/slots/*.go", "**/server/stats/*.go", "**/server/syntax/*.go", "**/server/tracking/*.go", "**/server/version/*.go", "!$test"]
           allow: [moonbase/datatypes/, moonbase/persistence/vfs$]
           deny: *rest
         metrics:
@@ -77,7 +77,7 @@ linters:
         handlers:
           list-mode: lax
           files: ["**/server/command/*/*.go", "!$test"]
-          allow: [moonbase/datatypes/, moonbase/persistence/rdb$, moonbase/server/command$, moonbase/server/config$]
+          allow: [moonbase/datatypes/, moonbase/persistence/rdb$, moonbase/server/command$, moonbase/server/config$, moonbase/server/slots$]
           deny: *rest
         engine:
           list-mode: lax
@@ -85,7 +85,7 @@ linters:
           allow: [moonbase/datatypes/, moonbase/persistence/journal$, moonbase/persistence/rdb$, moonbase/scripting$, moonbase/scripts$,
             moonbase/modules$, moonbase/server/acl$, moonbase/server/clock$, moonbase/server/command$, moonbase/server/config$,
             moonbase/server/pubsub$, moonbase/server/replication$, moonbase/server/stats$, moonbase/server/syntax$, moonbase/server/tracking$,
-            moonbase/server/version$]
+            moonbase/server/slots$, moonbase/server/version$]
           deny: *rest
         timers:
           list-mode: lax

@@ -26,9 +26,9 @@ func CompanionKey(key []byte) []byte {
 
 // slotTags has, for each slot, the least positive number whose digits hash to it.
 var slotTags = sync.OnceValue(func() []int32 {
-	tags := make([]int32, slots)
+	tags := make([]int32, Slots)
 	for n := int32(1); slices.Contains(tags, 0); {
-		for end := n + slots; n < end; n++ {
+		for end := n + Slots; n < end; n++ {
 			if slot := Slot([]byte(strconv.Itoa(int(n)))); tags[slot] == 0 {
 				tags[slot] = n
 			}

@@ -109,6 +109,10 @@ func (ev *Evictor) EvictQueuing(limit int, excess func() int64, stalled func()) 
 			continue
 		}
 		want := excess()
+		if ev.slots != tx.ks.slotAccess.Load() {
+			ev.loadRules()
+			ev.resetWeights()
+		}
 		for evicted < limit && tx.freed() < want && !tx.ks.frozen() && !tx.HasDue() && ev.evictHeld(stripe) {
 			evicted++
 		}
@@ -140,7 +144,7 @@ func (ev *Evictor) takeBest() *candidate {
 // loadRules starts afresh if the policy or the spare rules have changed.
 func (ev *Evictor) loadRules() {
 	ks := ev.tx.ks
-	if rules := (evictionRules{ks.access.policy.Load(), ks.eviction.spareRules.Load()}); rules != ev.evictionRules {
+	if rules := (evictionRules{ks.access.policy.Load(), ks.eviction.spareRules.Load(), ks.slotAccess.Load()}); rules != ev.evictionRules {
 		ev.evictionRules, ev.pool, ev.stripeWeights = rules, ev.pool[:0], stripeWeights{}
 	}
 }
@@ -195,12 +199,12 @@ func (ev *Evictor) evictableIn(d *database) int64 {
 }
 
 // lock takes a stripe unless that means more than a brief spin. While expiry is
-// paused the data must stay as it is, so every stripe counts as locked.
+// paused the data must stay as it is, so every stripe counts as locked. So it does if the rules have old slots.
 func (ev *Evictor) lock(stripe int) bool {
 	tx := ev.tx
 	if !tx.ks.exclusive.Load() && tx.ks.stripes[stripe].latch.spin() {
 		tx.ks.active.add(stripe)
-		if tx.held.add(stripe); !tx.ks.exclusive.Load() && !tx.ks.frozen() {
+		if tx.held.add(stripe); !tx.ks.exclusive.Load() && !tx.ks.frozen() && ev.slots == tx.ks.slotAccess.Load() {
 			return true
 		}
 		tx.release()

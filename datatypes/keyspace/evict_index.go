@@ -17,10 +17,11 @@ type evictionState struct {
 type evictionRules struct {
 	policy *Policy
 	spare  *[]SpareRule // May be nil.
+	slots  *SlotAccess  // May be nil.
 }
 
 func (r evictionRules) allow(e *entry) bool {
-	if r.policy.VolatileOnly && e.deadline() == NoDeadline {
+	if r.policy.VolatileOnly && e.deadline() == NoDeadline || r.slots.freezes(e.Key()) {
 		return false
 	}
 	if r.spare != nil {

@@ -35,11 +35,11 @@ func (tx *Tx) schedule(at place, e *entry) {
 // expire removes a key that is due, or the fields of it that are, and returns what
 // is left. This is journaled, but is no write by the running command.
 //
-// Nothing is removed on a replica or under PauseExpiry, and a read removes one batch
+// Nothing is removed on a replica, in a frozen slot or under PauseExpiry, and a read removes one batch
 // of fields at most. Item.Value hides those that stay.
 func (db DB) expire(at place, e *entry) *entry {
 	tx := db.tx
-	removes := !tx.keepsExpired()
+	removes := !tx.keepsExpired() && !tx.isFrozen(e.Key())
 	if tx.triggers != nil && tx.expiryTrigger(e.Key()) != nil {
 		if tx.outlivesHorizon(e) {
 			return e
@@ -156,7 +156,7 @@ func (tx *Tx) sweepStripe(stripe int) (more bool) {
 		watched := false
 		for ; budget > 0 && !watched && tx.hasPassed(expiryIndex.next()); budget-- {
 			expiryIndex.visitEarliest(func(e *entry, due int64) {
-				if tx.triggers != nil && tx.hasPassed(due) && tx.expiryTrigger(e.Key()) != nil {
+				if tx.hasPassed(due) && tx.outlastsSweep(e) {
 					watched = true
 				} else if budget > 0 && tx.hasPassed(due) {
 					_, work := tx.DB(index).expireSome(place{d, stripe, dict.Hash(e.Key())}, e, budget)
@@ -171,6 +171,11 @@ func (tx *Tx) sweepStripe(stripe int) (more bool) {
 	}
 	tx.ks.stripes[stripe].nextDue.Store(next)
 	return budget <= 0
+}
+
+// outlastsSweep reports whether a key that is due must wait for its trigger, or for its slot to be served.
+func (tx *Tx) outlastsSweep(e *entry) bool {
+	return tx.triggers != nil && tx.expiryTrigger(e.Key()) != nil || tx.isFrozen(e.Key())
 }
 
 // NextExpiry is no later than the first deadline of any key or field, or NoDeadline.

@@ -62,11 +62,14 @@ type Keyspace struct {
 	inUse   atomic.Pointer[[]*database]
 	inUseMu sync.Mutex
 
-	replica                atomic.Bool
-	expiryPaused           atomic.Bool
-	observed               atomic.Bool
-	triggers               atomic.Pointer[Triggers]
-	access                 accessState
+	replica      atomic.Bool
+	expiryPaused atomic.Bool
+	observed     atomic.Bool
+	triggers     atomic.Pointer[Triggers]
+	access       accessState
+	// slotAccess is nil while every slot is served. countedFor is the last one that VisibleSize has seen.
+	slotAccess, countedFor atomic.Pointer[SlotAccess]
+	slotChanges            atomic.Pointer[[]*SlotChanges]
 	eviction               evictionState
 	_                      cpu.CacheLinePad
 	counters               counters

@@ -143,10 +143,14 @@ func (tx *Tx) signalReplaced(db int, old *database) {
 }
 
 func (tx *Tx) signalListeners(l *keyListeners) {
+	l.touchWatchers()
+	tx.signalWaiters(l)
+}
+
+func (l *keyListeners) touchWatchers() {
 	for w := range l.watchers {
 		w.touched.Store(true)
 	}
-	tx.signalWaiters(l)
 }
 
 // signalWaiters leaves the key's waiters for this Tx to serve. The stripe's mutex must be held.

@@ -1,6 +1,8 @@
 package keyspace
 
 import (
+	"cmp"
+
 	"moonbase/datatypes/value"
 )
 
@@ -247,6 +249,9 @@ func (db DB) install(d *database, event string) {
 	}
 	slot := &tx.ks.databases[db.index]
 	old := *slot
+	if d != old {
+		tx.noteForMoves(old, nil)
+	}
 	*slot = d
 	if tx.undo.enabled {
 		tx.undo.Record(databaseSize, func() { *slot = old })
@@ -267,6 +272,9 @@ func (tx *Tx) replace(at place, old, next *entry) {
 	}
 	s.replace(at.hash, old, next)
 	tx.noteForEviction(at, old, next)
+	if tx.ks.slotChanges.Load() != nil {
+		tx.noteForMoves(at.database, cmp.Or(old, next))
+	}
 	tx.deltaOf(at.database).memory += s.overhead() - before
 	if old != nil {
 		tx.count(at, old, -1)
@@ -278,6 +286,9 @@ func (tx *Tx) replace(at place, old, next *entry) {
 }
 
 func (tx *Tx) overwrite(at place, e *entry, v value.Value, deadline int64) {
+	if tx.ks.slotChanges.Load() != nil {
+		tx.noteForMoves(at.database, e)
+	}
 	old := e.deadline()
 	if !e.has(flagBox) && deadline >= old && (deadline == NoDeadline) == (old == NoDeadline) {
 		e.setValue(v) // No counter changes, and the expiry index's time is still early enough.

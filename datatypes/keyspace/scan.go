@@ -3,6 +3,7 @@ package keyspace
 import (
 	"math/bits"
 	"math/rand/v2"
+	"slices"
 	"sync/atomic"
 
 	"moonbase/datatypes/dict"
@@ -92,8 +93,11 @@ func (db DB) Scan(cursor uint64, count int, visit func(Item)) (uint64, error) {
 	return 0, nil
 }
 
-// visitLive passes over the entries that have expired.
+// visitLive passes over the entries that are hidden or have expired.
 func (db DB) visitLive(entries []*entry, visit func(Item)) {
+	if access := db.tx.ks.slotAccess.Load(); access != nil {
+		entries = slices.DeleteFunc(entries, func(e *entry) bool { return access.hides(e.Key()) })
+	}
 	var flags uint32
 	for _, e := range entries { // In a loop of their own, the entries' cache misses overlap.
 		flags |= e.meta
@@ -123,7 +127,12 @@ func (db DB) RandomKey() Item {
 	const enough = 100 // For expired keys that stay, and so could be picked for ever.
 	for tries, size := 0, db.Size(); size > 0; tries, size = tries+1, db.Size() {
 		e := db.tx.ks.databases[db.index].randomTable(int(size)).Random()
-		if tries >= enough && (db.tx.keepsExpired() || db.tx.HasDue()) {
+		if access := db.tx.ks.slotAccess.Load(); access.hides(e.Key()) {
+			if e = db.randomVisible(access); e == nil {
+				break
+			}
+		}
+		if tries >= enough && (db.tx.keepsExpired() || db.tx.isFrozen(e.Key()) || db.tx.HasDue()) {
 			return Item{entry: e}
 		}
 		if it := db.unlessExpired(e); it.Exists() {

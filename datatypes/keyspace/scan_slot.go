@@ -3,19 +3,13 @@ package keyspace
 // ScanSlot visits the keys of one hash slot. It walks that slot's stripe, and locks as Scan does.
 func (db DB) ScanSlot(slot int, visit func(Item)) error {
 	tx, stripe := db.tx, slot&(Stripes-1)
-	if !tx.holdsAll {
-		tx.wanted.add(stripe)
-		if err := tx.Lock(); err != nil {
-			return err
+	return tx.withStripe(stripe, func() {
+		var found []*entry
+		for e := range tx.ks.databases[db.index].shards[stripe].table.All() {
+			if Slot(e.Key()) == slot {
+				found = append(found, e)
+			}
 		}
-		defer tx.Commit()
-	}
-	var found []*entry
-	for e := range tx.ks.databases[db.index].shards[stripe].table.All() {
-		if Slot(e.Key()) == slot {
-			found = append(found, e)
-		}
-	}
-	db.visitLive(found, visit)
-	return nil
+		db.visitLive(found, visit)
+	})
 }

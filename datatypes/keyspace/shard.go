@@ -12,6 +12,8 @@ type shard struct {
 	expiryIndex expiryIndex
 	// evictable is nil unless eviction has found few keys here that it may take.
 	evictable *evictionIndex
+	// slotKeys is nil until keysIn needs it.
+	slotKeys *slotCounts
 	// companions counts the keys here that are named as a companion is.
 	companions int32
 }
@@ -29,9 +31,11 @@ func (s *shard) replace(hash uint64, old, next *entry) {
 	case old == nil:
 		s.table.Add(hash, next)
 		s.countCompanion(next, +1)
+		s.countSlot(next, +1)
 	case next == nil:
 		s.table.Delete(hash, old)
 		s.countCompanion(old, -1)
+		s.countSlot(old, -1)
 		s.expiryIndex.remove(old)
 	default:
 		s.table.Replace(hash, old, next)

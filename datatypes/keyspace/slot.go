@@ -2,7 +2,8 @@ package keyspace
 
 import "bytes"
 
-const slots = 16384
+// Slots is the number of hash slots.
+const Slots = 16384
 
 // crcTables[n][b] is the CRC-16/XMODEM of byte b followed by n zero bytes.
 // Measured: taking eight bytes at a time saves 9% of the CPU time of a pipelined GET.
@@ -38,7 +39,7 @@ func Slot(key []byte) int {
 	for _, b := range key {
 		crc = crc<<8 ^ t[0][b^byte(crc>>8)]
 	}
-	return int(crc % slots)
+	return int(crc % Slots)
 }
 
 // hashedPart returns key's tag, or all of a key that has none.

@@ -132,7 +132,7 @@ func (db DB) track(e *entry, event string) {
 
 // Due returns when key, or the first of its fields, fell due. Otherwise it is NoDeadline.
 func (db DB) Due(key []byte) int64 {
-	if _, e := db.locate(key); e != nil && e.has(flagTimer) && db.tx.hasPassed(e.due()) {
+	if _, e := db.locate(key); e != nil && e.has(flagTimer) && db.tx.hasPassed(e.due()) && !db.tx.isFrozen(key) {
 		return e.due()
 	}
 	return NoDeadline
@@ -172,6 +172,9 @@ func (tx *Tx) FindDue(limit int, accept func(*Trigger) bool) (more bool) {
 		for index, d := range tx.ks.databases {
 			refused := 0
 			for e := range d.shards[i].expiryIndex.dueBefore(now) {
+				if tx.isFrozen(e.Key()) {
+					continue
+				}
 				if t := tx.expiryTrigger(e.Key()); t != nil && accept(t) {
 					tx.noteDue(index, e)
 				} else if t != nil {
@@ -189,12 +192,12 @@ func (tx *Tx) FindDue(limit int, accept func(*Trigger) bool) (more bool) {
 	return more || len(tx.due) >= limit
 }
 
-// sweepUnwatched is the rest of a shard's sweep once that has met a key which must wait for
-// its trigger, and so stays at the head of the index. It returns what is left of budget.
+// sweepUnwatched is the rest of a shard's sweep once that has met a key which outlasts
+// it, and so stays at the head of the index. It returns what is left of budget.
 func (tx *Tx) sweepUnwatched(db DB, d *database, stripe, budget int) int {
 	var due []*entry
 	for e := range d.shards[stripe].expiryIndex.dueBefore(tx.Now()) {
-		if tx.expiryTrigger(e.Key()) == nil {
+		if !tx.outlastsSweep(e) {
 			if due = append(due, e); len(due) >= budget {
 				break
 			}

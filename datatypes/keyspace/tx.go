@@ -260,6 +260,9 @@ func (tx *Tx) announce(p *pending) {
 		tx.signal(p.stripe, p.DB, p.Key)
 	}
 	if tx.ks.observed.Load() {
+		if p.Key != nil && tx.ks.slotAccess.Load().hides(p.Key) {
+			p.Event = ""
+		}
 		tx.ks.options.Observer(tx, p.Change)
 	}
 }

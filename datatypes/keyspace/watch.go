@@ -44,7 +44,9 @@ func (tx *Tx) WantWatched(w *Watcher) {
 func (tx *Tx) Unchanged(w *Watcher) bool {
 	before := len(tx.pending)
 	for _, l := range w.keys {
-		tx.DB(l.db).find([]byte(l.key))
+		if tx.DB(l.db).find([]byte(l.key)); tx.isFrozen([]byte(l.key)) { // Another shard may have it already.
+			return false
+		}
 	}
 	return len(tx.pending) == before && !tx.HasDue() && !w.Touched()
 }

@@ -66,6 +66,8 @@ func (a *Admin) topologySubcommands() []*command.Spec {
 			Summary: "Counts the keys that this node has in a slot.", Run: a.inCluster(clusterCountKeysInSlot)},
 		{Name: "getkeysinslot", Arity: 4, Flags: command.Stale | command.ScansKeyspace, Since: "3.0.0", Syntax: "slot count",
 			Summary: "Lists keys that this node has in a slot.", Run: a.inCluster(clusterGetKeysInSlot)},
+		{Name: "crossslot", Arity: -2, Flags: command.Admin | command.Stale, Syntax: "[RESET]",
+			Summary: "Lists the commands, triggers and timers that have crossed slots on this node, or forgets them.", Run: a.inCluster(clusterCrossSlot)},
 		{Name: "saveconfig", Arity: 2, Flags: command.Admin | command.Stale, Since: "3.0.0",
 			Summary: "Does nothing, as the list of members is always on disk.", Run: a.inCluster(replyOK)},
 	}
@@ -155,4 +157,23 @@ func clusterGetKeysInSlot(c call, _ *consensus.Node) error {
 		command.WriteTexts(c.Reply, c.Reply.Array, keys)
 	}
 	return err
+}
+
+func clusterCrossSlot(c call, _ *consensus.Node) error {
+	if len(c.Args) == 3 && command.IsWord(c.Args[2], "reset") {
+		c.Engine.Crossings.Reset()
+		return c.ReplyOK()
+	} else if len(c.Args) > 2 {
+		return command.ErrSubcommandSyntax(c.Args)
+	}
+	crossings := c.Engine.Crossings.List()
+	c.Reply.Array(len(crossings))
+	for _, crossing := range crossings {
+		c.Reply.Map(3)
+		for _, text := range []string{"kind", crossing.Kind, "name", crossing.Name, "count"} {
+			c.Reply.BulkString(text)
+		}
+		c.Reply.Int(crossing.Count)
+	}
+	return nil
 }

@@ -63,6 +63,9 @@ func echoCommand(c call) error {
 }
 
 func selectCommand(c call) error {
+	if n, ok := number.ParseInt(c.Args[1]); ok && n != 0 && n == int64(int32(n)) && !c.MayCrossSlots() {
+		return errors.New("ERR SELECT is not allowed in cluster mode")
+	}
 	index, err := c.ParseDB(c.Args[1])
 	if err != nil {
 		return err

@@ -36,6 +36,9 @@ type Host interface {
 	Block(on BlockOn) error
 	// MayReadAnyKey reports whether ACL lets the command read keys that it has not named.
 	MayReadAnyKey() bool
+	// MayCrossSlots is asked by a command that is about to reach another slot or database.
+	// It reports false under Redis Cluster's rules. Without them, a cluster counts the command.
+	MayCrossSlots() bool
 	// AcceptsWrites reports whether a command that only reads may still update a cached result.
 	AcceptsWrites() bool
 	// Warn writes to the server's log.

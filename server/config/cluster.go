@@ -25,6 +25,8 @@ var (
 			}
 			return s, nil
 		}, func(s string) string { return s })
+	ClusterAllowCrossSlotKeys = boolean(Row{Name: "cluster-allow-cross-slot-keys", Default: "yes",
+		Doc: "Whether a cluster of one shard serves requests that cross slots or databases. With `no`, and with several shards, they get Redis Cluster's errors, such as CROSSSLOT."})
 	TLSCluster = boolean(Row{Name: "tls-cluster", Default: "no",
 		Doc: "Whether a member connects to the others with TLS. Their addresses then have their `tls-port`."})
 )

@@ -37,10 +37,15 @@ func (s *Session) admit(cmd *command.Spec, args [][]byte) error {
 // readmit is admit under the request's locks. A pause and a change of role begin under
 // every lock, so what it lets through commits before them.
 func (s *Session) readmit(cmd *command.Spec, args [][]byte) error {
-	if e := s.Engine; !e.paused() && !e.Keyspace.IsReplica() || s.applier != nil {
+	if e := s.Engine; (e.paused() || e.Keyspace.IsReplica()) && s.applier == nil {
+		if err := s.checkServer(cmd, args); err != nil {
+			return err
+		}
+	}
+	if s.routing.table == nil {
 		return nil
 	}
-	return s.checkServer(cmd, args)
+	return s.recheckSlots(cmd, args)
 }
 
 // checkClient applies the client's permissions, and the state of its connection.
@@ -65,7 +70,7 @@ func (s *Session) checkClient(cmd *command.Spec, args [][]byte) error {
 func (s *Session) checkServer(cmd *command.Spec, args [][]byte) error {
 	e, flags := s.Engine, cmd.Flags
 	if e.Route != nil {
-		if err := s.checkRoute(cmd, args); err != nil {
+		if err := s.checkSlots(cmd, args); err != nil {
 			return err
 		}
 	}

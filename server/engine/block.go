@@ -35,6 +35,8 @@ type Wait struct {
 	stopRetry func()
 	spent     time.Duration // On all runs so far.
 
+	// keys are those of on, in cluster mode, for any goroutine to read.
+	keys        atomic.Pointer[[][]byte]
 	stopTimeout func()
 	// timedOut says that the next run of a module command is its last.
 	timedOut atomic.Bool
@@ -82,7 +84,9 @@ func (c *Call) park(on command.BlockOn, inner *innerWait) {
 		w.inner = append(slices.DeleteFunc(w.inner, inner.isLike), inner)
 		w.db, on.Args = inner.db, command.CloneArgs(c.Args)
 	}
-	w.on, w.parked = on, true
+	if w.on, w.parked = on, true; c.routing.table != nil {
+		w.keys.Store(new(on.Keys))
+	}
 	w.stopRetry()
 	retryAfter := keyspace.NoDeadline
 	if on.Retry > 0 {

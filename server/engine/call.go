@@ -81,5 +81,8 @@ func (c *Call) LockEverything() error {
 			return keyspace.ErrRestart
 		}
 	}
+	if c.routing.table != nil && c.recheckSlots(c.Spec, c.Args) != nil {
+		return keyspace.ErrRestart
+	}
 	return c.drainDue()
 }

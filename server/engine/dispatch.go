@@ -6,6 +6,7 @@ import (
 	"moonbase/datatypes/keyspace"
 	"moonbase/datatypes/resp"
 	"moonbase/server/command"
+	"moonbase/server/slots"
 )
 
 // request is a command with its words.
@@ -76,7 +77,8 @@ func (s *Session) reject(cmd *command.Spec, err error) {
 	s.pendingStats.Interrupt()
 	s.countRejection(cmd, err)
 	if cmd != nil && cmd.Has(command.RunsQueue) {
-		if _, moved := errors.AsType[MovedError](err); !moved {
+		_, moved := errors.AsType[MovedError](err)
+		if _, refused := errors.AsType[slots.Refusal](err); !moved && !refused {
 			s.abortExec(err)
 			return
 		}

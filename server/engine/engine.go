@@ -27,6 +27,7 @@ import (
 	"moonbase/server/command"
 	"moonbase/server/config"
 	"moonbase/server/pubsub"
+	"moonbase/server/slots"
 	"moonbase/server/stats"
 	"moonbase/server/tracking"
 )
@@ -75,8 +76,11 @@ type Engine struct {
 	Hub      pubsub.Hub
 	Tracking tracking.Table
 	Stats    stats.Server
+	// Crossings are what has run on this node that several shards would refuse.
+	Crossings slots.Crossings
 
 	table     atomic.Pointer[command.Table]
+	slots     atomic.Pointer[slotTable] // Nil outside cluster mode.
 	renames   renames
 	eviction  eviction
 	scripts   scripts
@@ -118,6 +122,9 @@ func New(options Options) (*Engine, error) {
 		Observer:  e.observe,
 	})
 	e.jobs.Store(&jobSet{replaced: make(chan struct{})})
+	if e.Route != nil {
+		e.InstallSlots(slots.Table{Served: slots.All()})
+	}
 	e.openRemovals()
 	e.openEviction()
 	e.openSlowlog()

@@ -83,7 +83,7 @@ func (c *Call) runScript(script *scripting.Script, keys, args [][]byte) error {
 		if err := c.admitDeclared(flags); err != nil {
 			return err
 		}
-	} else if c.Spec.Has(command.ReadOnly) {
+	} else if flags |= scripting.AllowCrossSlotKeys; c.Spec.Has(command.ReadOnly) {
 		flags |= scripting.NoWrites
 	}
 	_, err := c.runLua(script, flags, func(host scripting.Host) (scripting.Outcome, error) {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"hash/maphash"
 
@@ -28,6 +29,15 @@ func (r *run) Call(args [][]byte, reply resp.Reply) error {
 	}
 	if err := s.extend(cmd, args); err != nil {
 		return err
+	}
+	if s.routing.table != nil {
+		if err := cmp.Or(s.recheckSlots(cmd, args), r.checkSlots(cmd, args)); errors.Is(err, keyspace.ErrRestart) {
+			return err
+		} else if err != nil {
+			s.countRejection(cmd, err)
+			reply.Error(err.Error())
+			return nil
+		}
 	}
 	if r.lockless && (cmd.Keys != nil || s.tx.HoldsAll()) {
 		r.lockless = false

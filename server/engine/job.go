@@ -93,6 +93,8 @@ type JobFailure struct{ error }
 // jobRun is what a run of a job differs in from a module command's.
 type jobRun struct {
 	*Job
+	// key is the one that it runs for.
+	key []byte
 	// timeLimit is the most that it may take.
 	timeLimit time.Duration
 	// unrefusable says that it may write past maxmemory, as what it runs for has been admitted.
@@ -132,11 +134,11 @@ func (s *Session) runJob(job jobRun, db int, flags scripting.Flags, lua func(scr
 	return err
 }
 
-// RunTimer calls a timer's callback. An error is a JobFailure, which has been counted and
-// logged, or else one for the handler to return.
+// RunTimer calls a timer's callback, for the call's key. An error is a JobFailure, which has been
+// counted and logged, or else one for the handler to return.
 func (c *Call) RunTimer(job *Job, due int64) error {
 	c.tx.Savepoint()
-	err := c.runJob(jobRun{Job: job, timeLimit: maxJobTime}, 0, 0, func(host scripting.Host, reply resp.Reply) (scripting.Outcome, error) {
+	err := c.runJob(jobRun{Job: job, key: c.Args[1], timeLimit: maxJobTime}, 0, 0, func(host scripting.Host, reply resp.Reply) (scripting.Outcome, error) {
 		return job.Timer.Callback.Run(host, 1, []scripting.Argument{{Kind: scripting.NumberArgument, Number: float64(due)}}, reply)
 	})
 	if c.countJob(job, err) {

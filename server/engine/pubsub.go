@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -83,6 +84,11 @@ func (space channelSpace) publish(c *Call) error {
 func (space channelSpace) subscribe(c *Call) error {
 	if !c.IsClient() || c.Nested && space.kind == pubsub.Shard {
 		return fmt.Errorf("ERR %s isn't allowed for a DENY BLOCKING client", bytes.ToUpper(c.Args[0]))
+	}
+	if space.kind == pubsub.Shard && c.routing.table != nil { // Any lock keeps the slots as they are.
+		if err := cmp.Or(c.tx.Extend(c.Args[1]), c.recheckSlots(c.Spec, c.Args)); err != nil {
+			return err
+		}
 	}
 	c.subscribing.Lock()
 	defer c.subscribing.Unlock()

@@ -35,11 +35,16 @@ type routing struct {
 	readOnly bool
 	// usedData says that a request has used the leader's data since the last ConfirmedOffset.
 	usedData bool
-	// changed is set while a request is held, which ends at holdUntil.
-	changed   <-chan struct{}
-	holdUntil time.Time
 	// forwarded is set once the leader is to answer the last requests.
 	forwarded *Forwarded
+	// changed is set while a request is held. It is tried again by retryAt, and waits for a leader until holdUntil.
+	changed            <-chan struct{}
+	retryAt, holdUntil time.Time
+	// table is the one that admitted the request. It is nil for an applier, and outside cluster mode.
+	table *slotTable
+	// changesAnyKey says that the request could write to any slot if it had every lock.
+	// metHeld says that its script has come upon a slot that is held.
+	changesAnyKey, metHeld bool
 }
 
 // MovedError sends a client to another node.
@@ -114,13 +119,13 @@ func (r *routing) hold(changed <-chan struct{}, timeout time.Duration) error {
 	case late >= 0:
 		return errNoLeader
 	}
-	r.changed = changed
+	r.changed, r.retryAt = changed, r.holdUntil
 	return errPaused
 }
 
 // awaitRoute wakes a held request when it is worth another try, unless stop is called first.
 func (s *Session) awaitRoute() (stop func()) {
-	changed, timer, stopped, done := s.routing.changed, time.NewTimer(time.Until(s.routing.holdUntil)), make(chan struct{}), make(chan struct{})
+	changed, timer, stopped, done := s.routing.changed, time.NewTimer(time.Until(s.routing.retryAt)), make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(done)
 		select {

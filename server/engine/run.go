@@ -43,6 +43,9 @@ type run struct {
 
 	savepoint               keyspace.Savepoint
 	undoBase, footprintBase int
+	// slot is that of the run's first key, in cluster mode. crossed says that it has used another.
+	slot    int
+	crossed bool
 	// wrote says that the run has called a write command.
 	wrote bool
 	// mayWait says that a wait in a command that the run calls parks the client.
@@ -79,6 +82,12 @@ func (c *Call) runLua(code any, flags scripting.Flags, lua func(scripting.Host) 
 	r, tx, hadUndo := &c.run, c.tx, c.tx.UndoEnabled()
 	*r = run{} // A literal with fields would be built on the stack, and copied slowly.
 	r.call, r.parent, r.flags = c, c.script, flags
+	if c.routing.table != nil {
+		var err error
+		if r.slot, err = c.firstSlot(flags); err != nil {
+			return nil, err
+		}
+	}
 	// Only a run within another can be undone after it has ended.
 	captures := flags.Has(scripting.KeepOnError) && r.parent != nil
 	if captures {

@@ -165,7 +165,7 @@ func (s *Session) runBefores(first int, removal bool) error {
 		if before == nil || f.prepared {
 			continue
 		}
-		err := s.runJob(s.triggerRun(f.job, removal), f.db, scripting.NoWrites, func(host scripting.Host, reply resp.Reply) (scripting.Outcome, error) {
+		err := s.runJob(s.triggerRun(f, removal), f.db, scripting.NoWrites, func(host scripting.Host, reply resp.Reply) (scripting.Outcome, error) {
 			return before.RunBefore(host, f.key, &f.memo, reply)
 		})
 		if _, failed := errors.AsType[JobFailure](err); err != nil && !failed {
@@ -183,7 +183,7 @@ func (s *Session) runAfter(f *firing, event modules.Events) (failed bool, err er
 	case s.triggers.depth == maxTriggerDepth:
 		err = JobFailure{errTriggerDepth}
 	default:
-		run := s.triggerRun(f.job, event&(modules.EventExpire|modules.EventEvict) != 0)
+		run := s.triggerRun(f, event&(modules.EventExpire|modules.EventEvict) != 0)
 		run.unrefusable = event != modules.EventWrite
 		s.triggers.depth++
 		err = s.runJob(run, f.db, 0, func(host scripting.Host, reply resp.Reply) (scripting.Outcome, error) {

@@ -33,9 +33,9 @@ const (
 
 var errExpiryUnderWay = errors.New("TRYAGAIN the key has expired, and its trigger has yet to run")
 
-func (s *Session) triggerRun(job *Job, removal bool) jobRun {
-	run := jobRun{Job: job, timeLimit: maxJobTime}
-	if last := job.lastTimeout.Load(); last != 0 && removal && time.Duration(s.Engine.Clock.Now().UnixNano()-last) < timeoutPenalty {
+func (s *Session) triggerRun(f *firing, removal bool) jobRun {
+	run := jobRun{Job: f.job, key: f.key, timeLimit: maxJobTime}
+	if last := f.job.lastTimeout.Load(); last != 0 && removal && time.Duration(s.Engine.Clock.Now().UnixNano()-last) < timeoutPenalty {
 		run.timeLimit = penaltyTimeLimit
 	}
 	return run

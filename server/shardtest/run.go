@@ -12,11 +12,13 @@ import (
 
 	"moonbase/persistence/vfs"
 	"moonbase/server/clock"
+	"moonbase/server/engine"
 )
 
 // run is one process of a node. Its goroutines outlive a kill, but then reach neither
 // the disk nor the network.
 type run struct {
+	engine   *engine.Engine
 	node     *Node
 	listener net.Listener
 	ctx      context.Context

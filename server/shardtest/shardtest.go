@@ -24,6 +24,7 @@ import (
 	"moonbase/persistence/vfs/vfstest"
 	"moonbase/server"
 	"moonbase/server/config"
+	"moonbase/server/engine"
 	"moonbase/server/servertest"
 )
 
@@ -270,10 +271,14 @@ func (n *Node) TryStart() error {
 	if err != nil {
 		return err
 	}
+	r.engine = running.Engine
 	n.run.Store(r)
 	s.stopping.Go(func() { r.ended <- running.Serve(r.ctx) })
 	return nil
 }
+
+// Engine is that of a node that is running.
+func (n *Node) Engine() *engine.Engine { return n.run.Load().engine }
 
 // Stop shuts the node down cleanly.
 func (n *Node) Stop() {

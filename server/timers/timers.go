@@ -2,6 +2,7 @@
 //
 // A timer's last due time is a key, which each run writes in its own transaction. So the
 // log, snapshots and replicas carry it, and nothing here needs to outlast the process.
+// In a cluster, a timer runs on the shard that serves that key.
 package timers
 
 import (
@@ -100,7 +101,11 @@ func (s *Scheduler) startDue() engine.Progress {
 	for _, t := range due {
 		s.engine.InParallel(func() {
 			defer t.running.Store(false)
-			if t.session.Run(t.spec, nil, t.key) != nil { // The server is busy, paused or no longer the primary.
+			err := t.session.Run(t.spec, nil, t.key)
+			if _, moved := errors.AsType[engine.MovedError](err); moved {
+				t.checked = s.engine.Clock.Wall()
+				t.next = t.checked.Add(firstRetry)
+			} else if err != nil { // The server is busy, paused or no longer the primary.
 				t.next = time.Time{}
 			}
 		})

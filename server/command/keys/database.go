@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 
+	"moonbase/datatypes/keyspace"
 	"moonbase/server/command"
 )
 
@@ -25,29 +26,47 @@ func databaseCommands() []*command.Spec {
 }
 
 func dbsizeCommand(c *command.Call) error {
-	c.Reply.Int(c.DB.Size())
-	return nil
+	size, err := c.DB.VisibleSize()
+	if err == nil {
+		c.Reply.Int(size)
+	}
+	return err
 }
 
-func flushdbCommand(c *command.Call) error {
-	if !command.IsFlushMode(c.Args[1:]) {
-		return command.ErrSyntax
-	}
-	c.DB.Flush()
-	return c.ReplyOK()
-}
+func flushdbCommand(c *command.Call) error { return flush(c, c.DB.Index(), c.DB.Index()) }
 
-func flushallCommand(c *command.Call) error {
-	if !command.IsFlushMode(c.Args[1:]) {
-		return command.ErrSyntax
+func flushallCommand(c *command.Call) error { return flush(c, 0, c.Tx.Databases()-1) }
+
+// flush empties the databases from first to last, but for the slots that are being imported.
+// The journal names those after KEEPSLOTS, which no client can send.
+func flush(c *command.Call, first, last int) (err error) {
+	var spared keyspace.SlotSet
+	switch {
+	case c.Tx.Replaying() && len(c.Args) == 3 && command.IsWord(c.Args[1], "keepslots"):
+		err = spared.UnmarshalText(c.Args[2])
+	case !command.IsFlushMode(c.Args[1:]):
+		err = command.ErrSyntax
+	case !c.Tx.Replaying():
+		spared, err = c.Tx.SparedSlots()
 	}
-	for i := range c.Tx.Databases() {
-		c.Tx.DB(i).Flush()
+	if err != nil {
+		return err
+	}
+	for i := first; i <= last; i++ {
+		if i == 0 && !spared.IsEmpty() {
+			c.Tx.DB(i).FlushExcept(&spared)
+			c.Record(c.Args[0], []byte("KEEPSLOTS"), []byte(spared.String()))
+		} else {
+			c.Tx.DB(i).Flush()
+		}
 	}
 	return c.ReplyOK()
 }
 
 func swapdbCommand(c *command.Call) error {
+	if !c.Host.MayCrossSlots() {
+		return errors.New("ERR SWAPDB is not allowed in cluster mode")
+	}
 	first, err := command.ParseIntIn(c.Args[1], math.MinInt32, math.MaxInt32, errors.New("ERR invalid first DB index"))
 	if err != nil {
 		return err

@@ -105,6 +105,9 @@ func renamenxCommand(c *command.Call) error {
 func moveTarget(args [][]byte) []int { return command.DatabaseArgs(args[2]) }
 
 func moveCommand(c *command.Call) error {
+	if !c.Host.MayCrossSlots() {
+		return errors.New("ERR MOVE is not allowed in cluster mode")
+	}
 	index, err := c.ParseDB(c.Args[2])
 	if err != nil {
 		return err
@@ -145,6 +148,9 @@ func copyCommand(c *command.Call) error {
 		default:
 			return command.ErrSyntax
 		}
+	}
+	if to.Index() != 0 && !c.Host.MayCrossSlots() {
+		return errors.New("ERR Copying to another database is not allowed in cluster mode")
 	}
 	if to == c.DB && bytes.Equal(source, destination) {
 		return errSameObject

@@ -12,6 +12,7 @@ import (
 	"moonbase/datatypes/zset"
 	"moonbase/server/command"
 	"moonbase/server/config"
+	"moonbase/server/slots"
 )
 
 func sortCommands() []*command.Spec {
@@ -89,12 +90,18 @@ func parseSort(c *command.Call) (r sortRequest, err error) {
 		case command.IsWord(word, "by"):
 			pattern := parseSortPattern(rest[1])
 			r.by, r.unsorted = &pattern, r.unsorted || !pattern.namesKeys
-			if pattern.namesKeys && !byAllowed {
+			if pattern.namesKeys {
+				err = checkSortSlot(c, "BY", rest[1])
+			}
+			if err == nil && pattern.namesKeys && !byAllowed {
 				err, byAllowed = authorizeSortPattern(c, "BY"), true
 			}
 		case command.IsWord(word, "get"):
 			r.gets = append(r.gets, parseSortPattern(rest[1]))
-			if len(r.gets) == 1 {
+			if string(rest[1]) != "#" {
+				err = checkSortSlot(c, "GET", rest[1])
+			}
+			if err == nil && len(r.gets) == 1 {
 				err = authorizeSortPattern(c, "GET")
 			}
 		default:
@@ -245,6 +252,13 @@ func storeSorted(c *command.Call, r *sortRequest, elements [][]byte) (err error)
 }
 
 // authorizeSortPattern refuses BY or GET to a user who may not read every key.
+func checkSortSlot(c *command.Call, option string, pattern []byte) error {
+	if slots.OfPattern(pattern) != slots.Of(c.Args[1]) && !c.Host.MayCrossSlots() {
+		return fmt.Errorf("ERR %s option of SORT denied in Cluster mode when keys formed by the pattern may be in different slots.", option)
+	}
+	return nil
+}
+
 func authorizeSortPattern(c *command.Call, option string) error {
 	if !c.Host.MayReadAnyKey() {
 		return fmt.Errorf("ERR %s option of SORT denied due to insufficient ACL permissions.", option)
