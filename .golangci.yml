@@ -79,12 +79,19 @@ linters:
           files: ["**/server/command/*/*.go", "!$test"]
           allow: [moonbase/datatypes/, moonbase/persistence/rdb$, moonbase/server/command$, moonbase/server/config$, moonbase/server/slots$]
           deny: *rest
+        engine-parts:
+          list-mode: lax
+          files: ["**/server/eviction/*.go", "**/server/monitor/*.go", "**/server/notify/*.go", "**/server/pause/*.go", "**/server/slowlog/*.go", "!$test"]
+          allow: [moonbase/datatypes/, moonbase/server/clock$, moonbase/server/command$, moonbase/server/config$, moonbase/server/pubsub$,
+            moonbase/server/stats$]
+          deny: *rest
         engine:
           list-mode: lax
           files: ["**/server/engine/*.go", "!$test"]
           allow: [moonbase/datatypes/, moonbase/persistence/journal$, moonbase/persistence/rdb$, moonbase/scripting$, moonbase/scripts$,
             moonbase/modules$, moonbase/server/acl$, moonbase/server/clock$, moonbase/server/command$, moonbase/server/config$,
             moonbase/server/pubsub$, moonbase/server/replication$, moonbase/server/stats$, moonbase/server/syntax$, moonbase/server/tracking$,
+            moonbase/server/eviction$, moonbase/server/monitor$, moonbase/server/notify$, moonbase/server/pause$, moonbase/server/slowlog$,
             moonbase/server/slots$, moonbase/server/version$]
           deny: *rest
         timers:
@@ -111,7 +118,7 @@ linters:
           files: ["**/server/admin/*.go", "!$test"]
           allow: [moonbase/datatypes/, moonbase/persistence, moonbase/scripting$, moonbase/modules$, moonbase/server/acl$, moonbase/server/command$,
             moonbase/server/config$, moonbase/server/consensus$, moonbase/server/engine$, moonbase/server/process$, moonbase/server/pubsub$, moonbase/server/replication$,
-            moonbase/server/cluster$, moonbase/server/stats$, moonbase/server/storage$, moonbase/server/syntax$, moonbase/server/version$]
+            moonbase/server/cluster$, moonbase/server/stats$, moonbase/server/pause$, moonbase/server/storage$, moonbase/server/syntax$, moonbase/server/tracking$, moonbase/server/version$]
           deny: *rest
         gopher-lua:
           list-mode: lax

@@ -90,7 +90,7 @@ func (s *service) run() error {
 	var opened atomic.Pointer[server.Server]
 	go process.PaceCollector(ctx, func() int64 {
 		if running := opened.Load(); running != nil {
-			return running.Engine.UsedMemory()
+			return running.Engine.Memory.Used()
 		}
 		return 0
 	})
@@ -116,7 +116,7 @@ func (s *service) run() error {
 		_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP)
 	}
 	opened.Store(running)
-	go process.ReleaseWhenIdle(ctx, running.Engine.UsedMemory)
+	go process.ReleaseWhenIdle(ctx, running.Engine.Memory.Used)
 
 	serving, stopServing := context.WithCancel(context.Background())
 	defer stopServing()

@@ -7,6 +7,7 @@ import (
 
 	"moonbase/server/command"
 	"moonbase/server/engine"
+	"moonbase/server/pause"
 )
 
 func (a *Admin) clientCommands() []*command.Spec {
@@ -135,13 +136,13 @@ func (c call) setSwitch(set func(on bool)) error {
 }
 
 func clientPause(c call) error {
-	mode := engine.PauseAll
+	mode := pause.All
 	switch options := c.Args[3:]; {
 	case len(options) > 1:
 		return command.ErrSubcommandSyntax(c.Args)
 	case len(options) == 0 || command.IsWord(options[0], "all"):
 	case command.IsWord(options[0], "write"):
-		mode = engine.PauseWrites
+		mode = pause.Writes
 	default:
 		return errors.New("ERR CLIENT PAUSE mode must be WRITE or ALL")
 	}
@@ -153,12 +154,12 @@ func clientPause(c call) error {
 		return err
 	}
 	if e, now := c.Engine, c.Tx.Now(); ms > 0 {
-		c.Tx.OnCommit(func() { e.BeginPause(mode, now, ms) })
+		c.Tx.OnCommit(func() { e.Pause.Begin(mode, now, ms) })
 	}
 	return c.ReplyOK()
 }
 
 func clientUnpause(c call) error {
-	c.Tx.OnCommit(func() { c.Engine.EndPause(math.MaxInt64) })
+	c.Tx.OnCommit(func() { c.Engine.Pause.End(math.MaxInt64) })
 	return c.ReplyOK()
 }

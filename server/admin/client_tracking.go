@@ -5,22 +5,23 @@ import (
 
 	"moonbase/server/command"
 	"moonbase/server/engine"
+	"moonbase/server/tracking"
 )
 
-func (c call) parseTrackingOptions(args [][]byte) (o engine.TrackingOptions, err error) {
+func (c call) parseTrackingOptions(args [][]byte) (o tracking.Options, redirect *engine.Session, err error) {
 	for i := 0; i < len(args); i++ {
 		switch option, hasValue := args[i], i+1 < len(args); {
 		case command.IsWord(option, "redirect") && hasValue:
-			if o.Redirect != nil {
-				return o, errors.New("ERR A client can only redirect to a single other client")
+			if redirect != nil {
+				return o, redirect, errors.New("ERR A client can only redirect to a single other client")
 			}
 			i++
 			id, err := command.ParseInt(args[i])
 			if err != nil {
-				return o, err
+				return o, redirect, err
 			}
-			if o.Redirect = c.Engine.Session(id); o.Redirect == nil {
-				return o, errors.New("ERR The client ID you want redirect to does not exist")
+			if redirect = c.Engine.Session(id); redirect == nil {
+				return o, redirect, errors.New("ERR The client ID you want redirect to does not exist")
 			}
 		case command.IsWord(option, "prefix") && hasValue:
 			i++
@@ -34,14 +35,14 @@ func (c call) parseTrackingOptions(args [][]byte) (o engine.TrackingOptions, err
 		case command.IsWord(option, "noloop"):
 			o.NoLoop = true
 		default:
-			return o, command.ErrSyntax
+			return o, redirect, command.ErrSyntax
 		}
 	}
-	return o, nil
+	return o, redirect, nil
 }
 
 func clientTracking(c call) error {
-	options, err := c.parseTrackingOptions(c.Args[3:])
+	options, redirect, err := c.parseTrackingOptions(c.Args[3:])
 	switch {
 	case err != nil:
 		return err
@@ -51,7 +52,7 @@ func clientTracking(c call) error {
 	case !command.IsWord(c.Args[2], "on") || !c.IsClient():
 		return command.ErrSyntax
 	}
-	if err := c.StartTracking(options); err != nil {
+	if err := c.StartTracking(options, redirect); err != nil {
 		return err
 	}
 	return c.ReplyOK()

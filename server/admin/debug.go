@@ -11,7 +11,7 @@ import (
 	"moonbase/datatypes/keyspace"
 	"moonbase/server/command"
 	"moonbase/server/config"
-	"moonbase/server/engine"
+	"moonbase/server/pause"
 )
 
 func (a *Admin) debugCommands() []*command.Spec {
@@ -98,7 +98,7 @@ func debugSleep(c call) error {
 	}
 	e, ms, awake := c.Engine, int64(math.Ceil(1000*min(seconds, math.MaxInt32))), make(chan struct{})
 	defer e.Clock.AfterFunc(command.Milliseconds(ms), func() { close(awake) })()
-	e.BeginPause(engine.PauseAll, c.Tx.Now(), ms)
+	e.Pause.Begin(pause.All, c.Tx.Now(), ms)
 	c.Tx.Stall()
 	select {
 	case <-awake:

@@ -59,7 +59,7 @@ func (a *Admin) clientsInfo(r *stats.Report) {
 
 func (a *Admin) memoryInfo(r *stats.Report) {
 	e := a.engine
-	used, peak, heap := e.UsedMemory(), e.PeakMemory(), process.ReadHeap()
+	used, peak, heap := e.Memory.Used(), e.Memory.Peak(), process.ReadHeap()
 	resident, overhead := process.Resident(), e.Keyspace.Overhead()
 	r.AddBytes("used_memory", used)
 	r.AddBytes("used_memory_rss", resident)

@@ -46,7 +46,7 @@ func memoryUsage(c call) error {
 
 func memoryStats(c call) error {
 	e, heap := c.Engine, process.ReadHeap()
-	used, peak, resident, overhead := e.UsedMemory(), e.PeakMemory(), process.Resident(), e.Keyspace.Overhead()
+	used, peak, resident, overhead := e.Memory.Used(), e.Memory.Peak(), process.Resident(), e.Keyspace.Overhead()
 	var count int64
 	for db := range e.Keyspace.Databases() {
 		keys, _ := e.Keyspace.Size(db)
@@ -74,7 +74,7 @@ func memoryStats(c call) error {
 func memoryDoctor(c call) error {
 	const ordinary = 64 << 20 // What the program, its stacks and its buffers may well take.
 	e := c.Engine
-	used, resident, limit := e.UsedMemory(), process.Resident(), config.MaxMemory.In(e.Config)
+	used, resident, limit := e.Memory.Used(), process.Resident(), config.MaxMemory.In(e.Config)
 	var advice strings.Builder
 	fmt.Fprintf(&advice, "The data takes %s, and the process %s.\n", stats.HumanSize(used), stats.HumanSize(resident))
 	healthy := advice.Len()

@@ -8,6 +8,7 @@ import (
 	"moonbase/scripting"
 	"moonbase/server/command"
 	"moonbase/server/config"
+	"moonbase/server/pause"
 )
 
 // This file alone decides whether a command may run. A request is asked twice: by admit
@@ -37,7 +38,7 @@ func (s *Session) admit(cmd *command.Spec, args [][]byte) error {
 // readmit is admit under the request's locks. A pause and a change of role begin under
 // every lock, so what it lets through commits before them.
 func (s *Session) readmit(cmd *command.Spec, args [][]byte) error {
-	if e := s.Engine; (e.paused() || e.Keyspace.IsReplica()) && s.applier == nil {
+	if e := s.Engine; (e.Pause.Active() || e.Keyspace.IsReplica()) && s.applier == nil {
 		if err := s.checkServer(cmd, args); err != nil {
 			return err
 		}
@@ -95,7 +96,7 @@ func (s *Session) checkServer(cmd *command.Spec, args [][]byte) error {
 	if flags&command.Stale == 0 && e.WithholdsData() {
 		return errStale
 	}
-	if mode := e.pause.mode.Load(); mode == PauseAll || mode == PauseWrites && s.mayWrite(cmd, args) {
+	if mode := e.Pause.Mode(); mode == pause.All || mode == pause.Writes && s.mayWrite(cmd, args) {
 		return errPaused
 	}
 	return nil

@@ -21,7 +21,7 @@ func (s *Session) Execute(args [][]byte) {
 	cmd, err := s.Engine.Resolve(args)
 	s.lastCommand, s.replyStart = cmd, len(s.Out.Buf)
 	if err == nil {
-		if _, s.outOfMemory = s.Engine.overLimit(); s.outOfMemory {
+		if _, s.outOfMemory = s.Engine.Memory.OverLimit(); s.outOfMemory {
 			s.pendingStats.Interrupt()
 			s.outOfMemory = !s.makeRoomFor(cmd)
 		}
@@ -231,14 +231,14 @@ func (s *Session) attempt(requests []request, start int) (err error) {
 // a log is any error.
 func (s *Session) invoke(cmd *command.Spec, args [][]byte, reply resp.Reply) error {
 	if s.Engine.renames != nil {
-		args = withOwnName(cmd, args)
+		args = cmd.WithOwnName(args)
 	}
 	c := s.nextCall()
 	c.Spec, c.Args, c.Reply, c.DB = cmd, args, reply, s.tx.DB(s.selected)
 	c.Nested, c.Scripted, c.Recorded, c.failed = s.depth > 0, s.script != nil, false, false
 	c.Unrecorded = c.Scripted && s.script.unrecorded
 
-	if s.Engine.monitors.any.Load() {
+	if s.Engine.monitors.Watched() {
 		c.traceCall()
 	}
 	if cmd.Keys == nil && !cmd.Has(command.Fast) { // It may read or reset the counters.
@@ -276,7 +276,7 @@ func (s *Session) invoke(cmd *command.Spec, args [][]byte, reply resp.Reply) err
 	if !c.Recorded && s.tx.Writes() != writes {
 		c.Record(args...)
 	}
-	if took := s.countCall(c, started, err); int64(took) >= s.Engine.slowThreshold.Load() {
+	if took := s.countCall(c, started, err); s.Engine.slowlog.Notable(took) {
 		s.noteSlow(cmd, args, took)
 	}
 	if s.applier != nil && s.depth == 0 {

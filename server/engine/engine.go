@@ -26,8 +26,12 @@ import (
 	"moonbase/server/clock"
 	"moonbase/server/command"
 	"moonbase/server/config"
+	"moonbase/server/eviction"
+	"moonbase/server/monitor"
+	"moonbase/server/pause"
 	"moonbase/server/pubsub"
 	"moonbase/server/slots"
+	"moonbase/server/slowlog"
 	"moonbase/server/stats"
 	"moonbase/server/tracking"
 )
@@ -76,22 +80,20 @@ type Engine struct {
 	Hub      pubsub.Hub
 	Tracking tracking.Table
 	Stats    stats.Server
+	Memory   eviction.Limiter
+	Pause    pause.State
 	// Crossings are what has run on this node that several shards would refuse.
 	Crossings slots.Crossings
 
-	table     atomic.Pointer[command.Table]
-	slots     atomic.Pointer[slotTable] // Nil outside cluster mode.
-	renames   renames
-	eviction  eviction
-	scripts   scripts
-	jobs      atomic.Pointer[jobSet]
-	removals  removals
-	observers observers
-	pause     pause
-	monitors  monitors
-	// slowThreshold is the least duration that either the slow log or the latency monitor
-	// wants, so that a quick command makes one comparison.
-	slowThreshold   atomic.Int64
+	table           atomic.Pointer[command.Table]
+	slots           atomic.Pointer[slotTable] // Nil outside cluster mode.
+	renames         command.Renames
+	scripts         scripts
+	jobs            atomic.Pointer[jobSet]
+	removals        removals
+	observers       observers
+	monitors        monitor.Feed
+	slowlog         slowlog.Recorder
 	lastHTTPWarning atomic.Int64
 
 	sessionsMu    sync.Mutex
@@ -127,12 +129,13 @@ func New(options Options) (*Engine, error) {
 	}
 	e.openRemovals()
 	e.openEviction()
-	e.openSlowlog()
+	e.slowlog.Open(e.Config, &e.Stats)
+	e.Pause.Open(e.Clock, e.applyPause)
 	if err := e.openModules(); err != nil {
 		return nil, err
 	}
 	var err error
-	if e.renames, err = readRenames(config.RenameCommand.In(e.Config), e.Table()); err != nil {
+	if e.renames, err = command.ReadRenames(config.RenameCommand.In(e.Config), e.Table()); err != nil {
 		return nil, errors.Join(err, e.Close())
 	}
 	return e, nil
@@ -141,7 +144,7 @@ func New(options Options) (*Engine, error) {
 // Start begins the background work, and lets clients in. The stored data must have been loaded.
 func (e *Engine) Start() {
 	e.openObservers()
-	e.startEviction()
+	e.Every(sweepInterval, func() { e.Memory.CatchUp(e.stopping.Load) })
 	e.startExpiry()
 	e.startWatchedExpiry()
 	e.loaded.Store(true)

@@ -172,7 +172,7 @@ func (e *Engine) logFailure(job *Job, failure error, attributes ...any) {
 // reason why the request did not run, and drops its reply.
 func (s *Session) Run(cmd *command.Spec, args ...[]byte) error {
 	s.Out.Truncate(0)
-	_, s.outOfMemory = s.Engine.overLimit()
+	_, s.outOfMemory = s.Engine.Memory.OverLimit()
 	if cmd.Has(command.DenyOOM) && s.outOfMemory {
 		s.outOfMemory = !s.makeRoomFor(cmd)
 	}

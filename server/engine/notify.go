@@ -1,14 +1,12 @@
 package engine
 
 import (
-	"strconv"
 	"sync"
 	"sync/atomic"
 
 	"moonbase/datatypes/keyspace"
-	"moonbase/datatypes/value"
 	"moonbase/server/config"
-	"moonbase/server/pubsub"
+	"moonbase/server/notify"
 )
 
 // observers says who wants to hear of changes to keys. While nobody does, the
@@ -48,55 +46,12 @@ func (e *Engine) updateObservers() {
 
 // observe is the keyspace's Observer.
 func (e *Engine) observe(tx *keyspace.Tx, change keyspace.Change) {
-	class := eventClass(change)
+	class := notify.Class(change)
 	const asides = config.KeyMissEvents | config.NewKeyEvents | config.OverwrittenEvents | config.TypeChangedEvents
 	if e.observers.trackers.Load() && class&asides == 0 {
 		e.invalidate(tx, change)
 	}
 	if events := config.Events(e.observers.events.Load()); events&class != 0 && change.Key != nil {
-		e.notify(events, change, tx.Seen())
-	}
-}
-
-// eventClass returns the class that a change is published under, or 0.
-func eventClass(change keyspace.Change) config.Events {
-	switch change.Event {
-	case "":
-		return 0
-	case "del", "expire", "persist", "restore", "rename_from", "rename_to", "move_from", "move_to", "copy_to":
-		return config.GenericEvents
-	case "expired":
-		return config.ExpiredEvents
-	case "evicted":
-		return config.EvictedEvents
-	case "keymiss":
-		return config.KeyMissEvents
-	case "new":
-		return config.NewKeyEvents
-	case "overwritten":
-		return config.OverwrittenEvents
-	case "type_changed":
-		return config.TypeChangedEvents
-	}
-	return eventsOfType[change.Type]
-}
-
-var eventsOfType = [...]config.Events{
-	value.String: config.StringEvents, value.List: config.ListEvents, value.Set: config.SetEvents,
-	value.ZSet: config.ZSetEvents, value.Hash: config.HashEvents, value.Stream: config.StreamEvents,
-}
-
-func (e *Engine) notify(events config.Events, change keyspace.Change, offset int64) {
-	publish := func(prefix string, subject, payload []byte) {
-		var buffer [128]byte
-		channel := strconv.AppendInt(append(buffer[:0], prefix...), int64(change.DB), 10)
-		e.Hub.Publish(pubsub.Channel, append(append(channel, "__:"...), subject...), payload, offset)
-	}
-	event := []byte(change.Event)
-	if events&config.KeyspaceChannels != 0 {
-		publish("__keyspace@", change.Key, event)
-	}
-	if events&config.KeyeventChannels != 0 {
-		publish("__keyevent@", event, change.Key)
+		notify.Publish(&e.Hub, events, change, tx.Seen())
 	}
 }

@@ -81,3 +81,15 @@ func (s *Session) countError(text string) {
 		s.scriptError = text
 	}
 }
+
+// noteSlow passes a command on to the slow log. A blocked one counts when it is served.
+func (s *Session) noteSlow(cmd *command.Spec, args [][]byte, took time.Duration) {
+	if w := s.Blocked(); w != nil && w.parked || s.kind == replaySession {
+		return
+	}
+	entry := stats.SlowEntry{At: s.Engine.Clock.Now(), Took: took, Name: s.Name}
+	if s.IsClient() {
+		entry.Address, _ = s.Conn.Addresses()
+	}
+	s.Engine.slowlog.Record(entry, cmd, args)
+}

@@ -24,7 +24,7 @@ import (
 type tracker struct {
 	session *Session
 	client  *tracking.Client
-	TrackingMode
+	tracking.Mode
 	// cachingOverride is CLIENT CACHING: the next command does the opposite of the mode.
 	cachingOverride bool
 	// scripted has the commit action of each key that this transaction's scripts have read.

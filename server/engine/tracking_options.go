@@ -1,58 +1,11 @@
 package engine
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
-	"moonbase/server/command"
 	"moonbase/server/tracking"
 )
-
-// TrackingOptions are the arguments of CLIENT TRACKING.
-type TrackingOptions struct {
-	TrackingMode
-	NoLoop   bool
-	Redirect *Session
-	Prefixes []string
-}
-
-// TrackingMode says which keys are tracked.
-type TrackingMode struct {
-	Broadcast, OptIn, OptOut bool
-}
-
-// check returns the reason why the options cannot follow those of old, which may be nil.
-func (o *TrackingOptions) check(old *tracker) error {
-	const turnOffFirst = " before disabling tracking for this client, and then re-enabling it with a different mode."
-	switch {
-	case !o.Broadcast && o.Prefixes != nil:
-		return errors.New("ERR PREFIX option requires BCAST mode to be enabled")
-	case old != nil && old.Broadcast != o.Broadcast:
-		return errors.New("ERR You can't switch BCAST mode on/off" + turnOffFirst)
-	case o.Broadcast && (o.OptIn || o.OptOut):
-		return errors.New("ERR OPTIN and OPTOUT are not compatible with BCAST")
-	case o.OptIn && o.OptOut:
-		return errors.New("ERR You can't specify both OPTIN mode and OPTOUT mode")
-	case old != nil && (o.OptIn && old.OptOut || o.OptOut && old.OptIn):
-		return errors.New("ERR You can't switch OPTIN/OPTOUT mode" + turnOffFirst)
-	}
-	var client *tracking.Client
-	if old != nil {
-		client = old.client
-	}
-	prefix, other, followed, found := tracking.Overlap(client, o.Prefixes)
-	if !found {
-		return nil
-	}
-	which := "another provided"
-	if followed {
-		which = "an existing"
-	}
-	return fmt.Errorf("ERR Prefix '%.*s' overlaps with %s prefix '%.*s'. Prefixes for a single client must not overlap.",
-		command.MaxQuoted, prefix, which, command.MaxQuoted, other)
-}
 
 // endCachingOverride ends the effect of CLIENT CACHING, which lasts for one request or
 // transaction. Other CLIENT commands do not count.
@@ -80,8 +33,12 @@ func (t *tracker) flagNames() []string {
 }
 
 // StartTracking turns CLIENT TRACKING on, or changes its options.
-func (s *Session) StartTracking(options TrackingOptions) error {
-	if err := options.check(s.tracker); err != nil {
+func (s *Session) StartTracking(options tracking.Options, redirect *Session) error {
+	var old tracker
+	if s.tracker != nil {
+		old.client, old.Mode = s.tracker.client, s.tracker.Mode
+	}
+	if err := options.Check(old.client, old.Mode); err != nil {
 		return err
 	}
 
@@ -91,9 +48,9 @@ func (s *Session) StartTracking(options TrackingOptions) error {
 		s.Engine.updateObservers()
 	}
 	t := s.tracker
-	t.TrackingMode = options.TrackingMode
+	t.Mode = options.Mode
 	t.client.NoLoop.Store(options.NoLoop)
-	t.redirect.Store(options.Redirect)
+	t.redirect.Store(redirect)
 	t.brokenRedirect.Store(false)
 	if t.Broadcast {
 		if options.Prefixes == nil && !slices.Contains(t.client.Prefixes(), "") {
@@ -105,12 +62,12 @@ func (s *Session) StartTracking(options TrackingOptions) error {
 }
 
 // Tracking describes the session's tracking. redirect is 0 if there is none, and -1 if tracking is off.
-func (s *Session) Tracking() (mode TrackingMode, flags, prefixes []string, redirect int64) {
+func (s *Session) Tracking() (mode tracking.Mode, flags, prefixes []string, redirect int64) {
 	t := s.tracker
 	if t == nil {
 		return mode, []string{"off"}, nil, -1
 	}
-	return t.TrackingMode, t.flagNames(), t.client.Prefixes(), t.redirectID()
+	return t.Mode, t.flagNames(), t.client.Prefixes(), t.redirectID()
 }
 
 // ExceptNextCommand implements CLIENT CACHING. Tracking must be on.

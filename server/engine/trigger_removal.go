@@ -100,7 +100,7 @@ func (s *Session) expireDue() error {
 	if !tx.HasTriggers() {
 		return nil
 	}
-	if e.paused() {
+	if e.Pause.Active() {
 		state.postponed = cmp.Or(state.postponed, errPaused)
 	}
 	if state.postponed = cmp.Or(state.postponed, e.Storage.Refusal()); state.postponed != nil {
@@ -222,7 +222,7 @@ func (e *Engine) startWatchedExpiry() {
 		if jobs, _ := e.Jobs(); !slices.ContainsFunc(jobs, func(j *Job) bool { return j.Trigger != nil && j.Trigger.Events&modules.EventExpire != 0 }) {
 			return NoJobs
 		}
-		if e.paused() || e.Storage.Refusal() != nil {
+		if e.Pause.Active() || e.Storage.Refusal() != nil {
 			return Unfinished
 		}
 		var found []*keyspace.Trigger

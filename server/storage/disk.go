@@ -80,7 +80,7 @@ func (s *Storage) logProgress() (stop func()) {
 			case <-ticks:
 			}
 			if file := s.disk.reading.Load(); file != nil {
-				s.log.Info("loading", "file", file.path, "percent", int(file.percent()), "memory", s.engine.UsedMemory())
+				s.log.Info("loading", "file", file.path, "percent", int(file.percent()), "memory", s.engine.Memory.Used())
 			}
 		}
 	}()

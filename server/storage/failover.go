@@ -55,7 +55,7 @@ func (s *Storage) BeginFailover(f *Failover) {
 	s.log.Info("failover requested", "target", f.Target.String())
 	f.ctx, f.cancel = context.WithCancel(context.Background())
 	s.failover.Store(f)
-	s.engine.PauseForFailover(true)
+	s.engine.Pause.ForFailover(true)
 
 	waiting, timeOut := context.WithCancel(f.ctx)
 	stopTimer := func() {}
@@ -131,7 +131,7 @@ func (s *Storage) EndFailover(f *Failover, cause error) {
 	} else if s.log.Warn("failover aborted", "cause", cause); f.demoted.Load() {
 		s.Promote()
 	}
-	s.engine.PauseForFailover(false)
+	s.engine.Pause.ForFailover(false)
 }
 
 // Promote makes a primary of the server. The caller holds every lock.
