@@ -216,7 +216,7 @@ func TestUsersAtTheStart(t *testing.T) {
 	} {
 		cfg := config.New()
 		require.NoError(t, cfg.SetArgs(append(args, "--dir", t.TempDir())))
-		_, err := server.NewCore(server.Options{Config: cfg, Clock: clock.System{}, Log: slog.New(slog.DiscardHandler)})
+		_, err := server.OpenCore(server.Options{Config: cfg, Clock: clock.System{}, Log: slog.New(slog.DiscardHandler)})
 		assert.ErrorContains(t, err, want)
 	}
 }
