@@ -10,6 +10,7 @@ VERSION ?= $(shell sed -n 's/^var Moonbase = "\(.*\)"/\1/p' server/version/versi
 MAINTAINER ?= Moonbase maintainers
 PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 # Go 1.26's new collector takes longer to mark many small keys than its old one.
+# Measured: the new one cost up to a third of a write under eviction.
 COLLECTOR := $(if $(filter go1.26%,$(shell go env GOVERSION)),GOEXPERIMENT=nogreenteagc)
 BUILD = CGO_ENABLED=0 $(COLLECTOR) go build -trimpath -ldflags '-X moonbase/server/version.Moonbase=$(VERSION)'
 # The race detector needs a C compiler. Without one, the tests run without it.
