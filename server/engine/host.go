@@ -73,7 +73,7 @@ func (r *run) resolve(args [][]byte) (*command.Spec, error) {
 	// A command that a reload has overtaken calls the others as they were with it.
 	if cmd == nil || cmd.Module != nil {
 		if caller := r.call.Spec.Module; caller != nil && caller.Table != nil && (cmd == nil || cmd.Module.Table != caller.Table) {
-			cmd, err = command.ResolveFrom(e.renames.lookup(caller.Table, args[0]), args)
+			cmd, err = command.ResolveFrom(e.renames.Lookup(caller.Table, args[0]), args)
 		}
 	}
 	switch {

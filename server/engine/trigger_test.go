@@ -40,6 +40,15 @@ redis.register_trigger{name = "spin", prefix = "spin:", events = {"expire", "evi
 end}
 redis.register_trigger{name = "meddle", prefix = "meddle:", before = function() redis.call("SET", "x", 1) end, after = function() end}
 redis.register_trigger{name = "wait", prefix = "wait:", after = function() redis.call("SET", "popped", tostring(redis.call("BLPOP", "none", 0))) end}
+redis.register_trigger{name = "limit", prefix = "limited:", events = {"write"}, after = function(key)
+  redis.call("RATELIMIT.FIXED", "tries", 5, 60000)
+  return redis.error_reply("INVALID no")
+end}
+redis.register_command{name = "keep", args = {{name = "key", type = "key"}, {name = "value"}}, callback = function(key, value)
+  redis.call("SET", "w:undone", value)
+  redis.keep(function() redis.call("SET", key, value) end)
+  return redis.error_reply("LATER no")
+end}
 redis.register_command{name = "put", args = {{name = "key", type = "key"}, {name = "value"}},
   callback = function(key, value) return redis.call("SET", key, value) end}
 `
@@ -103,6 +112,18 @@ func TestATriggersErrorRefusesTheWrite(t *testing.T) {
 	b.restart()
 	assert.Equal(t, `*5 "good" $-1 "3" $-1 $-1`, b.say("MGET w:a other kept echo:1 meddle:1"))
 	b.expectLog("w:a/write/none/good")
+}
+
+func TestKeptWritesAndTriggers(t *testing.T) {
+	b := startTriggerBench(t)
+	assert.Equal(t, "-INVALID no", b.say("SET limited:1 1"))
+	assert.Regexp(t, "^-INVALID no", b.say("PUT limited:1 1"))
+	assert.Equal(t, "-LATER no", b.say("KEEP w:a 1"))
+	for range 2 {
+		assert.Equal(t, `*4 "2" $-1 $-1 "1"`, b.say("MGET tries limited:1 w:undone w:a"))
+		assert.Equal(t, `*1 "w:a/write/none/1"`, b.say("LRANGE log 0 -1"), "a trigger's writes share the fate of their cause")
+		b.restart()
+	}
 }
 
 func TestATriggerHasItsModulesAuthorityAndNeverWaits(t *testing.T) {
