@@ -108,7 +108,7 @@ func (s *Session) runJob(job jobRun, db int, flags scripting.Flags, lua func(scr
 			return err
 		}
 	}
-	c, selected, started := s.nextCall(), s.selected, stats.Now()
+	c, selected, stopwatch := s.nextCall(), s.selected, job.Stats.Start()
 	c.Spec, c.Args, c.Nested, c.job = job.spec, nil, true, job
 	c.jobReply.Truncate(0)
 	s.selected, s.depth, s.triggers.ran = db, s.depth+1, true
@@ -117,7 +117,7 @@ func (s *Session) runJob(job jobRun, db int, flags scripting.Flags, lua func(scr
 		return lua(host, &c.jobReply)
 	})
 	s.selected, s.depth, c.job = selected, s.depth-1, jobRun{}
-	job.Stats.AddTime(started)
+	job.Stats.Stop(stopwatch)
 	switch {
 	case err == nil && block != nil:
 		return JobFailure{fmt.Errorf("ERR the %s '%s' cannot wait", job.Stats.Kind, job.Stats.Name)}

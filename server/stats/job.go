@@ -2,6 +2,7 @@ package stats
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"sync/atomic"
 	"time"
 )
@@ -14,11 +15,35 @@ type Job struct {
 	nanoseconds    atomic.Int64
 }
 
-// Now is a reading of a monotonic clock, for AddTime.
-func Now() time.Duration { return time.Since(epoch) }
+// Once a job has had sampledAfter runs, and while they average under quickRun, only one in
+// sampledShare is timed, and stands for that many.
+// Measured: reading the clock for each took 7% of an HSET with an index.
+const (
+	sampledAfter = 10_000
+	quickRun     = 10 * time.Microsecond
+	sampledShare = 16
+)
 
-// AddTime counts the time since started.
-func (j *Job) AddTime(started time.Duration) { j.nanoseconds.Add(int64(Now() - started)) }
+// Stopwatch times one run.
+type Stopwatch struct{ started, weight time.Duration }
+
+// Start precedes a run.
+func (j *Job) Start() Stopwatch {
+	switch runs := j.Runs.Load(); {
+	case runs < sampledAfter || j.Time() >= time.Duration(runs)*quickRun:
+		return Stopwatch{time.Since(epoch), 1}
+	case rand.N(sampledShare) == 0:
+		return Stopwatch{time.Since(epoch), sampledShare}
+	}
+	return Stopwatch{}
+}
+
+// Stop follows it.
+func (j *Job) Stop(w Stopwatch) {
+	if w.weight != 0 {
+		j.nanoseconds.Add(int64(w.weight * (time.Since(epoch) - w.started)))
+	}
+}
 
 // Time is what all runs have taken.
 func (j *Job) Time() time.Duration { return time.Duration(j.nanoseconds.Load()) }
