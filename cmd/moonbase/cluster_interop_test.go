@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/redis/go-redis/v9"
@@ -18,8 +19,8 @@ import (
 
 // rider is a client library at work.
 type rider struct {
-	awaitProgress func()
-	failures      func() int
+	awaitProgress, stop func()
+	failures            func() int
 }
 
 func goRedis(connect func(addresses []string) redis.UniversalClient) func(*testing.T, []string) rider {
@@ -27,7 +28,7 @@ func goRedis(connect func(addresses []string) redis.UniversalClient) func(*testi
 		client := connect(addresses)
 		t.Cleanup(func() { client.Close() })
 		l := startLoad(t, client)
-		return rider{l.awaitProgress, func() int { return int(l.failures.Load()) }}
+		return rider{l.awaitProgress, l.stop, func() int { return int(l.failures.Load()) }}
 	}
 }
 
@@ -39,12 +40,12 @@ func redisPy(kind string) func(*testing.T, []string) rider {
 		stdin, err := python.StdinPipe()
 		require.NoError(t, err)
 		require.NoError(t, python.Start())
-		t.Cleanup(func() {
+		stop := func() {
 			stdin.Close()
 			assert.NoError(t, python.Wait(), crash.String())
 			t.Log(regexp.MustCompile("(?m)^error.*").FindAllString(out.String(), 3))
-		})
-		return rider{failures: func() int { return strings.Count(out.String(), "error ") }, awaitProgress: func() {
+		}
+		return rider{stop: stop, failures: func() int { return strings.Count(out.String(), "error ") }, awaitProgress: func() {
 			goal := strings.Count(out.String(), "ok\n") + 20
 			servertest.Await(t, "redis-py to get on", func() bool {
 				require.NotContains(t, crash.String(), "Traceback")
@@ -68,6 +69,7 @@ func TestInteropClientsRideThroughAFailover(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c := startCluster(t)
 			client := start(t, c.addresses())
+			defer client.stop() // Before the members do.
 			client.awaitProgress()
 			for range 6 {
 				c.awaitReady()
@@ -75,6 +77,14 @@ func TestInteropClientsRideThroughAFailover(t *testing.T) {
 				client.awaitProgress()
 			}
 			assert.Zero(t, client.failures(), "a planned handover gave an error")
+
+			stopped := c.leader()
+			require.NoError(t, c.nodes[stopped].Cmd.Process.Signal(syscall.SIGTERM))
+			require.Zero(t, c.nodes[stopped].Wait())
+			client.awaitProgress()
+			assert.Zero(t, client.failures(), "a shutdown gave an error")
+			c.restart(stopped, c.nodes[stopped].Dir)
+			c.awaitReady()
 
 			c.nodes[c.leader()].Kill()
 			client.awaitProgress()

@@ -2,10 +2,12 @@ package admin
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"moonbase/datatypes/keyspace"
 	"moonbase/datatypes/resp"
@@ -41,15 +43,21 @@ func (a *Admin) topologySubcommands() []*command.Spec {
 			return nil
 		})
 	}
+	afterElection := func(write func(cluster.Topology, resp.Reply)) func(*command.Call) error {
+		return a.inCluster(func(c call, _ *consensus.Node) error {
+			member := c.storage.Member
+			return c.awaitLeader(member.ElectionWait(), func(reply resp.Reply) { write(member.Topology(), reply) })
+		})
+	}
 	return []*command.Spec{
 		{Name: "info", Arity: 2, Flags: anyState, Since: "3.0.0",
 			Summary: "Says whether every slot is served.", Run: describe(cluster.Topology.WriteInfo)},
 		{Name: "nodes", Arity: 2, Flags: anyState, Since: "3.0.0",
 			Summary: "Describes each node in a line of text.", Run: describe(cluster.Topology.WriteNodes)},
 		{Name: "slots", Arity: 2, Flags: anyState, Since: "3.0.0",
-			Summary: "Lists the ranges of slots, each with its leader and followers.", Run: describe(cluster.Topology.WriteSlots)},
+			Summary: "Lists the ranges of slots, each with its leader and followers.", Run: afterElection(cluster.Topology.WriteSlots)},
 		{Name: "shards", Arity: 2, Flags: anyState, Since: "7.0.0",
-			Summary: "Lists the shards, each with its slots and members.", Run: describe(cluster.Topology.WriteShards)},
+			Summary: "Lists the shards, each with its slots and members.", Run: afterElection(cluster.Topology.WriteShards)},
 		{Name: "myid", Arity: 2, Flags: anyState, Since: "3.0.0",
 			Summary: "Replies with this node's ID.", Run: describe(func(t cluster.Topology, r resp.Reply) { r.BulkString(t.Self) })},
 		{Name: "myshardid", Arity: 2, Flags: anyState, Since: "7.2.0",
@@ -101,6 +109,21 @@ func (a *Admin) gossipSubcommands() []*command.Spec {
 		refused("set-config-epoch", 3, change, "3.0.0", "epoch", epochs),
 		refused("count-failure-reports", 3, anyState|command.Admin, "3.0.0", "node-id", "Use: moonbase cluster status"),
 	}
+}
+
+// awaitLeader answers once the shard has a leader, or after limit. Within MULTI or a script it answers at once.
+func (c call) awaitLeader(limit time.Duration, answer func(resp.Reply)) error {
+	if limit == 0 || c.Nested {
+		answer(c.Reply)
+		return nil
+	}
+	node := c.admin.node()
+	return c.BlockUntil(0, answer, func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, limit)
+		defer cancel()
+		node.AwaitLeader(ctx)
+		return nil
+	})
 }
 
 func replyOK(c call, _ *consensus.Node) error { return c.ReplyOK() }

@@ -70,12 +70,7 @@ func (c call) describeLeader(write func(cluster.Sentinel, resp.Reply)) error {
 			reply.Error(errNoSuchMaster.Error())
 		}
 	}
-	return c.BlockUntil(0, answer, func(ctx context.Context) error {
-		ctx, cancel := context.WithTimeout(ctx, engine.HoldTimeouts*command.Milliseconds(config.ClusterNodeTimeout.In(a.engine.Config)))
-		defer cancel()
-		a.node().AwaitLeader(ctx)
-		return nil
-	})
+	return c.awaitLeader(engine.HoldTimeouts*command.Milliseconds(config.ClusterNodeTimeout.In(a.engine.Config)), answer)
 }
 
 func sentinelAddress(c call) error {

@@ -76,6 +76,15 @@ func TestEveryMemberDescribesTheSameShard(t *testing.T) {
 	assert.Contains(t, followers[0].Dial().Say("SENTINEL CKQUORUM mymaster"), "-NOQUORUM")
 }
 
+func TestSlotsWaitForAnElectionThatHasJustBegun(t *testing.T) {
+	t.Parallel()
+	s, leader, followers := startShard(t)
+	leader.Kill()
+	s.Await("the loss is noticed", func() bool { return followers[0].Info()["raft_leader"] != leader.Addr })
+	slots := followers[0].Client().ClusterSlots(t.Context()).Val()
+	assert.Equal(t, s.Leader().Addr, slots[0].Nodes[0].Addr)
+}
+
 func TestANodeOutsideAClusterHasNoSlots(t *testing.T) {
 	t.Parallel()
 	n := shardtest.New(t).NewNode()

@@ -1,12 +1,7 @@
 package replication_test
 
 import (
-	"crypto/ed25519"
-	"crypto/rand"
-	"crypto/x509"
-	"encoding/pem"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -311,19 +306,7 @@ func TestReplicaLogsInAsAUserWithFewRights(t *testing.T) {
 
 func TestReplicaFollowsOverTLS(t *testing.T) {
 	t.Parallel()
-	public, private, err := ed25519.GenerateKey(nil)
-	require.NoError(t, err)
-	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IsCA: true, BasicConstraintsValid: true}
-	certificate, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
-	require.NoError(t, err)
-	key, err := x509.MarshalPKCS8PrivateKey(private)
-	require.NoError(t, err)
-	file := filepath.Join(t.TempDir(), "both.pem")
-	require.NoError(t, os.WriteFile(file, append(
-		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}),
-		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...), 0o600))
-
-	files, port := []string{"--tls-cert-file", file, "--tls-key-file", file, "--tls-ca-cert-file", file}, servertest.FreePort(t)
+	files, port := servertest.Certificate(t, filepath.Join(t.TempDir(), "both.pem"), "both"), servertest.FreePort(t)
 	primary := start(t, append([]string{"--bind", "127.0.0.1", "--tls-port", port}, files...)...)
 	replica := start(t, append([]string{"--tls-replication", "yes", "--replicaof", "127.0.0.1", port}, files...)...)
 	replica.AwaitStream(primary.Conn)

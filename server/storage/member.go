@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"moonbase/persistence"
@@ -30,6 +31,8 @@ type Member struct {
 	relay   *cluster.Relay
 	// announced is the leader that +switch-master has last named.
 	announced cluster.Node
+	// leaderLost is when this node last had a leader, and nil while it has one.
+	leaderLost atomic.Pointer[time.Time]
 }
 
 // Configure completes the options of the engine. With cluster-enabled, that gets a Member and the shard's clock.
@@ -110,7 +113,10 @@ func (m *Member) start() {
 		for {
 			view := m.Node.View()
 			if view.Serving || view.Leader.ID != "" {
+				m.leaderLost.Store(nil)
 				m.announceLeader()
+			} else {
+				m.leaderLost.CompareAndSwap(nil, new(time.Now()))
 			}
 			if view.Leader.ID != "" {
 				e.LeaderMoved()
@@ -133,7 +139,9 @@ func (s *Storage) HandOver() {
 	defer cancel()
 	if err := s.Member.Node.Transfer(ctx, ""); err != nil {
 		s.log.Info("stopping without a handover", "cause", err)
+		return
 	}
+	time.Sleep(s.electionTimeout() / 5) // For the requests that it has held to be redirected, before their connections close.
 }
 
 func (m *Member) route() engine.Route {

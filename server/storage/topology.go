@@ -1,12 +1,14 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"net"
 	"slices"
 	"strconv"
+	"time"
 
 	"moonbase/server/cluster"
 	"moonbase/server/config"
@@ -61,6 +63,17 @@ func shardOf(status consensus.Status, members []consensus.MemberStatus) cluster.
 		shard.Nodes = append(shard.Nodes, node)
 	}
 	return shard
+}
+
+// ElectionWait returns how long it is worth waiting for a leader before the Topology is given to a
+// client, which would otherwise spend its retries on a dead one. That is 0 unless the leader has just been lost.
+func (m *Member) ElectionWait() time.Duration {
+	const timeouts = 3
+	if view := m.Node.View(); view.Serving || view.Leader.ID != "" || view.Down != nil {
+		return 0
+	}
+	lost := cmp.Or(m.leaderLost.Load(), new(time.Now()))
+	return max(timeouts*m.storage.electionTimeout()-time.Since(*lost), 0)
 }
 
 // Links is for CLUSTER LINKS.
