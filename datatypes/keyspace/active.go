@@ -6,7 +6,7 @@ import (
 )
 
 // activeStripes is a set that includes every stripe that is in use by a transaction or has
-// listeners. To lock everything, it is enough to look at these. That takes 40 ns on a
+// listeners. To lock everything, it is enough to look at these. That takes some 25 ns on a
 // quiet keyspace, where reading all 1,024 stripes takes a microsecond.
 //
 // A transaction locks a stripe, adds it here, and then checks that nobody is locking

@@ -188,9 +188,6 @@ const (
 )
 
 func (e *Encoder) appendString(dst, s []byte) []byte {
-	if len(s) > 0 && len(s) < minCompressed && s[0] > '9' { // Most are short words.
-		return append(append(dst, byte(len(s))), s...)
-	}
 	if len(s) <= len("-2147483648") {
 		if n, ok := number.ParseInt(s); ok && n == int64(int32(n)) {
 			return appendIntString(dst, n)

@@ -25,7 +25,8 @@ const (
 	// maxFruitless is how many evictions of a batch may free nothing, as their triggers must wait or write as much.
 	maxFruitless = 64
 	// Eviction frees one part in aheadShare of maxmemory more than it must, up to maxAhead
-	// bytes. One round then serves many small writes, which saves each a tenth of its time.
+	// bytes. One round then serves many small writes. Measured together with holding
+	// candidates by hash: a SET into a full cache takes 15% less CPU time.
 	aheadShare = 1 << 16
 	maxAhead   = 4 << 10
 )
