@@ -30,7 +30,7 @@ func (a *Admin) memberSubcommands() []*command.Spec {
 			Summary: "Takes the member with this ID or address out of the leader's shard.", Run: a.inCluster(clusterRemoveMember)},
 		{Name: "handover", Arity: -2, Flags: flags, Syntax: "[member]",
 			Summary: "Has the leader hand over to another member, with no request lost.", Run: a.inCluster(clusterHandOver)},
-		{Name: "failover", Arity: -2, Flags: flags, Since: "3.0.0", Syntax: "[FORCE|TAKEOVER]",
+		{Name: "failover", Arity: -2, Flags: command.Admin | command.Stale, Since: "3.0.0", Syntax: "[FORCE|TAKEOVER]",
 			Summary: "Makes this member the leader, by a handover. Its options are refused.", Run: a.inCluster(clusterFailover)},
 		{Name: "recover", Arity: -2, Flags: flags, Syntax: "[ACCEPT-DATA-LOSS]",
 			Summary: "Makes this member a new cluster of one, when a majority is gone for good.", Run: a.inCluster(clusterRecover)},
@@ -137,6 +137,8 @@ func clusterFailover(c call, node *consensus.Node) error {
 	switch {
 	case len(c.Args) > 3:
 		return command.ErrSubcommandSyntax(c.Args)
+	case c.Nested:
+		return errors.New("ERR CLUSTER FAILOVER is not allowed inside a transaction or a script")
 	case len(c.Args) == 2 && node.Status().Role == consensus.Leader:
 		return errors.New("ERR You should send CLUSTER FAILOVER to a replica")
 	case len(c.Args) == 2:

@@ -138,6 +138,7 @@ func TestKeysAreFoundBySlot(t *testing.T) {
 	for _, gossip := range []string{"MEET 127.0.0.1 1", "BUMPEPOCH", "FAILOVER TAKEOVER", "ADDSLOTS 1", "FORGET x", "RESET"} {
 		assert.Regexp(t, "^-ERR .*moonbase cluster [a-z]+", conn.Say("CLUSTER "+gossip))
 	}
+	assert.Contains(t, conn.Do("EVAL", "return redis.call('CLUSTER', 'FAILOVER')", "0"), "not allowed inside")
 	assert.Contains(t, conn.Say("COMMAND INFO dbsize"), "request_policy:all_shards")
 
 	require.Equal(t, "+OK", conn.Say("ACL SETUSER ann on nopass +@all ~* db=1"))
