@@ -24,11 +24,13 @@ const clusterUsage = `Usage:
   moonbase cluster status HOST:PORT                     exit 0 only if every shard has a leader and all its members
   moonbase cluster replace HOST:PORT OLD NEW            put an empty node in the place of a member, alive or dead
   moonbase cluster recover HOST:PORT --accept-data-loss  make a survivor a new cluster, when a majority is gone for good
+  moonbase cluster import HOST:PORT SOURCE [--replace]  copy a Redis Cluster, given as HOST:PORT or redis[s]://USER:PASSWORD@HOST:PORT
 
 Each can be killed and run again.
 
 Options:
   --members N                the members of a shard (default 3)
+  --replace                  import into a cluster that has keys, and overwrite them
   --timeout DURATION         how long to wait for a node or a leader (default 15s)
   --user NAME                the ACL user
   --pass PASSWORD, -a        its password (default $REDISCLI_AUTH)
@@ -45,6 +47,7 @@ func clusterTool(args []string) error {
 	flags.StringVar(&tool.Password, "pass", tool.Password, "")
 	flags.StringVar(&tool.Password, "a", tool.Password, "")
 	members, accepted, secure := flags.Int("members", 3, ""), flags.Bool("accept-data-loss", false, ""), flags.Bool("tls", false, "")
+	replace := flags.Bool("replace", false, "")
 	authority, certificate, key := flags.String("cacert", "", ""), flags.String("cert", "", ""), flags.String("key", "", "")
 
 	words, err := parseAnywhere(flags, args)
@@ -57,7 +60,7 @@ func clusterTool(args []string) error {
 	}
 	operation, words := words[0], words[1:]
 	flags.Visit(func(f *flag.Flag) {
-		if only := map[string]string{"members": "create", "accept-data-loss": "recover"}[f.Name]; only != "" && only != operation {
+		if only := map[string]string{"members": "create", "accept-data-loss": "recover", "replace": "import"}[f.Name]; only != "" && only != operation {
 			err = fmt.Errorf("--%s is an option of %s", f.Name, only)
 		}
 	})
@@ -73,6 +76,8 @@ func clusterTool(args []string) error {
 		return tool.Status(ctx, words[0])
 	case operation == "replace" && len(words) == 3:
 		return tool.Replace(ctx, words[0], words[1], words[2])
+	case operation == "import" && len(words) == 2:
+		return tool.Import(ctx, words[0], words[1], *replace)
 	case operation == "recover" && len(words) == 1:
 		return tool.Recover(ctx, words[0], *accepted)
 	}

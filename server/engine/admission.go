@@ -9,6 +9,7 @@ import (
 	"moonbase/server/command"
 	"moonbase/server/config"
 	"moonbase/server/pause"
+	"moonbase/server/slots"
 )
 
 // This file alone decides whether a command may run. A request is asked twice: by admit
@@ -111,6 +112,8 @@ func (e *Engine) WithholdsData() bool {
 // line, may not start. One that may write is refused as a whole, not halfway.
 func (c *Call) admitDeclared(flags scripting.Flags) error {
 	switch {
+	case flags.Has(scripting.NoCluster) && !c.MayCrossSlots():
+		return slots.ErrNoCluster
 	case flags.Has(scripting.NoWrites):
 		return nil
 	case c.Spec.Has(command.ReadOnly):

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"slices"
 
@@ -10,6 +11,7 @@ import (
 	"moonbase/modules"
 	"moonbase/scripting"
 	"moonbase/server/command"
+	"moonbase/server/slots"
 )
 
 // A wait inside a module command passes outwards. The inner command leaves an innerWait
@@ -35,6 +37,9 @@ func (w *innerWait) isLike(other *innerWait) bool {
 
 // runModuleCommand runs m, and parks the client if m, or a command that it calls, has to wait.
 func (c *Call) runModuleCommand(m *modules.Command) error {
+	if m.Flags.Has(scripting.NoCluster) && !c.MayCrossSlots() {
+		return slots.ErrNoCluster
+	}
 	mayWait := c.canBlock()
 	block, err := c.runLua(m, m.Flags, func(host scripting.Host) (scripting.Outcome, error) {
 		c.run.mayWait = mayWait
@@ -48,7 +53,11 @@ func (c *Call) runModuleCommand(m *modules.Command) error {
 		return err
 	}
 	for _, key := range block.Keys {
-		if err := c.tx.Extend(key); err != nil {
+		err := c.tx.Extend(key)
+		if err == nil && c.routing.table != nil {
+			err = cmp.Or(c.recheckSlots(c.Spec, c.Args), c.run.checkSlot(c.Spec, slots.Of(key)))
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -31,7 +31,7 @@ func (r *run) Call(args [][]byte, reply resp.Reply) error {
 		return err
 	}
 	if s.routing.table != nil {
-		if err := cmp.Or(s.recheckSlots(cmd, args), r.checkSlots(cmd, args)); errors.Is(err, keyspace.ErrRestart) {
+		if err := cmp.Or(s.recheckSlots(cmd, args), r.checkSlot(cmd, s.commonSlot(cmd, args))); errors.Is(err, keyspace.ErrRestart) {
 			return err
 		} else if err != nil {
 			s.countRejection(cmd, err)

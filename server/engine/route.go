@@ -42,6 +42,8 @@ type routing struct {
 	retryAt, holdUntil time.Time
 	// table is the one that admitted the request. It is nil for an applier, and outside cluster mode.
 	table *slotTable
+	// slot is that of the keys of EXEC.
+	slot int
 	// changesAnyKey says that the request could write to any slot if it had every lock.
 	// metHeld says that its script has come upon a slot that is held.
 	changesAnyKey, metHeld bool

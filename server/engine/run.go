@@ -83,10 +83,7 @@ func (c *Call) runLua(code any, flags scripting.Flags, lua func(scripting.Host) 
 	*r = run{} // A literal with fields would be built on the stack, and copied slowly.
 	r.call, r.parent, r.flags = c, c.script, flags
 	if c.routing.table != nil {
-		var err error
-		if r.slot, err = c.firstSlot(flags); err != nil {
-			return nil, err
-		}
+		r.slot = c.firstSlot()
 	}
 	// Only a run within another can be undone after it has ended.
 	captures := flags.Has(scripting.KeepOnError) && r.parent != nil

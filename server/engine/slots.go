@@ -110,7 +110,7 @@ func (s *Session) commonSlot(cmd *command.Spec, args [][]byte) int {
 		}
 	}
 	indexes := s.keyIndexes(cmd, args)
-	if cmd.Has(command.PubSub) && cmd.Keys != nil { // A shard channel.
+	if cmd.Has(command.PubSub) && cmd.Keys != nil && cmd.Name != "sunsubscribe" { // A shard channel.
 		channels := cmd.Keys[0]
 		channels.Flags = 0
 		indexes = channels.AppendIndexes(indexes, args)
@@ -133,6 +133,7 @@ func (s *Session) checkSlots(cmd *command.Spec, args [][]byte) error {
 	if t.partial || cmd.SoleKey == 0 {
 		slot = s.commonSlot(cmd, args)
 	}
+	r.slot = slot
 	switch strict := e.strict(t); {
 	case strict && slot == slots.Several:
 		return slots.ErrCrossSlot
@@ -181,11 +182,10 @@ func (s *Session) holdForTable() error {
 	return errPaused
 }
 
-// checkSlots applies the rules to a command that the run calls, once its keys are locked.
+// checkSlot applies the rules to the slot of a command that the run calls, once its keys are locked.
 // The error is the command's reply, unless it is ErrRestart.
-func (r *run) checkSlots(cmd *command.Spec, args [][]byte) error {
+func (r *run) checkSlot(cmd *command.Spec, slot int) error {
 	c, t := r.call, r.call.routing.table
-	slot := c.commonSlot(cmd, args)
 	if slot == slots.None {
 		return nil
 	}
@@ -216,15 +216,16 @@ func (r *run) checkSlots(cmd *command.Spec, args [][]byte) error {
 	return nil
 }
 
-// firstSlot returns the slot that a run starts in, or the reason why it may not start.
-func (c *Call) firstSlot(flags scripting.Flags) (int, error) {
-	switch {
-	case flags.Has(scripting.NoCluster) && !c.MayCrossSlots():
-		return 0, slots.ErrNoCluster
-	case c.job.Job != nil:
-		return slots.Of(c.job.key), nil
+// firstSlot returns the slot that a run starts in.
+func (c *Call) firstSlot() int {
+	if c.job.Job != nil {
+		return slots.Of(c.job.key)
 	}
-	return c.commonSlot(c.Spec, c.Args), nil
+	slot := c.commonSlot(c.Spec, c.Args)
+	if slot == slots.None && c.script == nil && c.multi != nil {
+		return c.routing.slot
+	}
+	return slot
 }
 
 // MayCrossSlots implements command.Host.

@@ -1,11 +1,11 @@
 package slots_test
 
 import (
+	"bytes"
 	"fmt"
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -59,6 +59,13 @@ func (m member) send(args ...string) func() string {
 }
 
 func (m member) db() keyspace.DB { return m.node.Engine().Keyspace.NewTx().DB(0) }
+
+// storeDue writes a key whose deadline has passed, as an import would.
+func (m member) storeDue(key string) {
+	set := bytes.Fields([]byte("SET " + key + " 1 PXAT 1"))
+	_, err := m.node.Engine().NewReplayApplier().Apply(m.t.Context(), [][][]byte{set}, 0, nil)
+	require.NoError(m.t, err)
+}
 
 func (m member) stored() int64 {
 	keys, _ := m.node.Engine().Keyspace.Size(0)
@@ -136,9 +143,9 @@ func TestKeysOfOtherSlotsAreHiddenAndLeftAlone(t *testing.T) {
 	for i := range 200 {
 		m.Say(fmt.Sprintf("SET {a}%d x", i))
 	}
-	m.expect("SET {b} 1", "+OK", "SET {a}due 1 PX 500", "+OK", "SET {b}due 1 PX 500", "+OK")
 	m.releaseA()
-	m.node.SetSkew(time.Hour)
+	m.storeDue("{a}due")
+	m.expect("SET {b} 1", "+OK", "SET {b}due 1 PX 1", "+OK")
 	servertest.Await(t, "an expiry", func() bool { return m.stored() <= 202 })
 	m.expect("DBSIZE", ":1", "KEYS *", `*1 "{b}"`, "SCAN 0 COUNT 1000", `*2 "0" *1 "{b}"`, "RANDOMKEY", `"{b}"`,
 		"SET {b}2 1", "+OK", "EVAL return(redis.call('DBSIZE')) 0", ":2")

@@ -150,7 +150,7 @@ func copyCommand(c *command.Call) error {
 		}
 	}
 	if to.Index() != 0 && !c.Host.MayCrossSlots() {
-		return errors.New("ERR Copying to another database is not allowed in cluster mode")
+		return command.ErrDBIndex // A Redis Cluster has one database.
 	}
 	if to == c.DB && bytes.Equal(source, destination) {
 		return errSameObject
