@@ -34,6 +34,12 @@ func startShard(t *testing.T, args ...string) (s *shardtest.Shard, leader *shard
 
 func idOf(n *shardtest.Node) string { return n.Info()["raft_node_id"] }
 
+func slotsAt(t *testing.T, client *redis.Client) []redis.ClusterSlot {
+	slots, err := client.ClusterSlots(t.Context()).Result() //nolint:staticcheck // Most clients still send it.
+	require.NoError(t, err)
+	return slots
+}
+
 func TestEveryMemberDescribesTheSameShard(t *testing.T) {
 	t.Parallel()
 	s, leader, followers := startShard(t)
@@ -41,7 +47,7 @@ func TestEveryMemberDescribesTheSameShard(t *testing.T) {
 	for _, n := range s.Nodes() {
 		client := n.Client()
 		s.Await("all members are linked", func() bool { return len(client.ClusterLinks(ctx).Val()) == 4 })
-		slots := client.ClusterSlots(ctx).Val()
+		slots := slotsAt(t, client)
 		require.Len(t, slots, 1)
 		assert.Equal(t, []int{0, 16383, 3}, []int{slots[0].Start, slots[0].End, len(slots[0].Nodes)})
 		assert.Equal(t, []string{leader.Addr, idOf(leader)}, []string{slots[0].Nodes[0].Addr, slots[0].Nodes[0].ID})
@@ -59,7 +65,7 @@ func TestEveryMemberDescribesTheSameShard(t *testing.T) {
 		assert.Regexp(t, "(?m)^"+idOf(n)+" "+n.Addr+`@\d+ myself,`, client.ClusterNodes(ctx).Val())
 		assert.Regexp(t, "(?m)^"+idOf(leader)+`.*master - 0 0 \d+ connected 0-16383$`, client.ClusterNodes(ctx).Val())
 		assert.Contains(t, client.ClusterInfo(ctx).Val(), "cluster_state:ok\r\n")
-		assert.Len(t, client.ClusterSlaves(ctx, idOf(leader)).Val(), 2)
+		assert.Len(t, client.ClusterReplicas(ctx, idOf(leader)).Val(), 2)
 		assert.Contains(t, n.Dial().Say("HELLO 3"), "mode\r\n$7\r\ncluster")
 	}
 
@@ -70,7 +76,7 @@ func TestEveryMemberDescribesTheSameShard(t *testing.T) {
 	s.Await("the shard is down", func() bool {
 		return strings.Contains(survivor.ClusterInfo(ctx).Val(), "cluster_state:fail") && strings.Contains(survivor.ClusterNodes(ctx).Val(), "slave,fail")
 	})
-	nodes := survivor.ClusterSlots(ctx).Val()[0].Nodes
+	nodes := slotsAt(t, survivor)[0].Nodes
 	assert.Equal(t, []string{leaderID, idOf(followers[0])}, []string{nodes[0].ID, nodes[len(nodes)-1].ID})
 	assert.Len(t, nodes, 2)
 	assert.Contains(t, followers[0].Dial().Say("SENTINEL CKQUORUM mymaster"), "-NOQUORUM")
@@ -81,7 +87,7 @@ func TestSlotsWaitForAnElectionThatHasJustBegun(t *testing.T) {
 	s, leader, followers := startShard(t)
 	leader.Kill()
 	s.Await("the loss is noticed", func() bool { return followers[0].Info()["raft_leader"] != leader.Addr })
-	slots := followers[0].Client().ClusterSlots(t.Context()).Val()
+	slots := slotsAt(t, followers[0].Client())
 	assert.Equal(t, s.Leader().Addr, slots[0].Nodes[0].Addr)
 }
 
