@@ -65,7 +65,7 @@ func TestEveryMemberDescribesTheSameShard(t *testing.T) {
 		assert.Regexp(t, "(?m)^"+idOf(n)+" "+n.Addr+`@\d+ myself,`, client.ClusterNodes(ctx).Val())
 		assert.Regexp(t, "(?m)^"+idOf(leader)+`.*master - 0 0 \d+ connected 0-16383$`, client.ClusterNodes(ctx).Val())
 		assert.Contains(t, client.ClusterInfo(ctx).Val(), "cluster_state:ok\r\n")
-		assert.Len(t, client.ClusterReplicas(ctx, idOf(leader)).Val(), 2)
+		assert.Len(t, n.Do("CLUSTER", "REPLICAS", idOf(leader)).Val(), 2)
 		assert.Contains(t, n.Dial().Say("HELLO 3"), "mode\r\n$7\r\ncluster")
 	}
 
