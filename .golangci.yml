@@ -63,10 +63,21 @@ linters:
           files: ["**/server/cluster/*.go", "!$test"]
           allow: [moonbase/datatypes/]
           deny: *rest
+        sharding:
+          list-mode: lax
+          files: ["**/server/sharding/*.go", "!$test"]
+          allow: [moonbase/datatypes/, moonbase/persistence/, moonbase/server/command$, moonbase/server/config$, moonbase/server/consensus,
+            moonbase/server/engine$, moonbase/server/sharding/directory$, moonbase/server/slots$]
+          deny: *rest
+        directory:
+          list-mode: lax
+          files: ["**/server/sharding/directory/*.go", "!$test"]
+          allow: [moonbase/server/slots$]
+          deny: *rest
         manage:
           list-mode: lax
           files: ["**/server/cluster/manage/*.go", "!$test"]
-          allow: [moonbase/server/consensus$]
+          allow: [moonbase/server/consensus$, moonbase/server/sharding]
           deny: *rest
         command:
           list-mode: lax
@@ -110,7 +121,7 @@ linters:
           files: ["**/server/storage/*.go", "!$test"]
           allow: [moonbase/datatypes/, moonbase/persistence, moonbase/server/acl$, moonbase/server/clock$, moonbase/server/config$,
             moonbase/server/consensus$, moonbase/server/engine$,
-            moonbase/server/cluster$, moonbase/server/process$, moonbase/server/pubsub$, moonbase/server/replication$, moonbase/server/stats$,
+            moonbase/server/sharding, moonbase/server/cluster$, moonbase/server/process$, moonbase/server/pubsub$, moonbase/server/replication$, moonbase/server/stats$,
             moonbase/server/version$]
           deny: *rest
         admin:
@@ -118,7 +129,7 @@ linters:
           files: ["**/server/admin/*.go", "!$test"]
           allow: [moonbase/datatypes/, moonbase/persistence, moonbase/scripting$, moonbase/modules$, moonbase/server/acl$, moonbase/server/command$,
             moonbase/server/config$, moonbase/server/consensus$, moonbase/server/engine$, moonbase/server/process$, moonbase/server/pubsub$, moonbase/server/replication$,
-            moonbase/server/cluster$, moonbase/server/stats$, moonbase/server/pause$, moonbase/server/storage$, moonbase/server/syntax$, moonbase/server/tracking$, moonbase/server/version$]
+            moonbase/server/sharding$, moonbase/server/cluster$, moonbase/server/stats$, moonbase/server/pause$, moonbase/server/storage$, moonbase/server/syntax$, moonbase/server/tracking$, moonbase/server/version$]
           deny: *rest
         gopher-lua:
           list-mode: lax

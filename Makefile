@@ -48,9 +48,9 @@ run: build
 run-replicated: build
 	PORT=$(PORT) SENTINEL_PORT=$(SENTINEL_PORT) packaging/run-replicated.sh
 
-# Three members of a cluster, from PORT up.
+# A cluster from PORT up, with three members in each of SHARDS shards (one by default).
 run-cluster: build
-	PORT=$(PORT) packaging/run-cluster.sh
+	PORT=$(PORT) SHARDS=$(SHARDS) packaging/run-cluster.sh
 
 test:
 	go test -pgo=off $(RACE) ./...
@@ -59,6 +59,7 @@ test:
 soak:
 	go test -pgo=off $(RACE) -count 1 -timeout 0 -v -run TestEverythingAtOnce ./server/workload -seed $(SEED) -scale $(SCALE)
 	go test -pgo=off $(RACE) -count 1 -timeout 0 -parallel 4 -run TestAShardIsLinearizableUnderFaults ./server/consensus -seed $(SEED) -rounds 200
+	go test -pgo=off $(RACE) -count 1 -timeout 0 -parallel 2 -run TestMovesLoseNothingUnderFaults ./server/sharding -seed $(SEED) -rounds 50
 	go test -pgo=off -tags soak -count 1 -run '^TestSoak' ./persistence/rdb
 	go test -pgo=off -count 1 -timeout 0 -v -run TestProcessesLoseNothing ./cmd/moonbase -seed $(SEED) -rounds $(SCALE)
 	$(COLLECTOR) go test -tags soak -count 1 -timeout 0 -v -run TestSoakFullLoad ./cmd/moonbase -load $(LOAD)

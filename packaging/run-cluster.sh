@@ -1,15 +1,15 @@
 #!/bin/sh
-# Runs a cluster of three members from PORT up, on loopback, until it is interrupted.
+# Runs SHARDS shards of three members each, from PORT up, on loopback, until it is interrupted.
 # Each keeps its data and log in data/cluster/PORT, so a later run goes on with the same cluster.
 set -eu
-: "${PORT:=6379}"
+: "${PORT:=6379}" "${SHARDS:=1}"
 
 pids=
 trap 'kill $pids 2>/dev/null; wait' EXIT
 trap 'exit 0' INT TERM
 
 addresses=
-for port in "$PORT" $((PORT + 1)) $((PORT + 2)); do
+for port in $(seq "$PORT" $((PORT + 3 * SHARDS - 1))); do
 	dir=$PWD/data/cluster/$port
 	mkdir -p "$dir"
 	bin/moonbase --cluster-enabled yes --bind 127.0.0.1 --port "$port" --dir "$dir" --modules-dir "$PWD/scripts" >>"$dir/log" 2>&1 &

@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9/logging"
@@ -22,6 +24,8 @@ func init() { subcommands["cluster"] = clusterTool }
 const clusterUsage = `Usage:
   moonbase cluster create HOST:PORT... [--members N]    make a cluster of nodes that run with --cluster-enabled yes
   moonbase cluster status HOST:PORT                     exit 0 only if every shard has a leader and all its members
+  moonbase cluster add-shard HOST:PORT NEW...           make empty nodes a new shard, and share the slots evenly
+  moonbase cluster remove-shard HOST:PORT MEMBER        move the slots of a member's shard away, and take it out
   moonbase cluster replace HOST:PORT OLD NEW            put an empty node in the place of a member, alive or dead
   moonbase cluster recover HOST:PORT --accept-data-loss  make a survivor a new cluster, when a majority is gone for good
   moonbase cluster import HOST:PORT SOURCE [--replace]  copy a Redis Cluster, given as HOST:PORT or redis[s]://USER:PASSWORD@HOST:PORT
@@ -31,6 +35,7 @@ Each can be killed and run again.
 Options:
   --members N                the members of a shard (default 3)
   --replace                  import into a cluster that has keys, and overwrite them
+  --force                    add a second shard though keys have crossed slots; remove one that has no slots and is down
   --timeout DURATION         how long to wait for a node or a leader (default 15s)
   --user NAME                the ACL user
   --pass PASSWORD, -a        its password (default $REDISCLI_AUTH)
@@ -46,6 +51,7 @@ func clusterTool(args []string) error {
 	flags.StringVar(&tool.User, "user", "", "")
 	flags.StringVar(&tool.Password, "pass", tool.Password, "")
 	flags.StringVar(&tool.Password, "a", tool.Password, "")
+	flags.BoolVar(&tool.Force, "force", false, "")
 	members, accepted, secure := flags.Int("members", 3, ""), flags.Bool("accept-data-loss", false, ""), flags.Bool("tls", false, "")
 	replace := flags.Bool("replace", false, "")
 	authority, certificate, key := flags.String("cacert", "", ""), flags.String("cert", "", ""), flags.String("key", "", "")
@@ -60,8 +66,10 @@ func clusterTool(args []string) error {
 	}
 	operation, words := words[0], words[1:]
 	flags.Visit(func(f *flag.Flag) {
-		if only := map[string]string{"members": "create", "accept-data-loss": "recover", "replace": "import"}[f.Name]; only != "" && only != operation {
-			err = fmt.Errorf("--%s is an option of %s", f.Name, only)
+		only := map[string][]string{"members": {"create"}, "accept-data-loss": {"recover"}, "replace": {"import"},
+			"force": {"create", "add-shard", "remove-shard"}}[f.Name]
+		if only != nil && !slices.Contains(only, operation) {
+			err = fmt.Errorf("--%s is an option of %s", f.Name, strings.Join(only, ", "))
 		}
 	})
 	if err == nil && (*secure || *authority+*certificate+*key != "") {
@@ -74,6 +82,10 @@ func clusterTool(args []string) error {
 		return tool.Create(ctx, words, *members)
 	case operation == "status" && len(words) == 1:
 		return tool.Status(ctx, words[0])
+	case operation == "add-shard" && len(words) > 1:
+		return tool.AddShard(ctx, words[0], words[1:])
+	case operation == "remove-shard" && len(words) == 2:
+		return tool.RemoveShard(ctx, words[0], words[1])
 	case operation == "replace" && len(words) == 3:
 		return tool.Replace(ctx, words[0], words[1], words[2])
 	case operation == "import" && len(words) == 2:

@@ -34,25 +34,30 @@ func goRedis(connect func(addresses []string) redis.UniversalClient) func(*testi
 
 func redisPy(kind string) func(*testing.T, []string) rider {
 	return func(t *testing.T, addresses []string) rider {
-		python := exec.Command(servertest.Program(t, "REDIS_PY_PYTHON", "python3"), append([]string{"testdata/cluster_client.py", kind}, addresses...)...)
-		var out, crash servertest.LogBuffer
-		python.Stdout, python.Stderr = &out, &crash
-		stdin, err := python.StdinPipe()
-		require.NoError(t, err)
-		require.NoError(t, python.Start())
-		stop := func() {
-			stdin.Close()
-			assert.NoError(t, python.Wait(), crash.String())
-			t.Log(regexp.MustCompile("(?m)^error.*").FindAllString(out.String(), 3))
-		}
-		return rider{stop: stop, failures: func() int { return strings.Count(out.String(), "error ") }, awaitProgress: func() {
-			goal := strings.Count(out.String(), "ok\n") + 20
-			servertest.Await(t, "redis-py to get on", func() bool {
-				require.NotContains(t, crash.String(), "Traceback")
-				return strings.Count(out.String(), "ok\n") >= goal
-			})
-		}}
+		return startScript(t, servertest.Program(t, "REDIS_PY_PYTHON", "python3"), append([]string{"testdata/cluster_client.py", kind}, addresses...)...)
 	}
+}
+
+// startScript runs a client that prints "ok" or "error ..." for each step, and goes on until its input closes.
+func startScript(t *testing.T, program string, args ...string) rider {
+	script := exec.Command(program, args...)
+	var out, crash servertest.LogBuffer
+	script.Stdout, script.Stderr = &out, &crash
+	stdin, err := script.StdinPipe()
+	require.NoError(t, err)
+	require.NoError(t, script.Start())
+	stop := func() {
+		stdin.Close()
+		assert.NoError(t, script.Wait(), crash.String())
+		t.Log(regexp.MustCompile("(?m)^error.*").FindAllString(out.String(), 3))
+	}
+	return rider{stop: stop, failures: func() int { return strings.Count(out.String(), "error ") }, awaitProgress: func() {
+		goal := strings.Count(out.String(), "ok\n") + 20
+		servertest.Await(t, args[0]+" to get on", func() bool {
+			require.NotRegexp(t, "Traceback|Error", crash.String())
+			return strings.Count(out.String(), "ok\n") >= goal
+		})
+	}}
 }
 
 func TestInteropClientsRideThroughAFailover(t *testing.T) {

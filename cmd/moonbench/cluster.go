@@ -69,8 +69,8 @@ func (n *nodes) startShard(program string, r row) error {
 		}
 		create = append(create, (*n)[i].Options().Addr)
 	}
-	if output, err := exec.Command(program, create...).CombinedOutput(); err != nil {
-		return fmt.Errorf("%w: %s", err, output)
+	if err := runQuietly(exec.Command(program, create...)); err != nil {
+		return err
 	}
 	return (*n)[0].Do(ctx, "CLUSTER", "HANDOVER", create[2]).Err() // This only checks that the first leads.
 }
@@ -204,10 +204,26 @@ func failoverTime(n *nodes, program string, moonbase bool, r row) (_ float64, er
 
 // startGossipCluster starts the smallest Redis Cluster that can fail over: three masters, and a replica of the first.
 func (n *nodes) startGossipCluster(program string) error {
-	for i, slots := range [][]any{{2, 16383}, {0, 0}, {1, 1}, nil} {
+	if err := n.startMasters(program, [][]any{{2, 16383}, {0, 0}, {1, 1}, nil}, append(syncAtOnce, "--cluster-node-timeout", "1000")...); err != nil {
+		return err
+	}
+	primary, replica := (*n)[0], (*n)[3]
+	if err := await("the nodes to meet", func() bool { return replica.ClusterReplicate(ctx, primary.ClusterMyID(ctx).Val()).Err() == nil }); err != nil {
+		return err
+	}
+	return await("the cluster to agree", func() bool {
+		return primary.storesOn(1) && !slices.ContainsFunc(*n, func(s *server) bool {
+			return !strings.Contains(s.ClusterInfo(ctx).Val(), "cluster_state:ok") || !strings.Contains(s.ClusterNodes(ctx).Val(), "slave")
+		})
+	})
+}
+
+// startMasters starts a node of a Redis Cluster for each range of slots, and has them meet.
+func (n *nodes) startMasters(program string, ranges [][]any, options ...string) error {
+	for i, slots := range ranges {
 		bus, err := freePort()
 		if err == nil {
-			err = n.add(program, false, append(syncAtOnce, "--cluster-enabled", "yes", "--cluster-node-timeout", "1000", "--cluster-port", bus)...)
+			err = n.add(program, false, append(options, "--cluster-enabled", "yes", "--cluster-port", bus)...)
 		}
 		if err == nil && slots != nil {
 			err = (*n)[i].Do(ctx, append([]any{"CLUSTER", "ADDSLOTSRANGE"}, slots...)...).Err()
@@ -221,13 +237,5 @@ func (n *nodes) startGossipCluster(program string) error {
 			return err
 		}
 	}
-	primary, replica := (*n)[0], (*n)[3]
-	if err := await("the nodes to meet", func() bool { return replica.ClusterReplicate(ctx, primary.ClusterMyID(ctx).Val()).Err() == nil }); err != nil {
-		return err
-	}
-	return await("the cluster to agree", func() bool {
-		return primary.storesOn(1) && !slices.ContainsFunc(*n, func(s *server) bool {
-			return !strings.Contains(s.ClusterInfo(ctx).Val(), "cluster_state:ok") || !strings.Contains(s.ClusterNodes(ctx).Val(), "slave")
-		})
-	})
+	return nil
 }

@@ -12,9 +12,12 @@ func ModulesCommand(bundle string) [][]byte {
 }
 
 // ModulesIn returns the bundle of a ModulesCommand, if args are one.
-func ModulesIn(args [][]byte) (bundle []byte, ok bool) {
+func ModulesIn(args [][]byte) (bundle []byte, ok bool) { return messageIn(args, modulesPrefix) }
+
+// messageIn returns the message of a PING, after its prefix.
+func messageIn(args [][]byte, prefix string) (rest []byte, ok bool) {
 	if len(args) != 2 || !bytes.EqualFold(args[0], []byte("ping")) {
 		return nil, false
 	}
-	return bytes.CutPrefix(args[1], []byte(modulesPrefix))
+	return bytes.CutPrefix(args[1], []byte(prefix))
 }

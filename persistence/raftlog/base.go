@@ -24,6 +24,8 @@ type Base struct {
 	Stamp
 	Membership
 	Users []byte
+	// Shard is the shard's slots and what it knows of the others, once there are any.
+	Shard json.RawMessage `json:",omitempty"`
 }
 
 const baseField = "moonbase-raft"

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"moonbase/datatypes/resp"
 	"moonbase/server/acl"
 	"moonbase/server/command"
 	"moonbase/server/engine"
@@ -74,7 +75,7 @@ func aclSetUser(c call) error {
 		return err
 	}
 	c.killClients(func(s *engine.Session) bool { return s.User().Name() == name && s.LostAccess() })
-	return c.ReplyOK()
+	return c.replyOnceSpread(answerOK)
 }
 
 func aclDelUser(c call) error {
@@ -87,7 +88,7 @@ func aclDelUser(c call) error {
 		return err
 	}
 	c.killClients(func(s *engine.Session) bool { return s.Account().Deleted() })
-	return c.ReplyInt(deleted)
+	return c.replyOnceSpread(func(reply resp.Reply) { reply.Int(int64(deleted)) })
 }
 
 func aclLoad(c call) error {
@@ -95,7 +96,7 @@ func aclLoad(c call) error {
 		return err
 	}
 	c.killClients((*engine.Session).LostAccess)
-	return c.ReplyOK()
+	return c.replyOnceSpread(answerOK)
 }
 
 func aclSave(c call) error {

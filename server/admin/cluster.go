@@ -25,7 +25,7 @@ const anyState = command.Loading | command.AfterLoad | command.Stale
 func (a *Admin) clusterCommands() []*command.Spec {
 	return command.Group("cluster", []*command.Spec{
 		{Name: "cluster", Arity: -2, Since: "3.0.0", Summary: "Describes and changes the cluster.",
-			Subcommands: slices.Concat(a.topologySubcommands(), a.memberSubcommands(), a.gossipSubcommands())},
+			Subcommands: slices.Concat(a.topologySubcommands(), a.memberSubcommands(), a.shardSubcommands(), a.gossipSubcommands())},
 		{Name: "readonly", Arity: 1, Flags: anyState | command.Fast, Categories: "connection", Since: "3.0.0",
 			Summary: "Lets the connection read from a follower, whose data may be behind.", Run: a.inCluster(setReadOnly(true))},
 		{Name: "readwrite", Arity: 1, Flags: anyState | command.Fast, Categories: "connection", Since: "3.0.0",
@@ -100,7 +100,6 @@ func (a *Admin) gossipSubcommands() []*command.Spec {
 		refused("delslots", -3, change, "3.0.0", "slot [slot ...]", slots),
 		refused("delslotsrange", -4, change, "7.0.0", "first last [first last ...]", slots),
 		refused("flushslots", 2, change, "3.0.0", "", slots),
-		refused("setslot", -4, change, "3.0.0", "slot state [node-id]", slots),
 		refused("meet", -4, change, "3.0.0", "ip port [bus-port]", members),
 		refused("replicate", 3, change, "3.0.0", "node-id", members),
 		refused("forget", 3, change, "3.0.0", "node-id", "Use: moonbase cluster replace, or CLUSTER REMOVEMEMBER"),

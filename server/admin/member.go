@@ -13,6 +13,7 @@ import (
 	"moonbase/server/command"
 	"moonbase/server/consensus"
 	"moonbase/server/engine"
+	"moonbase/server/sharding"
 	"moonbase/server/stats"
 )
 
@@ -38,7 +39,7 @@ func (a *Admin) memberSubcommands() []*command.Spec {
 			Summary: "Describes this node and the members of its shard.", Run: a.inCluster(clusterMembers)},
 		{Name: "join", Arity: 3, Flags: flags, Syntax: "cluster",
 			Summary: "Is sent by a leader to the node that it adds.", Run: a.inCluster(clusterJoin)},
-		{Name: "peer", Arity: -6, Flags: flags | command.SkipMonitor, Syntax: "cluster receiver sender address [STREAM|LEADER|CLIENT user index protover]",
+		{Name: "peer", Arity: -6, Flags: flags | command.SkipMonitor, Syntax: "cluster receiver sender address [STREAM|LEADER|SHARD|SHARD-STREAM|CLIENT user index protover]",
 			Summary: "Is sent by a member, and makes the connection carry its messages.", Run: a.inCluster(clusterPeer)},
 	}
 }
@@ -90,9 +91,12 @@ func (c call) operate(work func(context.Context) error) error {
 // shardError words an error as a reply.
 func shardError(err error) error {
 	notLeader, redirects := errors.AsType[consensus.NotLeaderError](err)
+	_, passes := errors.AsType[sharding.TryAgainError](err)
 	switch {
 	case err == nil, errors.Is(err, consensus.ErrRemoved):
 		return err
+	case passes:
+		return fmt.Errorf("TRYAGAIN %w", err)
 	case redirects:
 		return errors.New(strings.TrimSpace("NOTLEADER " + notLeader.Leader))
 	}
@@ -169,6 +173,9 @@ func clusterJoin(c call, node *consensus.Node) error {
 func clusterPeer(c call, node *consensus.Node) error {
 	if !c.IsClient() {
 		return errors.New("ERR Only a connection can be a member's")
+	}
+	if purpose := string(c.Args[len(c.Args)-1]); len(c.Args) == 7 && (purpose == sharding.ForCalls || purpose == sharding.ForMessages) {
+		return c.greetShard(purpose)
 	}
 	greeting := consensus.Greeting{Cluster: consensus.ID(c.Args[2]), To: consensus.ID(c.Args[3]), From: consensus.ID(c.Args[4]), Address: string(c.Args[5])}
 	caller, _ := c.Conn.Addresses()
@@ -270,6 +277,7 @@ func (a *Admin) clusterInfo(r *stats.Report) {
 	if status.Problem != nil {
 		r.Add("raft_problem", status.Problem.Error())
 	}
+	a.shardInfo(r)
 	r.Add("raft_members", len(status.Members))
 	for i, m := range status.Members {
 		r.Add(fmt.Sprint("raft_member", i), stats.Member{ID: string(m.ID), Address: m.Address, Role: string(m.Role), Online: m.Online, Lag: int64(m.Lag)})

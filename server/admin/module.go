@@ -115,5 +115,6 @@ func moduleDeploy(c call) error {
 	c.Record(journal.ModulesCommand(encoded)...)
 	c.Tx.OnCommit(c.storage.Replication.AnnounceModules)
 	c.Engine.Log.Info("modules deployed", "files", len(bundle), "user", c.User().Name(), "client", c.ID)
-	return c.ReplyOK()
+	c.noteSettings()
+	return c.replyOnceSpread(answerOK)
 }

@@ -72,6 +72,7 @@ func (c call) checkRequirePass(password string) error {
 func (c call) logUsers() {
 	if c.admin.node() != nil && !c.Engine.Keyspace.IsReplica() {
 		c.storage.Member.AppendUsers(c.Engine.Users.File())
+		c.noteSettings()
 	}
 }
 

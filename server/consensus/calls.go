@@ -25,6 +25,9 @@ func (n *Node) greeting(to ID, purpose string) []string {
 	return append(hello, purpose)
 }
 
+// Dialer is how this node connects to any other.
+func (n *Node) Dialer() *peer.Dialer { return n.dialer }
+
 // OpenStream connects to a member, which passes the connection to ServeStream. It is closed if that member falls silent.
 func (n *Node) OpenStream(ctx context.Context, to Member) (net.Conn, error) {
 	return n.dialer.OpenStream(ctx, to.Address, n.greeting(to.ID, ForStream))

@@ -95,6 +95,16 @@ func (c *Clock) lead(term uint64, floor int64) {
 	c.anchor.Store(&anchor{Time: peer.Time{Micros: max(c.micros(), floor), Term: term}, at: c.Now(), leading: true})
 }
 
+// Raise sets a leader's time forward to floor, if it is behind that.
+func (c *Clock) Raise(floor time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if a, now := *c.anchor.Load(), c.Now(); a.leading && a.read(now) < floor.UnixMicro() {
+		a.Micros, a.at = floor.UnixMicro(), now
+		c.anchor.Store(&a)
+	}
+}
+
 // slew follows each tick. It aims to meet the wall clock in a second.
 func (c *Clock) slew(leading bool) {
 	c.mu.Lock()

@@ -108,6 +108,10 @@ func (n *Node) reload() error {
 		if err := n.host.Load(n.ctx, file); err != nil {
 			return fmt.Errorf("the base of the log: %w", err)
 		}
+		var refusal error
+		if err := n.host.Exclusive(n.ctx, func() { refusal = n.host.SetShardState(base.Shard) }); err != nil || refusal != nil {
+			return errors.Join(err, refusal)
+		}
 		n.mu.Lock()
 		n.stale, n.applied, n.readableAt, n.users = false, 0, n.applicable, base.Users
 		n.mu.Unlock()

@@ -150,6 +150,7 @@ func (n *Node) writeFirstBase(ctx context.Context, address string) (base raftlog
 		return base, err
 	}
 	base.Members, base.Users, base.LastID = []Member{{ID: n.id, Address: address}}, n.host.Users(), n.host.LastID()
+	base.Shard = n.host.ShardState()
 	draft, err := n.store.NewDraft(func(out *vfs.Output) error {
 		return n.host.Save(ctx, out, func(context.Context) error { return nil }, func() ([2]string, error) { return base.AuxField(), nil })
 	})

@@ -65,6 +65,9 @@ type Host interface {
 	// Users returns the ACL users in the form that SetUsers takes.
 	Users() []byte
 	SetUsers(users []byte) error
+	// ShardState returns JSON, or nothing, that a base must hold beside the data. It and SetShardState are called while no transaction runs.
+	ShardState() []byte
+	SetShardState(state []byte) error
 	// LastID is no less than any number that has been handed out. It is called with the Node's lock held.
 	LastID() int64
 	// ModulesDigest tells one set of modules from another. It is called with the Node's lock held.

@@ -133,7 +133,7 @@ func (r *rewrite) cut() (field [2]string, err error) {
 		}
 	}
 	r.base = raftlog.Base{
-		Cluster: n.cluster, Index: index, Term: term, Membership: n.store.MembersAt(index), Users: users,
+		Cluster: n.cluster, Index: index, Term: term, Membership: n.store.MembersAt(index), Users: users, Shard: n.host.ShardState(),
 		Stamp: raftlog.Stamp{Clock: max(n.Clock.shardMicros(), n.stamp.Clock), LastID: n.host.LastID()},
 	}
 	return r.base.AuxField(), err

@@ -19,6 +19,8 @@ type applier struct {
 	*Session
 	queue      []request
 	modulesRow *command.Spec
+	// shardRow is nil unless this applies a shard's log.
+	shardRow *command.Spec
 	// These are those of the present Apply.
 	ctx       context.Context
 	committed func(db int)
@@ -48,6 +50,8 @@ func (a *applier) Apply(ctx context.Context, commands [][][]byte, db int, commit
 		if bundle, ok := journal.ModulesIn(args); ok {
 			_ = a.Engine.Modules.Prepare(string(bundle)) // It compiles while no lock is held. Restore reports the failures.
 			cmd, err = a.modulesRow, nil
+		} else if _, ok := journal.ShardIn(args); ok && a.shardRow != nil {
+			cmd, err = a.shardRow, nil
 		}
 		if err == nil && !belongsInLog(cmd) {
 			err = command.ErrNotInLog

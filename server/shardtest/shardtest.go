@@ -41,7 +41,8 @@ type Shard struct {
 	network network
 	log     servertest.LogBuffer
 	// stopping counts the runs of nodes that have yet to end.
-	stopping sync.WaitGroup
+	stopping   sync.WaitGroup
+	onMoveStep atomic.Pointer[func(*Node, string)]
 
 	mu    sync.Mutex
 	nodes []*Node
@@ -266,7 +267,8 @@ func (n *Node) TryStart() error {
 	}
 	r := newRun(n, listener)
 	running, err := server.Open(server.Options{
-		Config: cfg, Clock: runClock{run: r}, FS: runDisk{n.disk, r}, Dial: r.dial, Log: s.logger(n.name), Listeners: []net.Listener{listener},
+		Config: cfg, Clock: runClock{run: r}, FS: runDisk{n.disk, r}, Dial: r.dial, Log: slog.New(stepHandler{s.logger(n.name).Handler(), n}),
+		Listeners: []net.Listener{listener},
 	})
 	if err != nil {
 		return err

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"moonbase/persistence"
-	"moonbase/persistence/journal"
 	"moonbase/persistence/raftlog"
 	"moonbase/server/acl"
 	"moonbase/server/clock"
@@ -20,13 +19,16 @@ import (
 	"moonbase/server/consensus"
 	"moonbase/server/engine"
 	"moonbase/server/replication"
+	"moonbase/server/sharding"
 )
 
 // Member implements engine.Storage for a node of a cluster. Transactions then go to
 // the shard's Raft group, and not to the Writer or to replicas.
 type Member struct {
 	*consensus.Journal
-	Node    *consensus.Node
+	Node *consensus.Node
+	// Shards is nil until the data is loaded.
+	Shards  *sharding.Manager
 	storage *Storage
 	relay   *cluster.Relay
 	// announced is the leader that +switch-master has last named.
@@ -90,7 +92,9 @@ func (m *Member) files() *persistence.Member {
 	}
 	return &persistence.Member{Confirm: m.confirm, Open: func(files *persistence.Store, log *raftlog.Log) error {
 		m.storage.engine.SetLeading(false)
-		return m.Node.Open(memberHost{m.storage.engine, files}, log)
+		host := &memberHost{Engine: m.storage.engine, files: files}
+		m.Shards = m.newShards(host)
+		return m.Node.Open(host, log)
 	}}
 }
 
@@ -108,6 +112,7 @@ func (m *Member) confirm() (wait func() error) {
 func (m *Member) start() {
 	e := m.storage.engine
 	m.Node.Start()
+	m.Shards.Start()
 	e.Go(m.runRelay)
 	e.Go(func() {
 		for {
@@ -182,7 +187,8 @@ func (*Member) ReserveIDs(int64) {}
 // memberHost implements consensus.Host.
 type memberHost struct {
 	*engine.Engine
-	files *persistence.Store
+	files  *persistence.Store
+	shards *sharding.Manager
 }
 
 func (h memberHost) Exclusive(ctx context.Context, work func()) error {
@@ -196,8 +202,6 @@ func (h memberHost) Exclusive(ctx context.Context, work func()) error {
 	}
 	return context.Cause(ctx)
 }
-
-func (h memberHost) NewApplier() journal.Applier { return h.NewReplicaApplier() }
 
 func (h memberHost) Load(ctx context.Context, file *io.SectionReader) error {
 	return h.files.LoadBase(ctx, file)

@@ -34,7 +34,7 @@ func (m *Member) Topology() cluster.Topology {
 		self := cluster.Node{ID: t.Self, Port: int(m.storage.listeningPort(secure)), Health: cluster.Online}
 		t.Shards = append(t.Shards, cluster.Shard{ID: t.Self, Nodes: []cluster.Node{self}})
 	}
-	return t
+	return m.withOtherShards(t)
 }
 
 func shardOf(status consensus.Status, members []consensus.MemberStatus) cluster.Shard {
@@ -92,9 +92,7 @@ func (m *Member) Links() (links []cluster.Link) {
 func (m *Member) newRelay() *cluster.Relay {
 	return cluster.NewRelay(cluster.RelayOptions{
 		Log: m.storage.log, Topology: m.Topology, WaitDurable: m.WaitDurable,
-		Connect: func(ctx context.Context, n cluster.Node) (net.Conn, error) {
-			return m.Node.OpenStream(ctx, consensus.Member{ID: consensus.ID(n.ID), Address: n.Address()})
-		},
+		Connect: m.openStream,
 	})
 }
 

@@ -11,32 +11,55 @@ import (
 // Create makes the nodes at addresses a cluster, in shards of so many members. The first may
 // hold data, or be a cluster of some of the others already. Nothing is changed unless all are fit.
 func (t *Tool) Create(ctx context.Context, addresses []string, members int) error {
-	if members != len(addresses) {
-		return fmt.Errorf("a cluster is one shard of %d members, but %d addresses were given. For another size, add --members %[2]d", members, len(addresses))
+	if members < 1 || len(addresses)%members != 0 {
+		return fmt.Errorf("each shard has %d members, but %d addresses were given. For one shard of them all, add --members %[2]d", members, len(addresses))
 	}
-	if members == 2 {
-		t.say("WARNING: a shard of 2 members survives no failure. It stops when either one does.")
+	nodes, err := t.reachAll(ctx, addresses, members)
+	if err == nil {
+		err = t.createShard(ctx, nodes[:members])
 	}
-	var nodes []node
-	for _, address := range addresses {
-		n, err := t.reachNewcomer(ctx, address)
-		if err != nil {
-			return err
-		}
-		if i := slices.IndexFunc(nodes, func(other node) bool { return other.id == n.id }); i >= 0 {
-			return fmt.Errorf("%s and %s are the same node", nodes[i].address, address)
-		}
-		if len(nodes) > 0 {
-			if err := t.checkMayJoin(ctx, n, nodes[0]); err != nil {
-				return err
-			}
-		}
-		nodes = append(nodes, n)
+	if err == nil && len(nodes) > members {
+		err = t.addOtherShards(ctx, addresses[0], nodes[members:], members)
 	}
-	if err := t.createShard(ctx, nodes); err != nil {
+	if err != nil {
 		return err
 	}
 	return t.awaitHealth(ctx, addresses[0])
+}
+
+func (t *Tool) addOtherShards(ctx context.Context, seed string, nodes []node, members int) error {
+	first, err := t.reach(ctx, seed)
+	if err != nil {
+		return err
+	}
+	for shard := range slices.Chunk(nodes, members) {
+		if err := t.addShard(ctx, first, shard); err != nil {
+			return err
+		}
+	}
+	return t.rebalance(ctx, seed, "")
+}
+
+// reachAll returns the nodes at addresses, if they are fit for shards of so many members.
+func (t *Tool) reachAll(ctx context.Context, addresses []string, members int) (nodes []node, err error) {
+	if members == 2 {
+		t.say("WARNING: a shard of 2 members survives no failure. It stops when either one does.")
+	}
+	for i, address := range addresses {
+		n, err := t.reachNewcomer(ctx, address)
+		if err != nil {
+			return nil, err
+		}
+		if same := slices.IndexFunc(nodes, func(other node) bool { return other.id == n.id }); same >= 0 {
+			return nil, fmt.Errorf("%s and %s are the same node", nodes[same].address, address)
+		}
+		if nodes = append(nodes, n); i > 0 {
+			if err := t.checkMayJoin(ctx, n, nodes[i-i%members]); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return nodes, nil
 }
 
 func (t *Tool) createShard(ctx context.Context, nodes []node) (err error) {

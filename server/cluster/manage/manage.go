@@ -30,6 +30,10 @@ type Tool struct {
 	Timeout time.Duration
 	// Out takes the progress and the results.
 	Out io.Writer
+	// Force goes past what AddShard and RemoveShard would otherwise refuse.
+	Force bool
+	// settled has Status also wait for the shards to agree, and to delete the keys that have moved.
+	settled bool
 }
 
 const (
@@ -103,6 +107,7 @@ type member struct {
 	id, address string
 	role        consensus.Role
 	online      bool
+	lag         int64
 }
 
 // find returns the member with this ID or address, other than the one with the ID except.
@@ -145,7 +150,7 @@ func (t *Tool) inspect(ctx context.Context, address string) (node, error) {
 	for _, m := range field[[]any](reply, "members") {
 		n.members = append(n.members, member{
 			id: field[string](m, "id"), address: field[string](m, "address"),
-			role: consensus.Role(field[string](m, "role")), online: field[string](m, "health") == "online",
+			role: consensus.Role(field[string](m, "role")), online: field[string](m, "health") == "online", lag: field[int64](m, "lag"),
 		})
 	}
 	return n, err

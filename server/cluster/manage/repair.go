@@ -68,7 +68,7 @@ func (t *Tool) Recover(ctx context.Context, address string, accepted bool) error
 		return fmt.Errorf("the majority is not lost, as %s leads it. See: moonbase cluster replace", leader.address)
 	}
 	running := 0
-	for _, r := range t.report(ctx, survivor) {
+	for _, r := range t.report(ctx, survivor, survivor.cluster) {
 		if r.err == nil && r.node.id != survivor.id && r.node.role != consensus.Outsider {
 			running++
 		}

@@ -22,33 +22,48 @@ func (t *Tool) Status(ctx context.Context, seed string) error {
 	if err != nil {
 		return err
 	}
-	s, err := t.shardOf(first)
-	if err != nil {
+	if _, err := t.shardOf(first); err != nil {
 		return err
 	}
-	leader, err := s.leader(ctx)
+	layout, err := t.layoutOf(ctx, seed)
 	if err != nil {
-		t.report(ctx, first)
 		return err
 	}
 	var problems []error
-	for _, r := range t.report(ctx, leader) {
+	if layout.Cluster == "" {
+		_, problems = t.statusOfShard(ctx, first, first.cluster)
+		t.say("  Slots: %s (%d)", layout.Served.String(), layout.Served.Len())
+		t.describeWork(layout)
+	} else {
+		problems = t.statusOfShards(ctx, layout)
+	}
+	if err := errors.Join(problems...); err != nil {
+		return notYet{err}
+	}
+	t.say("Every shard has a leader and all its members.")
+	return nil
+}
+
+// statusOfShard describes the shard of a member, under this ID. It returns its leader, if it has one, and what is amiss.
+func (t *Tool) statusOfShard(ctx context.Context, n node, id string) (leader node, problems []error) {
+	leader, err := (&shard{t, n.cluster, []string{n.address}}).leader(ctx)
+	if err != nil {
+		t.report(ctx, n, id)
+		return leader, []error{err}
+	}
+	for _, r := range t.report(ctx, leader, id) {
 		if problem := r.problem(); problem != "" {
 			problems = append(problems, fmt.Errorf("%s: %s", r.member.address, problem))
 		}
 	}
-	if problems != nil {
-		return notYet{errors.Join(problems...)}
-	}
-	t.say("Every shard has a leader and all its members.")
-	return nil
+	return leader, problems
 }
 
 // awaitHealth is Status, once that has nothing to complain of.
 func (t *Tool) awaitHealth(ctx context.Context, seed string) error {
 	var text strings.Builder
 	quiet := *t
-	quiet.Out = &text
+	quiet.Out, quiet.settled = &text, true
 	err := t.retry(ctx, func() error {
 		text.Reset()
 		return quiet.Status(ctx, seed)
@@ -79,8 +94,8 @@ func (r memberReport) problem() string {
 	return ""
 }
 
-// report asks each member that from knows, and prints a table.
-func (t *Tool) report(ctx context.Context, from node) []memberReport {
+// report asks each member that from knows, and prints a table under the shard's ID.
+func (t *Tool) report(ctx context.Context, from node, id string) []memberReport {
 	reports := make([]memberReport, len(from.members))
 	var asking sync.WaitGroup
 	for i, m := range from.members {
@@ -93,14 +108,14 @@ func (t *Tool) report(ctx context.Context, from node) []memberReport {
 		})
 	}
 	asking.Wait()
-	t.say("Shard %s, term %d", from.cluster, from.term)
+	t.say("Shard %s, term %d", id, from.term)
 	table := tabwriter.NewWriter(t.Out, 0, 0, 2, ' ', 0)
 	defer table.Flush()
-	fmt.Fprintln(table, "  ADDRESS\tID\tROLE\tCOMMIT\tAPPLIED\tSTATE")
+	fmt.Fprintln(table, "  ADDRESS\tID\tROLE\tCOMMIT\tAPPLIED\tLAG\tSTATE")
 	for _, r := range reports {
-		progress := "-\t-\t-"
+		progress := "-\t-\t-\t-"
 		if r.err == nil {
-			progress = fmt.Sprintf("%s\t%d\t%d", r.node.role, r.node.commit, r.node.applied)
+			progress = fmt.Sprintf("%s\t%d\t%d\t%d", r.node.role, r.node.commit, r.node.applied, r.member.lag)
 		}
 		fmt.Fprintf(table, "  %s\t%s\t%s\t%s\n", r.member.address, r.member.id, progress, cmp.Or(r.problem(), "ok"))
 	}

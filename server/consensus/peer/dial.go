@@ -119,6 +119,12 @@ func (d *Dialer) watch(conn net.Conn) error {
 	return nil
 }
 
+// Open returns a connection that starts with hello, for the caller's own protocol.
+func (d *Dialer) Open(ctx context.Context, address string, hello []string) (net.Conn, error) {
+	conn, _, err := d.open(ctx, address, hello, d.silence())
+	return conn, err
+}
+
 // OpenStream returns a connection that starts with hello, to write to. It is closed when its receiver falls silent.
 func (d *Dialer) OpenStream(ctx context.Context, address string, hello []string) (net.Conn, error) {
 	conn, _, err := d.open(ctx, address, hello, d.silence())
