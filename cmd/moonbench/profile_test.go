@@ -17,14 +17,23 @@ import (
 // BenchmarkPipelines runs the rows against a server in this process, so that
 // "make profile" can record where the time goes.
 func BenchmarkPipelines(b *testing.B) {
+	fullCache := row{name: "full cache", command: "SET " + key + " " + strings.Repeat("x", 500)}
 	for _, r := range slices.Concat(scripts, plain, []row{
 		compute,
 		{name: "RATELIMIT.FIXED", command: "RATELIMIT.FIXED " + key + " 100 60000"},
 		{name: "RATELIMIT.BUCKET", command: "RATELIMIT.BUCKET " + key + " 100 1 1000"},
 		{name: "LOCK.ACQUIRE", command: "LOCK.ACQUIRE " + key + " me 30000"},
+		{name: "trigger", command: "HSET " + key + " city Lisbon", module: indexTrigger},
+		fullCache,
 	}) {
 		b.Run(r.name, func(b *testing.B) {
-			running := servertest.Start(b, "--appendonly", "no", "--save", "")
+			options := []string{"--appendonly", "no", "--save", ""}
+			if r.module != "" {
+				options = append(options, "--modules-dir", servertest.Modules(b, r.module))
+			} else if r.name == fullCache.name {
+				options = append(options, "--maxmemory", "5mb", "--maxmemory-policy", "allkeys-lru")
+			}
+			running := servertest.Start(b, options...)
 			words, err := (&server{Client: running.Client()}).request(r.command)
 			require.NoError(b, err)
 			conn := running.Dial()
