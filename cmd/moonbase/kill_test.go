@@ -85,6 +85,7 @@ func TestKillLeavesNoChangeWithoutItsTrigger(t *testing.T) {
 	for round := range 5 {
 		p := startServer(t, dir, "--modules-dir", modules, "--appendfsync", "no")
 		client := servertest.Client(t, p.Addr)
+		servertest.Await(t, "the load", func() bool { return client.DBSize(t.Context()).Err() == nil })
 		require.Equal(t, ":0\r\n", p.Dial().Do("EVAL", difference, "0"), p.Log())
 		var writes atomic.Int64
 		var writers sync.WaitGroup

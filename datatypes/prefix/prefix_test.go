@@ -12,7 +12,7 @@ func TestMatchAgreesWithASearchOfAll(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
 	word := func() (s string) {
 		for range r.IntN(6) {
-			s += string("ab\xff"[r.IntN(3):][:1])
+			s += "ab\xff"[r.IntN(3):][:1]
 		}
 		return s
 	}
