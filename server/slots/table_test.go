@@ -2,11 +2,16 @@ package slots_test
 
 import (
 	"bytes"
+	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"moonbase/datatypes/keyspace"
@@ -249,4 +254,44 @@ func FuzzOfPattern(f *testing.F) {
 			require.Equal(t, slot, slots.Of([]byte(strings.Replace(pattern, "*", element, 1))))
 		}
 	})
+}
+
+func TestNothingChangesInAHeldSlot(t *testing.T) {
+	const module = `redis.register_trigger{name = "t", prefix = "{a}w", after = function() redis.call("INCR", "{a}fired") end}
+redis.register_timer{name = "t{a}", every = 1, callback = function() redis.call("INCR", "{a}ticks") end}`
+	m := start(t, 1, "--modules-dir", servertest.Modules(t, module))
+	m.serveAll()
+	ctx, stop := context.WithCancel(t.Context())
+	client := m.node.Client()
+	var workers sync.WaitGroup
+	for _, request := range [][]any{
+		{"INCR", "{a}"}, {"SET", "{a}w", 1, "PX", 1}, {"SET", "{a}short", 1, "PX", 1}, {"FLUSHALL"},
+		{"RPUSH", "{a}list", 1}, {"BLMOVE", "{a}list", "{a}taken", "LEFT", "LEFT", 0.01},
+		{"EVAL", "redis.call('INCR', KEYS[1]) return redis.call('INCR', '{a}n')", 1, "{b}"},
+		{"EVAL", "redis.call('KEYS', 'x') return redis.call('INCR', '{a}n')", 0},
+	} {
+		workers.Go(func() {
+			for ctx.Err() == nil {
+				if err := client.Do(t.Context(), request...).Err(); !errors.Is(err, redis.Nil) && !assert.NoError(t, err, request) {
+					return
+				}
+			}
+		})
+	}
+	changes := m.node.Engine().Keyspace.TrackSlots(slotA)
+	for range 40 {
+		servertest.Await(t, "a write", func() bool { return changes.Len() > 0 })
+		m.holdA()
+		changes.Stop()
+		changes = m.node.Engine().Keyspace.TrackSlots(slotA)
+		for range 3 {
+			m.Say("INCR {c}")
+		}
+		keys, flushed := changes.Take()
+		assert.Empty(t, keys)
+		assert.False(t, flushed)
+		m.serveAll()
+	}
+	stop()
+	workers.Wait()
 }
