@@ -5,6 +5,7 @@ package server_test
 import (
 	"context"
 	"errors"
+	"os/exec"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -85,7 +86,22 @@ func TestInteropRedsync(t *testing.T) {
 
 // asynq compares the server's deadlines with its own clock, so it needs a real server.
 func TestInteropAsynq(t *testing.T) {
-	address := asynq.RedisClientOpt{Addr: servertest.StartProcess(t, servertest.Build(t), t.TempDir()).Addr}
+	program := servertest.Build(t)
+	t.Run("alone", func(t *testing.T) {
+		runAsynq(t, asynq.RedisClientOpt{Addr: servertest.StartProcess(t, program, t.TempDir()).Addr})
+	})
+	t.Run("three shards", func(t *testing.T) {
+		var nodes []string
+		for range 3 {
+			nodes = append(nodes, servertest.StartProcess(t, program, t.TempDir(), "--cluster-enabled", "yes").Addr)
+		}
+		output, err := exec.Command(program, append([]string{"cluster", "create", "--members", "1"}, nodes...)...).CombinedOutput()
+		require.NoError(t, err, "%s", output)
+		runAsynq(t, asynq.RedisClusterClientOpt{Addrs: nodes})
+	})
+}
+
+func runAsynq(t *testing.T, address asynq.RedisConnOpt) {
 	client, inspector := asynq.NewClient(address), asynq.NewInspector(address)
 	defer client.Close()
 	defer inspector.Close()

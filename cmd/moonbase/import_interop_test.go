@@ -41,7 +41,7 @@ func TestInteropImportARedisCluster(t *testing.T) {
 		return master.FunctionLoad(ctx, "#!lua name=lib\nredis.register_function('seven', function() return 7 end)").Err()
 	}))
 
-	c := startNodes(t, 1)
+	c := startNodes(t, 2)
 	c.succeeds(append([]string{"create", "--members", "1"}, c.addresses()...)...)
 	seed, url := c.nodes[0].Addr, "redis://mover:s3cret@"+masters[1].Addr
 	c.fails("WRONGPASS", "import", seed, "redis://mover:wrong@"+masters[1].Addr)
