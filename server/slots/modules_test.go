@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"moonbase/server/servertest"
+	"moonbase/server/shardtest"
 	"moonbase/server/slots"
 )
 
@@ -82,6 +83,24 @@ func TestATimerRunsWhereItsKeyIsServed(t *testing.T) {
 	m.serveAll()
 	awaitTicks("{a}ticks")
 	require.Contains(t, m.shard.Log(), "The timer 'stray' attempted to access a key outside the slot")
+}
+
+func TestATimerAndItsTriggerRunOnceAsTheirSlotMoves(t *testing.T) {
+	const module = `redis.register_timer{name = "t{a}", every = 5, callback = function(due) redis.call("RPUSH", "{a}runs", due) end}
+redis.register_trigger{name = "count", prefix = "{a}runs", after = function() redis.call("INCR", "{a}count") end}`
+	c := shardtest.StartCluster(t, 2, 1, "--modules-dir", servertest.Modules(t, module))
+	ctx, client := t.Context(), c.Client()
+	for _, to := range []int{0, 1, 0} {
+		c.Move(15495, 15495, to)
+		runs := client.LLen(ctx, "{a}runs").Val()
+		servertest.Await(t, "more runs", func() bool { return client.LLen(ctx, "{a}runs").Val() > runs+2 })
+	}
+	tx := client.TxPipeline()
+	runs, count := tx.LRange(ctx, "{a}runs", 0, -1), tx.Get(ctx, "{a}count")
+	_, err := tx.Exec(ctx)
+	require.NoError(t, err)
+	require.IsIncreasing(t, runs.Val())
+	require.Equal(t, fmt.Sprint(len(runs.Val())), count.Val())
 }
 
 func TestEveryStandardCommandWorksOnAnyKey(t *testing.T) {

@@ -24,8 +24,8 @@ const (
 	namedRefusals = 20
 )
 
-// ErrSourceChanged means that the copy may lack writes.
-var ErrSourceChanged = errors.New("the source was written to during the copy. Stop its writers, send FLUSHALL to each shard here, and import again")
+// errSourceChanged means that the copy may lack writes.
+var errSourceChanged = errors.New("the source was written to during the copy. Stop its writers, send FLUSHALL to each shard here, and import again")
 
 // importer copies one Redis Cluster.
 type importer struct {
@@ -33,6 +33,7 @@ type importer struct {
 	from, to        *redis.ClusterClient
 	copied, refused atomic.Int64
 	saying          sync.Mutex
+	ticks           <-chan time.Time
 }
 
 // Import copies the keys and function libraries of a Redis Cluster into the cluster of the node
@@ -56,7 +57,7 @@ func (t *Tool) Import(ctx context.Context, seed, source string, replace bool) er
 	if err != nil {
 		return err
 	}
-	im := &importer{Tool: t, from: redis.NewClusterClient(options), to: redis.NewClusterClient(&redis.ClusterOptions{
+	im := &importer{Tool: t, ticks: time.Tick(attemptTime), from: redis.NewClusterClient(options), to: redis.NewClusterClient(&redis.ClusterOptions{
 		Addrs: []string{seed}, Username: t.User, Password: t.Password, TLSConfig: t.TLS, ReadTimeout: importTimeout,
 	})}
 	defer im.from.Close()
@@ -90,7 +91,7 @@ func (im *importer) copyAll(ctx context.Context) error {
 		func(ctx context.Context, master *redis.Client) error {
 			mark, err := markWrites(ctx, master)
 			if earlier, _ := before.Load(master.Options().Addr); err == nil && earlier != mark {
-				err = ErrSourceChanged
+				err = errSourceChanged
 			}
 			return err
 		},
@@ -149,7 +150,7 @@ func (im *importer) copyFunctions(ctx context.Context, master *redis.Client) err
 }
 
 func (im *importer) copyKeys(ctx context.Context, master *redis.Client) error {
-	for cursor, said := uint64(0), time.Now(); ; {
+	for cursor := uint64(0); ; {
 		keys, next, err := master.Scan(ctx, cursor, "", importBatch).Result()
 		if err == nil {
 			err = im.copyBatch(ctx, master, keys)
@@ -157,9 +158,10 @@ func (im *importer) copyKeys(ctx context.Context, master *redis.Client) error {
 		if cursor = next; err != nil || cursor == 0 {
 			return err
 		}
-		if time.Since(said) > attemptTime {
-			said = time.Now()
+		select {
+		case <-im.ticks:
 			im.progress("  %d keys so far", im.copied.Load())
+		default:
 		}
 	}
 }
