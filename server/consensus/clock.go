@@ -56,14 +56,6 @@ func (c *Clock) time() peer.Time {
 
 func (c *Clock) micros() int64 { return c.time().Micros }
 
-// shardMicros is 0 if this node has only its wall clock.
-func (c *Clock) shardMicros() int64 {
-	if now := c.time(); now.Term > 0 {
-		return now.Micros
-	}
-	return 0
-}
-
 // Wall implements clock.Clock.
 func (c *Clock) Wall() time.Time { return time.UnixMicro(c.micros()) }
 

@@ -45,8 +45,8 @@ func TestAShardIsLinearizableUnderFaults(t *testing.T) {
 				n.inject(i)
 			}
 			n.history.check(t)
-			require.NotContains(t, shard.Log(), "cannot apply the log")
 			for line := range strings.Lines(shard.Log()) {
+				require.NotContains(t, line, "cannot apply the log")
 				if strings.Contains(line, "stopped taking part") {
 					require.Contains(t, line, syscall.EIO.Error(), "only a broken disk may halt a member")
 				}

@@ -24,8 +24,8 @@ type leadership struct {
 	ended bool
 	// lastWrite is the index of the last entry with writes, and commit the commit index as of the end.
 	lastWrite, commit uint64
-	// lastID is that of the last entry.
-	lastID int64
+	// stamp is that of the last entry.
+	stamp raftlog.Stamp
 	// rounds are closed, but not durable yet.
 	rounds []round
 	spare  []byte
@@ -85,7 +85,7 @@ func (n *Node) closeRound() {
 	r := round{number: number, size: len(writes.commands), closed: time.Now()}
 	// An ID that was handed out needs an entry, even if nothing was written.
 	stamp := raftlog.Stamp{Clock: n.Clock.micros(), LastID: n.host.LastID()}
-	if writes.empty() && stamp.LastID == l.lastID {
+	if writes.empty() && stamp.LastID == l.stamp.LastID {
 		r.unconfirmed = true
 		n.raft.ReadIndex(binary.BigEndian.AppendUint64(nil, uint64(number)))
 		l.rounds = append(l.rounds, r)
@@ -101,7 +101,7 @@ func (n *Node) closeRound() {
 		}
 		start, users = end, nil
 	}
-	r.index, l.lastID = n.last, stamp.LastID
+	r.index, l.stamp = n.last, stamp
 	l.rounds = append(l.rounds, r)
 }
 
@@ -159,7 +159,7 @@ func (n *Node) promote() {
 		if n.mayLead() {
 			n.lead = l
 			n.Clock.lead(n.term, n.stamp.Clock)
-			l.lastID = n.stamp.LastID
+			l.stamp = n.stamp
 			n.log.Info("serving as the leader", "term", n.term)
 		}
 		n.mu.Unlock()
@@ -203,8 +203,7 @@ func (n *Node) retire(l *leadership) {
 
 		n.mu.Lock()
 		defer n.mu.Unlock()
-		n.lead, n.applied, n.stale = nil, l.commit, ahead
-		n.stamp = raftlog.Stamp{Clock: n.Clock.micros(), LastID: l.lastID}
+		n.lead, n.applied, n.stamp, n.stale = nil, l.commit, l.stamp, ahead
 		n.publish()
 	})
 }

@@ -18,7 +18,8 @@ import (
 type machineState struct {
 	// applied is the last entry that memory holds, while there is no leadership.
 	applied uint64
-	// stamp is the highest of those entries.
+	// stamp is the highest of those entries. It has no other source, as a new leader's time
+	// starts no lower: a time that the last leader never saw would cut its leases short.
 	stamp raftlog.Stamp
 	// stale says that memory must be reloaded. It is then of no use until applied reaches readableAt.
 	stale      bool
@@ -113,7 +114,7 @@ func (n *Node) reload() error {
 			return errors.Join(err, refusal)
 		}
 		n.mu.Lock()
-		n.stale, n.applied, n.readableAt, n.users = false, 0, n.applicable, base.Users
+		n.stale, n.applied, n.readableAt, n.stamp, n.users = false, 0, n.applicable, base.Stamp, base.Users
 		n.mu.Unlock()
 		return n.advance(base.Index, base.Stamp)
 	})

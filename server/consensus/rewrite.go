@@ -122,19 +122,20 @@ func (r *rewrite) cut() (field [2]string, err error) {
 	users := n.host.Users()
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	index, term := n.stopAt, n.term
+	index, term, stamp := n.stopAt, n.term, n.stamp
 	if r.lead == nil {
 		n.releaseMachine()
 		term, err = n.store.Term(index)
 	} else {
 		n.flush()
+		stamp = r.lead.stamp
 		if index = n.last; r.lead.ended || n.lastChange > n.applicable || r.files.CutAfter(index) != index {
 			err = errRoleChanged
 		}
 	}
 	r.base = raftlog.Base{
 		Cluster: n.cluster, Index: index, Term: term, Membership: n.store.MembersAt(index), Users: users, Shard: n.host.ShardState(),
-		Stamp: raftlog.Stamp{Clock: max(n.Clock.shardMicros(), n.stamp.Clock), LastID: n.host.LastID()},
+		Stamp: stamp,
 	}
 	return r.base.AuxField(), err
 }

@@ -388,3 +388,30 @@ func TestAMemberThatCannotApplyAnEntryVotesButNeverLeads(t *testing.T) {
 	leader.Kill()
 	assert.Equal(t, followers[1], s.Leader())
 }
+
+func TestADeposedLeadersOwnTimeShortensNoLease(t *testing.T) {
+	s, leader, followers := startShard(t)
+	s.Isolate(leader)
+	for _, n := range followers { // They forget the shard's time, and go on from their wall clocks or the last entry.
+		n.Kill()
+		n.SetSkew(-time.Hour)
+	}
+	s.Await("it steps down", func() bool { return leader.Info()["raft_role"] != "leader" })
+	time.Sleep(time.Second)
+	leader.Dial().Say("BGREWRITEAOF")
+	for _, n := range followers {
+		n.Start()
+	}
+	next := s.Leader(leader)
+	require.NoError(t, next.Do("SET", "lease", "me", "PX", 100000).Err())
+	granted := time.Now()
+	s.Heal()
+	s.AwaitReady()
+	leader.Stop()
+	leader.Start()
+	s.AwaitReady()
+	require.NoError(t, s.Operate("CLUSTER", "HANDOVER", leader.Addr))
+	left, err := s.Leader().Do("PTTL", "lease").Int64()
+	require.NoError(t, err)
+	assert.Greater(t, left+time.Since(granted).Milliseconds(), int64(99800))
+}

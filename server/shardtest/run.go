@@ -16,7 +16,7 @@ import (
 )
 
 // run is one process of a node. Its goroutines outlive a kill, but then reach neither
-// the disk nor the network.
+// the disk, the network nor the log.
 type run struct {
 	engine   *engine.Engine
 	node     *Node
@@ -47,6 +47,14 @@ func (r *run) kill() {
 	r.changesLeft.Store(0)
 	r.listener.Close()
 	r.stop()
+}
+
+// Write takes a line of the log.
+func (r *run) Write(line []byte) (int, error) {
+	if r.killed.Load() {
+		return len(line), nil
+	}
+	return r.node.shard.log.Write(line)
 }
 
 // proceed waits while the run is paused. r may be nil.

@@ -6,6 +6,7 @@ package shardtest
 import (
 	"context"
 	"fmt"
+	"io"
 	"log/slog"
 	"math/rand/v2"
 	"net"
@@ -186,14 +187,14 @@ func (s *Shard) Operate(args ...any) (err error) {
 
 // Note adds a line to the log.
 func (s *Shard) Note(message string, attributes ...any) {
-	s.logger("test").Info(message, attributes...)
+	logger(&s.log, "test").Info(message, attributes...)
 }
 
 // Log returns all that the nodes have logged.
 func (s *Shard) Log() string { return s.log.String() }
 
-func (s *Shard) logger(name string) *slog.Logger {
-	return slog.New(slog.NewTextHandler(&s.log, nil)).With("node", name)
+func logger(dst io.Writer, name string) *slog.Logger {
+	return slog.New(slog.NewTextHandler(dst, nil)).With("node", name)
 }
 
 func (n *Node) String() string { return n.name }
@@ -267,7 +268,7 @@ func (n *Node) TryStart() error {
 	}
 	r := newRun(n, listener)
 	running, err := server.Open(server.Options{
-		Config: cfg, Clock: runClock{run: r}, FS: runDisk{n.disk, r}, Dial: r.dial, Log: slog.New(stepHandler{s.logger(n.name).Handler(), n}),
+		Config: cfg, Clock: runClock{run: r}, FS: runDisk{n.disk, r}, Dial: r.dial, Log: slog.New(stepHandler{logger(r, n.name).Handler(), n}),
 		Listeners: []net.Listener{listener},
 	})
 	if err != nil {
