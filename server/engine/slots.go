@@ -216,16 +216,20 @@ func (r *run) checkSlot(cmd *command.Spec, slot int) error {
 	return nil
 }
 
-// firstSlot returns the slot that a run starts in.
+// firstSlot returns the slot that a run starts in. Without keys, that is its caller's or its transaction's.
 func (c *Call) firstSlot() int {
 	if c.job.Job != nil {
 		return slots.Of(c.job.key)
 	}
-	slot := c.commonSlot(c.Spec, c.Args)
-	if slot == slots.None && c.script == nil && c.multi != nil {
+	switch slot := c.commonSlot(c.Spec, c.Args); {
+	case slot != slots.None:
+		return slot
+	case c.script != nil && !c.script.flags.Has(scripting.AllowCrossSlotKeys):
+		return c.script.slot
+	case c.script == nil && c.multi != nil:
 		return c.routing.slot
 	}
-	return slot
+	return slots.None
 }
 
 // MayCrossSlots implements command.Host.

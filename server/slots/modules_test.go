@@ -18,6 +18,8 @@ redis.register_command{name = "peek", args = {{name = "key", type = "key"}, {nam
 redis.register_command{name = "await", args = {{name = "key", type = "key"}, {name = "other"}},
   callback = function(key, other) return redis.block{keys = {other}, timeout = 1} end}
 redis.register_command{name = "alone", args = {}, flags = {"no-cluster"}, callback = function() return 1 end}
+redis.register_command{name = "tally", args = {}, callback = function() return redis.call("INCR", "total") end}
+redis.register_trigger{name = "tallies", prefix = "order:", after = function() redis.call("TALLY") end}
 redis.register_trigger{name = "index", prefix = "user:", after = function(key) redis.call("SADD", "users", key) end}
 redis.register_trigger{name = "audit", prefix = "{a}cart", events = {"write", "expire"},
   after = function(key, event) redis.call("RPUSH", "{a}log", event) end}`
@@ -56,6 +58,7 @@ func TestModulesUnderTheRules(t *testing.T) {
 	m.expect("PEEK {b} {b}2", ":0", "ALONE", "-"+slots.ErrNoCluster.Error(), "AWAIT {b} {c}", "-"+slots.ErrScriptCrossSlot.Error())
 	require.Contains(t, m.Say("PEEK {b} {c}"), slots.ErrScriptCrossSlot.Error())
 	require.Contains(t, m.Say("SET user:1 x"), `The trigger 'index' attempted to access a key outside the slot of "user:1"`)
+	require.Contains(t, m.Say("SET order:1 x"), slots.ErrScriptCrossSlot.Error())
 	m.expect("DBSIZE", ":0", "SET {a}cart 1", "+OK")
 
 	// An expiry's trigger waits for the slot to be served.
