@@ -87,7 +87,7 @@ func (m *Manager) updateDirectory(l *leadership) error {
 // passes over those with one under way. done is closed when all have ended that went well last time.
 func (m *Manager) announce(l *leadership, changed bool) (done <-chan struct{}) {
 	status, s := m.Node.Status(), m.state.Load()
-	r := report{Shard: s.Shard, Quorum: status.Quorum && status.Role == consensus.Leader, Members: map[string]MemberHealth{}, Settings: s.Settings.digest()}
+	r := report{Shard: s.Shard, Quorum: status.Quorum && status.Role == consensus.Leader, Members: map[string]MemberHealth{}, Settings: s.settingsDigest}
 	for _, member := range status.Members {
 		r.Members[string(member.ID)] = MemberHealth{member.Online, member.Learner, member.Match}
 	}
@@ -191,7 +191,7 @@ func (m *Manager) sendReport(l *leadership, to *link, r report, withDirectory bo
 
 func (m *Manager) takeReport(r report) (res response) {
 	s := m.state.Load()
-	if res.Differs = m.leadership.Load().Err() == nil && r.Settings != s.Settings.digest(); res.Differs {
+	if res.Differs = m.leadership.Load().Err() == nil && r.Settings != s.settingsDigest; res.Differs {
 		res.Stamps = s.Settings
 	}
 	m.mu.Lock()

@@ -21,17 +21,17 @@ const (
 	newcomer = "NEW"
 )
 
-// request has one of its pointers set.
+// request has one of its first fields set.
 type request struct {
-	Join     *struct{ Address string }
+	Join     bool
 	Announce *report
-	Settings *map[string]setting
+	Settings map[string]setting
 	Begin    *beginRequest
 	Copy     *copyRequest
 	// Own has the target take the slots that Directory gives it.
-	Own *struct{ Attempt string }
-	// Outcome asks a source whether an attempt is still running, and for its Directory.
-	Outcome *struct{ Attempt string }
+	Own bool
+	// Outcome asks a source whether the attempt with this ID is still running, and for its Directory.
+	Outcome string
 
 	// Directory may come with any request. It has only committed facts.
 	Directory directory.Directory
@@ -117,7 +117,7 @@ func (l *link) call(ctx context.Context, timeout time.Duration, req request) (re
 		return res, refuse("%s: %s", l.address, res.Error)
 	case res.Error != "":
 		return res, fmt.Errorf("%s: %s", l.address, res.Error)
-	case req.Join != nil:
+	case req.Join:
 		return res, checkDirectory(res.Directory)
 	}
 	return res, l.m.hearChecked(res.Directory)
@@ -145,7 +145,7 @@ func (m *Manager) Serve(conn net.Conn, cluster string) {
 	defer context.AfterFunc(m.ctx, func() { conn.Close() })()
 	for encoder, decoder := gob.NewEncoder(conn), gob.NewDecoder(conn); ; {
 		var req request
-		if decoder.Decode(&req) != nil || (cluster == newcomer) != (req.Join != nil) {
+		if decoder.Decode(&req) != nil || (cluster == newcomer) != req.Join {
 			return
 		}
 		res, err := m.answer(req)
@@ -160,7 +160,7 @@ func (m *Manager) Serve(conn net.Conn, cluster string) {
 
 func (m *Manager) answer(req request) (res response, err error) {
 	l := m.leadership.Load()
-	if req.Join != nil {
+	if req.Join {
 		return m.admitShard(l)
 	}
 	switch err = m.hearChecked(req.Directory); {
@@ -168,16 +168,16 @@ func (m *Manager) answer(req request) (res response, err error) {
 	case req.Announce != nil:
 		res = m.takeReport(*req.Announce)
 	case req.Settings != nil:
-		err = m.adoptSettings(l, *req.Settings)
+		err = m.adoptSettings(l, req.Settings)
 	case req.Begin != nil:
 		res.Clock, err = m.beginImport(l, *req.Begin)
 	case req.Copy != nil:
 		res.Clock, err = m.importKeys(l, *req.Copy)
-	case req.Own != nil:
+	case req.Own:
 		err = m.updateDirectory(l)
 		m.step("owned")
-	case req.Outcome != nil:
-		res.Running, res.Directory, err = m.outcome(l, req.Outcome.Attempt)
+	case req.Outcome != "":
+		res.Running, res.Directory, err = m.outcome(l, req.Outcome)
 	default:
 		err = refuse("the request is unknown to this version")
 	}

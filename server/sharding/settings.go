@@ -104,8 +104,8 @@ func (m *Manager) sendSettings(l *leadership, to *link, theirs stamps) error {
 		}
 		return nil
 	})
-	if err == nil {
-		_, err = to.call(l, m.patience(size), request{Settings: &settings})
+	if err == nil && len(settings) > 0 {
+		_, err = to.call(l, m.patience(size), request{Settings: settings})
 	}
 	return err
 }

@@ -158,6 +158,7 @@ func (m *Manager) Restore(text []byte) error {
 }
 
 func (m *Manager) setState(s *state) {
+	s.settingsDigest = s.Settings.digest()
 	m.installTable(func() {
 		m.state.Store(s)
 		m.view.Store(new(m.known.Merge(s.Directory)))
@@ -276,7 +277,7 @@ func (m *Manager) update(l *leadership, change func(*state, *keyspace.Tx) error)
 	if m.Node.Journal.WaitDurable(offset) != nil {
 		return nil, m.errNotLeader()
 	}
-	if m.hear(next.Directory); next.Leftover != (slots.Set{}) {
+	if m.hear(next.Directory); !next.Leftover.IsEmpty() {
 		offer(m.wakeCleaner)
 	}
 	return next, nil

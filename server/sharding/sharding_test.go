@@ -366,3 +366,39 @@ func TestOnlyAnEmptyNodeJoinsAndOnlyAnEmptyShardLeaves(t *testing.T) {
 	assert.ErrorContains(t, first.Do("CLUSTER", "MOVESLOTS", second.Addr, slots.All().String()).Err(), "has been removed")
 	assert.Equal(t, moved(slotB, first), second.Dial().Say("GET b"))
 }
+
+func TestATriggerOnExpiryRunsOnceWhereverItsKeyIs(t *testing.T) {
+	c, source, target := startTwo(t)
+	require.NoError(t, source.Do("MODULE", "DEPLOY", "a.lua", `redis.register_trigger{name = "count", prefix = "{b}due", events = {"expire"},
+		after = function() redis.call("INCR", "{b}runs") end}`).Err())
+	require.NoError(t, source.Do("SET", "{b}due", 1, "PX", 300).Err())
+	atStep(c, "held", func() { time.Sleep(350 * time.Millisecond) }) // It falls due while nothing may expire.
+	c.Move(slotB, slotB, 1)
+	c.Await("the trigger has run", func() bool { return target.Do("GET", "{b}runs").Val() == "1" })
+	assert.Equal(t, 1, storedKeys(target))
+}
+
+func TestAShardThatHearsNothingOfAMoveDoesNotHoldClientsForEver(t *testing.T) {
+	t.Parallel()
+	c := shardtest.StartCluster(t, 2, 1)
+	source, target := c.Shards[0][0], c.Shards[1][0]
+	require.NoError(t, source.Do("SET", "{b}k", "v").Err())
+	atStep(c, "ready", source.Kill)
+	require.Error(t, source.Do("CLUSTER", "MOVESLOTS", target.Addr, slotB).Err())
+	assert.Equal(t, moved(slotB, source), target.Dial().Say("GET {b}k"))
+	assert.Equal(t, 1, storedKeys(target), "it cannot know yet that the slot was not released")
+	source.Start()
+	c.AwaitSettled()
+	assert.Zero(t, storedKeys(target))
+	assert.Equal(t, "v", source.Do("GET", "{b}k").Val())
+}
+
+func TestMalformedCallsEndOnlyTheirConnection(t *testing.T) {
+	_, n, _ := startTwo(t)
+	layout, id := n.Layout(), n.Do("CLUSTER", "MYID").Val().(string)
+	conn := n.Dial()
+	require.Equal(t, ok, conn.Say("CLUSTER PEER "+layout.Cluster+" "+id+" - - SHARD"))
+	conn.Send(strings.Repeat("x", 100))
+	assert.Empty(t, conn.ReceiveRest())
+	assert.Equal(t, layout.Directory, n.Layout().Directory)
+}

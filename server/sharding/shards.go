@@ -29,7 +29,7 @@ func (m *Manager) Found(ctx context.Context, address, seed string) error {
 		case own.Cluster == "" && (status.Cluster != "" || !m.Host.Empty()):
 			return errors.New("this node holds data, or is in a cluster. Start it with an empty folder")
 		}
-		cluster, err := m.askToJoin(ctx, address, seed)
+		cluster, err := m.askToJoin(ctx, seed)
 		switch {
 		case err != nil:
 			return transient(err)
@@ -45,13 +45,13 @@ func (m *Manager) Found(ctx context.Context, address, seed string) error {
 	})
 }
 
-func (m *Manager) askToJoin(ctx context.Context, address, seed string) (response, error) {
+func (m *Manager) askToJoin(ctx context.Context, seed string) (response, error) {
 	link, err := m.dial(ctx, newcomer, directory.Member{ID: newcomer, Address: seed})
 	if err != nil {
 		return response{}, err
 	}
 	defer link.close()
-	return link.call(ctx, m.patience(0), request{Join: &struct{ Address string }{address}})
+	return link.call(ctx, m.patience(0), request{Join: true})
 }
 
 // bootstrap puts the state into the Raft group's first snapshot, so that the shard never has all
@@ -122,7 +122,7 @@ func (m *Manager) Remove(ctx context.Context, who string) error {
 		}
 		known, _ := m.committed()
 		s.learn(known)
-		if owned := s.Directory.SlotsOf(shard.ID); owned != (slots.Set{}) {
+		if owned := s.Directory.SlotsOf(shard.ID); !owned.IsEmpty() {
 			return refuse("the shard has %d slots. See: moonbase cluster remove-shard", owned.Len())
 		}
 		if shard.ID == s.Shard && s.Import.Attempt != "" {
@@ -201,7 +201,7 @@ func (m *Manager) Status() Status {
 	return Status{
 		Cluster: s.Cluster, Shard: s.Shard, Directory: *m.view.Load(), Served: s.owned(), Leftover: s.Leftover,
 		Outgoing: m.outgoing.Move, Incoming: directory.Move{From: s.Import.Source, To: s.Shard, Slots: s.Import.Slots},
-		Modules: modules, Settings: s.Settings.digest(), Silent: silent, Counts: m.counts,
+		Modules: modules, Settings: s.settingsDigest, Silent: silent, Counts: m.counts,
 	}
 }
 

@@ -67,7 +67,7 @@ func (m *Manager) moveInBatches(ctx context.Context, l *leadership, set slots.Se
 	var failingSince time.Time
 	for failures := 0; ; {
 		batch := directory.First(set.Intersect(m.state.Load().owned()), size)
-		if batch == (slots.Set{}) {
+		if batch.IsEmpty() {
 			return nil
 		}
 		a := &attempt{m: m, l: l, ctx: ctx, outgoing: outgoing{directory.Move{From: m.state.Load().Shard, To: target, Slots: batch}, rand.Text()}}
@@ -129,7 +129,7 @@ func (a *attempt) run() (err error) {
 	}
 	// If this is lost, the target hears of the release from a report, or asks.
 	known, _ := m.committed()
-	_, _ = a.link.call(a.ctx, m.patience(0), request{Own: &struct{ Attempt string }{a.id}, Directory: known})
+	_, _ = a.link.call(a.ctx, m.patience(0), request{Own: true, Directory: known})
 	return nil
 }
 
@@ -169,11 +169,11 @@ func (a *attempt) begin() (err error) {
 		return err
 	}
 	// The target must have any modules that were deployed here.
-	if err := m.sendReport(a.l, a.link, report{Settings: m.state.Load().Settings.digest()}, false); err != nil {
+	if err := m.sendReport(a.l, a.link, report{Settings: m.state.Load().settingsDigest}, false); err != nil {
 		return err
 	}
-	begin := beginRequest{Attempt: a.id, Source: a.From, Slots: a.Slots.String(), Modules: m.Engine.Modules.Digest(), Settings: m.state.Load().Settings.digest()}
-	if known.SlotsOf(a.To) == (slots.Set{}) {
+	begin := beginRequest{Attempt: a.id, Source: a.From, Slots: a.Slots.String(), Modules: m.Engine.Modules.Digest(), Settings: m.state.Load().settingsDigest}
+	if known.SlotsOf(a.To).IsEmpty() {
 		begin.Functions = m.Engine.StoredLibraries()
 	}
 	return a.callAndCompareClocks(request{Begin: &begin, Directory: known}, m.patience(0))
@@ -349,7 +349,7 @@ func (a *attempt) leaveBusySlots(changed [][]byte) error {
 func (a *attempt) release() error {
 	m := a.m
 	_, err := m.update(a.l, func(s *state, _ *keyspace.Tx) error {
-		if keys, err := a.takeChanges(); err != nil || len(keys) > 0 || a.Slots.Minus(s.owned()) != (slots.Set{}) {
+		if keys, err := a.takeChanges(); err != nil || len(keys) > 0 || !a.Slots.Minus(s.owned()).IsEmpty() {
 			return cmp.Or(err, errors.New("the slots changed while they were held"))
 		}
 		s.learn(s.Directory.Give(a.Slots, a.To))

@@ -21,6 +21,8 @@ type state struct {
 	// Leftover are slots of other shards, whose keys have yet to be deleted here.
 	Leftover slots.Set `json:",omitzero"`
 	Settings stamps    `json:",omitempty"`
+	// settingsDigest is that of Settings, once the state is in force.
+	settingsDigest uint64
 }
 
 // incoming is an attempt to move slots to this shard. It is zero if there is none.
@@ -51,7 +53,7 @@ func (s *state) learn(d directory.Directory) {
 
 func (s *state) dropImport() { s.Leftover, s.Import = s.Leftover.Union(s.Import.Slots), incoming{} }
 
-func overlap(a, b slots.Set) bool { return a.Intersect(b) != slots.Set{} }
+func overlap(a, b slots.Set) bool { return !a.Intersect(b).IsEmpty() }
 
 // encode returns nothing for the zero state.
 func (s *state) encode() []byte {

@@ -76,13 +76,13 @@ func (m *Manager) beginImport(l *leadership, req beginRequest) (clock int64, err
 		switch self, _ := s.Directory.Shard(s.Shard); {
 		case self.Removed:
 			return refuse("this shard has been removed")
-		case req.Source == s.Shard || set.Minus(s.Directory.SlotsOf(req.Source)) != slots.Set{}:
+		case req.Source == s.Shard || !set.Minus(s.Directory.SlotsOf(req.Source)).IsEmpty():
 			return errors.New("the source does not have these slots")
 		case s.Import.Attempt != "":
 			return errors.New("other slots are on their way to this shard")
 		case overlap(set, s.Leftover):
 			return errors.New("keys from an earlier attempt are being deleted")
-		case req.Settings != s.Settings.digest() && m.checkModules(req.Modules) != nil:
+		case req.Settings != s.settingsDigest && m.checkModules(req.Modules) != nil:
 			return errors.New("a deployment has yet to reach both shards")
 		}
 		if err := m.checkModules(req.Modules); err != nil {
@@ -90,7 +90,7 @@ func (m *Manager) beginImport(l *leadership, req beginRequest) (clock int64, err
 		}
 		s.Import = incoming{Attempt: req.Attempt, Source: req.Source, Slots: set}
 		m.lastImport.Store(time.Now().UnixNano())
-		if s.owned() == (slots.Set{}) {
+		if s.owned().IsEmpty() {
 			return m.copyFunctions(tx, req.Functions)
 		}
 		return nil
@@ -181,7 +181,7 @@ func storeKey(c *command.Call, key copiedKey, t value.Type, v value.Value) {
 // becomeReady also sees to it that neither time nor tokens go back for the slots. The entry carries both.
 func (m *Manager) becomeReady(s *state, attempt string, req readyRequest) error {
 	set, err := slots.Parse(req.Slots)
-	if err != nil || s.Import.Attempt != attempt || s.Import.Ready || set.Minus(s.Import.Slots) != (slots.Set{}) {
+	if err != nil || s.Import.Attempt != attempt || s.Import.Ready || !set.Minus(s.Import.Slots).IsEmpty() {
 		return errAttemptOver
 	}
 	theirs := time.UnixMicro(req.Clock)
@@ -247,7 +247,7 @@ func (m *Manager) askOutcome(l *leadership, source directory.Shard, attempt stri
 		var link *link
 		var res response
 		if link, err = m.dial(l, m.state.Load().Cluster, member); err == nil {
-			res, err = link.call(l, m.timeouts(4), request{Outcome: &struct{ Attempt string }{attempt}})
+			res, err = link.call(l, m.timeouts(4), request{Outcome: attempt})
 			link.close()
 		}
 		if err == nil {
@@ -260,7 +260,7 @@ func (m *Manager) askOutcome(l *leadership, source directory.Shard, attempt stri
 // deleteLeftover deletes the keys of slots that have gone, or never came. No import of them begins meanwhile.
 func (m *Manager) deleteLeftover(l *leadership) error {
 	set := m.state.Load().Leftover
-	if set == (slots.Set{}) {
+	if set.IsEmpty() {
 		return nil
 	}
 	tx := m.Engine.Keyspace.NewTx()

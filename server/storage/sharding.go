@@ -53,8 +53,7 @@ func (m *Member) withOtherShards(t cluster.Topology) cluster.Topology {
 }
 
 func slotRanges(d directory.Directory, shard string) (ranges []cluster.SlotRange) {
-	owned := d.SlotsOf(shard)
-	for first, last := range owned.Ranges() {
+	for first, last := range d.RangesOf(shard) {
 		ranges = append(ranges, cluster.SlotRange{First: first, Last: last})
 	}
 	return ranges

@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"sort"
 
@@ -98,16 +99,31 @@ func (d Directory) rangeOf(slot int) Range {
 
 // SlotsOf returns the slots of the shard with this ID.
 func (d Directory) SlotsOf(id string) (set slots.Set) {
-	for i, r := range d.Ranges {
-		end := slots.Count
-		if i+1 < len(d.Ranges) {
-			end = d.Ranges[i+1].First
-		}
-		for slot := r.First; r.Owner == id && slot < end; slot++ {
-			set.Add(slot)
-		}
+	for first, last := range d.RangesOf(id) {
+		set.AddRange(first, last)
 	}
 	return set
+}
+
+// RangesOf yields the first and last slot of each unbroken run of them.
+func (d Directory) RangesOf(id string) iter.Seq2[int, int] {
+	return func(yield func(first, last int) bool) {
+		first := -1
+		for _, r := range d.Ranges {
+			switch {
+			case r.Owner == id && first < 0:
+				first = r.First
+			case r.Owner != id && first >= 0:
+				if !yield(first, r.First-1) {
+					return
+				}
+				first = -1
+			}
+		}
+		if first >= 0 {
+			yield(first, slots.Count-1)
+		}
+	}
 }
 
 // With returns d with what a shard says of itself now.
