@@ -1,6 +1,7 @@
 package consensus_test
 
 import (
+	"context"
 	"io"
 	"math/rand/v2"
 	"net/http"
@@ -11,6 +12,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	pb "go.etcd.io/raft/v3/raftpb"
@@ -307,4 +309,26 @@ func TestAVoteOutlastsAPowerCut(t *testing.T) {
 	voter.CutPower(rand.New(rand.NewPCG(1, 1)))
 	voter.Start()
 	assert.Equal(t, term, voter.Info()["raft_term"])
+}
+
+func TestWritesAreRefusedWhileTooMuchWaitsForAMajority(t *testing.T) {
+	s, leader, followers := startShard(t, "--auto-aof-rewrite-percentage", "0", "--save", "")
+	stuck := make(chan struct{})
+	defer close(stuck)
+	for _, n := range followers {
+		n.Disk().SetHook(func(string, string, func(*rand.Rand) *vfstest.FS) error {
+			<-stuck
+			return nil
+		})
+	}
+	value := strings.Repeat("v", 1<<20)
+	for range 70 {
+		leader.Dial().Send("SET", "k", value)
+	}
+	s.Await("a write is refused", func() bool {
+		ctx, cancel := context.WithTimeout(t.Context(), shardtest.Timeout)
+		defer cancel()
+		err := leader.Client().Set(ctx, "k", "v", 0).Err()
+		return redis.HasErrorPrefix(err, "TRYAGAIN")
+	})
 }
