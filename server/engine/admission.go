@@ -32,6 +32,9 @@ func (s *Session) admit(cmd *command.Spec, args [][]byte) error {
 		if err := s.checkClient(cmd, args); err != nil {
 			return err
 		}
+		if s.Engine.Route != nil {
+			return s.checkMember(cmd, args)
+		}
 	}
 	return s.checkServer(cmd, args)
 }

@@ -11,6 +11,7 @@ import (
 	"moonbase/datatypes/keyspace"
 	"moonbase/server/command"
 	"moonbase/server/config"
+	"moonbase/server/replication"
 )
 
 // In a cluster, only the shard's leader runs requests that use the data. Any other
@@ -78,6 +79,19 @@ func (s *Session) usesData(cmd *command.Spec) bool {
 		return s.multi != nil && !s.multi.refused && slices.ContainsFunc(s.multi.queue, func(r request) bool { return s.usesData(r.cmd) })
 	}
 	return cmd.Has(flags) || cmd.Module != nil || cmd.Keys != nil && !cmd.Has(command.PubSub)
+}
+
+// checkMember is checkServer for a client's request that holds no lock yet.
+func (s *Session) checkMember(cmd *command.Spec, args [][]byte) error {
+	usedData := s.routing.usedData
+	err := s.checkServer(cmd, args)
+	if errors.Is(err, replication.ErrReadOnly) { // A handover has begun just after checkRoute.
+		err = s.checkServer(cmd, args)
+	}
+	if err != nil { // A refusal shows no data, so it need not wait for a majority.
+		s.routing.usedData = usedData
+	}
+	return err
 }
 
 // checkRoute returns the reason why a client's request does not run on this member, or nil.
