@@ -72,7 +72,7 @@ linters:
         directory:
           list-mode: lax
           files: ["**/server/sharding/directory/*.go", "!$test"]
-          allow: [moonbase/server/slots$]
+          allow: [moonbase/datatypes/keyspace$, moonbase/server/slots$]
           deny: *rest
         manage:
           list-mode: lax

@@ -66,7 +66,7 @@ func (m *Manager) Move(ctx context.Context, set slots.Set, who string) error {
 func (m *Manager) moveInBatches(ctx context.Context, l *leadership, set slots.Set, target string, size int) error {
 	var failingSince time.Time
 	for failures := 0; ; {
-		batch := directory.First(set.Intersect(m.state.Load().owned()), size)
+		batch := directory.Batch(set.Intersect(m.state.Load().owned()), size)
 		if batch.IsEmpty() {
 			return nil
 		}

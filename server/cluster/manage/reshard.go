@@ -174,7 +174,7 @@ func (t *Tool) rebalance(ctx context.Context, seed, leaving string) error {
 			to, _ := d.Shard(move.To)
 			t.say("Moving %d slots from the shard of %s to that of %s", move.Slots.Len(), from.Leader().Address, to.Leader().Address)
 			for left := move.Slots; !left.IsEmpty(); {
-				batch := directory.First(left, directory.BatchSlots)
+				batch := directory.Batch(left, directory.BatchSlots)
 				if err := t.atLeader(ctx, from, "CLUSTER", "MOVESLOTS", to.ID, batch.String()); err != nil {
 					return err
 				}

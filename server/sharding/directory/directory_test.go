@@ -49,7 +49,7 @@ func TestAPlanSharesEvenlyAndCanBeResumed(t *testing.T) {
 	d := New(shard(0))
 	carryOut := func(leaving string) (moved int) {
 		for moves := d.Plan(leaving); len(moves) > 0; moves = d.Plan(leaving) {
-			batch := First(moves[0].Slots, BatchSlots)
+			batch := Batch(moves[0].Slots, BatchSlots)
 			require.Equal(t, batch, batch.Intersect(d.SlotsOf(moves[0].From)))
 			d, moved = d.Give(batch, moves[0].To), moved+batch.Len()
 		}
@@ -58,6 +58,7 @@ func TestAPlanSharesEvenlyAndCanBeResumed(t *testing.T) {
 	for count := 2; count <= 12; count++ {
 		d = d.With(shard(count - 1))
 		require.InDelta(t, slots.Count/count, carryOut(""), 1)
+		require.Less(t, len(d.Ranges), count*count, "the slots are scattered")
 		for _, s := range d.Current() {
 			require.InDelta(t, slots.Count/count, d.SlotsOf(s.ID).Len(), 1)
 		}

@@ -3,6 +3,7 @@ package directory
 import (
 	"slices"
 
+	"moonbase/datatypes/keyspace"
 	"moonbase/server/slots"
 )
 
@@ -46,13 +47,16 @@ func (d Directory) Plan(leaving string) (moves []Move) {
 // BatchSlots is how many slots move at once, at most. Each batch costs four commits.
 const BatchSlots = 512
 
-// First returns the lowest count slots of a set.
-func First(set slots.Set, count int) (first slots.Set) {
-	for slot := range set.All() {
-		if count--; count < 0 {
-			break
+// Batch returns count slots of a set, or all that it has. It picks those that share lock
+// stripes, as finding a slot's keys takes a walk through its whole stripe.
+func Batch(set slots.Set, count int) (batch slots.Set) {
+	for stripe := range keyspace.Stripes {
+		for slot := stripe; slot < slots.Count && count > 0; slot += keyspace.Stripes {
+			if set.Has(slot) {
+				batch.Add(slot)
+				count--
+			}
 		}
-		first.Add(slot)
 	}
-	return first
+	return batch
 }
