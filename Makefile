@@ -69,6 +69,7 @@ lint:
 
 # Compares with real Redis and Valkey: from the PATH, or REDIS_SERVER and VALKEY_SERVER.
 # OLD_REDIS_SERVERS lists older versions of Redis (see CONTRIBUTING.md), and REDIS_PY_PYTHON is a Python with redis-py.
+# NODE_PATH leads node to ioredis.
 interop:
 	go test -pgo=off -tags interop -run '^TestInterop' -count 1 ./...
 
