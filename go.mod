@@ -20,6 +20,7 @@ require (
 	github.com/zeebo/xxh3 v1.2.1
 	go.etcd.io/raft/v3 v3.7.0
 	golang.org/x/net v0.59.0
+	golang.org/x/sync v0.25.0
 	golang.org/x/sys v0.50.0
 	golang.org/x/text v0.45.0
 	google.golang.org/protobuf v1.36.12

@@ -1,6 +1,9 @@
 package keyspace
 
-import "moonbase/datatypes/dict"
+import (
+	"moonbase/datatypes/dict"
+	"moonbase/datatypes/hashslot"
+)
 
 // maxKnownKey is the longest key whose address a Tx remembers.
 const maxKnownKey = 256
@@ -71,3 +74,5 @@ func (a *addresses) expect(keys [][]byte, stripes []int, hashes []uint64) {
 		stripes[i], hashes[i] = a.coming[i].learn(key)
 	}
 }
+
+func stripeOf(key []byte) int { return hashslot.Of(key) & (Stripes - 1) }

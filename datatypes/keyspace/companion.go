@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+
+	"moonbase/datatypes/hashslot"
 )
 
 // A key's companion is a second key in the same slot, which DEL removes with it even
@@ -18,18 +20,18 @@ func CompanionKey(key []byte) []byte {
 	switch {
 	case len(key) > 0 && bytes.IndexByte(key, '}') < 0:
 		return append(append(append(name, '{'), key...), '}')
-	case len(hashedPart(key)) == len(key): // It has no tag, and cannot be one.
-		name = append(strconv.AppendInt(append(name, '{'), int64(slotTags()[Slot(key)]), 10), '}')
+	case len(hashslot.HashedPart(key)) == len(key): // It has no tag, and cannot be one.
+		name = append(strconv.AppendInt(append(name, '{'), int64(slotTags()[hashslot.Of(key)]), 10), '}')
 	}
 	return append(append(name, ':'), key...)
 }
 
 // slotTags has, for each slot, the least positive number whose digits hash to it.
 var slotTags = sync.OnceValue(func() []int32 {
-	tags := make([]int32, Slots)
+	tags := make([]int32, hashslot.Count)
 	for n := int32(1); slices.Contains(tags, 0); {
-		for end := n + Slots; n < end; n++ {
-			if slot := Slot([]byte(strconv.Itoa(int(n)))); tags[slot] == 0 {
+		for end := n + hashslot.Count; n < end; n++ {
+			if slot := hashslot.Of([]byte(strconv.Itoa(int(n)))); tags[slot] == 0 {
 				tags[slot] = n
 			}
 		}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"moonbase/datatypes/hashslot"
 	"moonbase/datatypes/keyspace"
 )
 
@@ -13,6 +14,6 @@ func FuzzCompanionKeyIsInItsKeysSlot(f *testing.F) {
 		f.Add([]byte(key))
 	}
 	f.Fuzz(func(t *testing.T, key []byte) {
-		assert.Equal(t, keyspace.Slot(key), keyspace.Slot(keyspace.CompanionKey(key)))
+		assert.Equal(t, hashslot.Of(key), hashslot.Of(keyspace.CompanionKey(key)))
 	})
 }

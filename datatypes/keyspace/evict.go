@@ -203,7 +203,7 @@ func (ev *Evictor) evictableIn(d *database) int64 {
 // paused the data must stay as it is, so every stripe counts as locked. So it does if the rules have old slots.
 func (ev *Evictor) lock(stripe int) bool {
 	tx := ev.tx
-	if !tx.ks.exclusive.Load() && tx.ks.stripes[stripe].latch.spin() {
+	if !tx.ks.exclusive.Load() && tx.ks.stripes[stripe].latch.Spin() {
 		tx.ks.active.add(stripe)
 		if tx.held.add(stripe); !tx.ks.exclusive.Load() && !tx.ks.frozen() && ev.slots == tx.ks.slotAccess.Load() {
 			return true

@@ -22,6 +22,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/cpu"
+
+	"moonbase/datatypes/latch"
 )
 
 // Stripes is the number of locks. A slow script stalls one key in this many
@@ -47,7 +49,7 @@ type Keyspace struct {
 
 	// gate is held to lock everything. Its holder sets exclusive, which turns
 	// new transactions away, and then waits for each stripe to be free.
-	gate         latch
+	gate         latch.Latch
 	exclusive    atomic.Bool
 	reservations reservations
 	active       activeStripes
@@ -94,7 +96,7 @@ type stripeState struct {
 	nextDue atomic.Int64
 	// listenedKeys is len(listeners), for a check that takes no lock.
 	listenedKeys atomic.Int32
-	latch        latch
+	latch        latch.Latch
 
 	// sweepBehind says that the last sweep left work here. Only Sweep uses it.
 	sweepBehind bool
@@ -164,7 +166,7 @@ func (ks *Keyspace) SetObserved(on bool) { ks.observed.Store(on) }
 func (ks *Keyspace) PauseExpiry(on bool) { ks.expiryPaused.Store(on) }
 
 // Stalled reports whether a slow script holds every lock.
-func (ks *Keyspace) Stalled() bool { return ks.exclusive.Load() && ks.gate.isBusy() }
+func (ks *Keyspace) Stalled() bool { return ks.exclusive.Load() && ks.gate.IsBusy() }
 
 // Size returns how many keys a database has, and how many of them expire.
 func (ks *Keyspace) Size(db int) (keys, volatile int64) {

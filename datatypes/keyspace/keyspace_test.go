@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"moonbase/datatypes/hash"
+	"moonbase/datatypes/hashslot"
 	"moonbase/datatypes/str"
 	"moonbase/datatypes/value"
 	"moonbase/persistence/journal"
@@ -235,7 +236,7 @@ func TestReaderDependsOnTheWriteItSaw(t *testing.T) {
 
 func TestSlotIsRedisClusters(t *testing.T) {
 	for key, want := range map[string]int{"123456789": 0x31c3, "foo": 12182, "x{foo}y{z}": 12182, "": 0, "somekey": 11058} {
-		assert.Equal(t, want, Slot([]byte(key)), key)
+		assert.Equal(t, want, hashslot.Of([]byte(key)), key)
 	}
-	assert.NotEqual(t, Slot([]byte("{}foo")), Slot([]byte("{}bar")))
+	assert.NotEqual(t, hashslot.Of([]byte("{}foo")), hashslot.Of([]byte("{}bar")))
 }

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"math/bits"
 	"time"
+
+	"moonbase/datatypes/latch"
 )
 
 var (
@@ -18,6 +20,15 @@ var (
 const conflictsBeforeLockingAll = 2
 
 // Besides a stripe's index, the lock that a transaction queues on can be:
+const (
+	// lockTimeout is how long a transaction waits for a lock while it holds others.
+	lockTimeout = latch.Patience
+	// retryLockTimeout is how long the retry of a blocked command waits for the locks of
+	// its other keys, during which the stripe that is being served stands still.
+	retryLockTimeout = 10 * time.Millisecond
+	forever          = latch.Forever
+)
+
 const (
 	noLatch   = -1
 	gateLatch = -2
@@ -139,7 +150,7 @@ func (tx *Tx) queueOn(which int) bool {
 	if tx.take(which, retryLockTimeout) {
 		return true
 	}
-	tx.ks.stripes[which].latch.markSlow()
+	tx.ks.stripes[which].latch.MarkSlow()
 	return false
 }
 
@@ -155,7 +166,7 @@ func (tx *Tx) takeWanted(timeout time.Duration) int {
 	}
 	if tx.holdsGate { // It was only a place in the queue, behind whoever locked everything.
 		tx.holdsGate = false
-		tx.ks.gate.unlock()
+		tx.ks.gate.Unlock()
 	} else if len(tx.held.list) > 0 && tx.ks.exclusive.Load() {
 		return gateLatch
 	}
@@ -184,12 +195,12 @@ func (tx *Tx) takeAll(timeout time.Duration) int {
 		s := &ks.stripes[i]
 		if tx.held.has(i) {
 			ks.active.add(i)
-		} else if s.latch.isHeld() {
-			if !s.latch.lock(timeout, tx.onStall) {
+		} else if s.latch.IsHeld() {
+			if !s.latch.Lock(timeout, tx.onStall) {
 				contended = i
 				return false
 			}
-			s.latch.unlock()
+			s.latch.Unlock()
 		}
 		if s.listenedKeys.Load() > 0 {
 			ks.active.add(i)
@@ -204,11 +215,11 @@ func (tx *Tx) takeAll(timeout time.Duration) int {
 // take locks one latch, and reports false if limit passes first or the holder is busy.
 func (tx *Tx) take(which int, limit time.Duration) bool {
 	if which == gateLatch {
-		tx.holdsGate = tx.ks.gate.lock(limit, tx.onStall)
+		tx.holdsGate = tx.ks.gate.Lock(limit, tx.onStall)
 		return tx.holdsGate
 	}
 	l := &tx.ks.stripes[which].latch
-	if tx.serving != nil && limit != forever && l.isSlow() || !l.lock(limit, tx.onStall) {
+	if tx.serving != nil && limit != forever && l.IsSlow() || !l.Lock(limit, tx.onStall) {
 		return false
 	}
 	tx.ks.active.add(which)
@@ -242,11 +253,11 @@ func (tx *Tx) Extend(key []byte) error {
 	tx.wanted.add(i)
 	// Out of order, even a short wait could be for someone who waits for us.
 	s := &tx.ks.stripes[i]
-	if !s.latch.spin() {
+	if !s.latch.Spin() {
 		return tx.conflict()
 	}
 	if tx.ks.active.add(i); tx.ks.exclusive.Load() || tx.hasReadyWaiters(i) {
-		s.latch.unlock()
+		s.latch.Unlock()
 		return tx.conflict()
 	}
 	tx.held.add(i)
@@ -284,31 +295,31 @@ func (tx *Tx) Restart() {
 // MarkBusy makes all who need this transaction's locks fail with ErrBusy.
 func (tx *Tx) MarkBusy() {
 	for _, i := range tx.held.list {
-		tx.ks.stripes[i].latch.markBusy()
+		tx.ks.stripes[i].latch.MarkBusy()
 	}
 	if tx.holdsAll {
-		tx.ks.gate.markBusy()
+		tx.ks.gate.MarkBusy()
 	}
 }
 
 // ClearBusy lets others wait for this transaction's locks again.
 func (tx *Tx) ClearBusy() {
 	for _, i := range tx.held.list {
-		tx.ks.stripes[i].latch.state.And(^uint32(latchBusy))
+		tx.ks.stripes[i].latch.ClearBusy()
 	}
 	if tx.holdsAll {
-		tx.ks.gate.state.And(^uint32(latchBusy))
+		tx.ks.gate.ClearBusy()
 	}
 }
 
 // tryLock starts a transaction on one stripe if that takes no waiting.
 func (tx *Tx) tryLock(i int) bool {
 	l := &tx.ks.stripes[i].latch
-	if !l.tryLock() {
+	if !l.TryLock() {
 		return false
 	}
 	if tx.ks.active.add(i); tx.ks.exclusive.Load() {
-		l.unlock()
+		l.Unlock()
 		return false
 	}
 	tx.held.add(i)
@@ -318,12 +329,12 @@ func (tx *Tx) tryLock(i int) bool {
 func (tx *Tx) release() {
 	ks := tx.ks
 	for _, i := range tx.held.list {
-		ks.stripes[i].latch.unlock()
+		ks.stripes[i].latch.Unlock()
 	}
 	tx.held.clear()
 	if tx.holdsGate {
 		ks.exclusive.Store(false)
-		ks.gate.unlock()
+		ks.gate.Unlock()
 		tx.holdsGate, tx.holdsAll = false, false
 	}
 }

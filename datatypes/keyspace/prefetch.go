@@ -33,7 +33,7 @@ func (db DB) Prefetch(keys [][]byte) {
 	)
 	tx.expect(keys, stripes[:], hashes[:])
 	for _, stripe := range stripes[:len(keys)] {
-		sum += uint64(ks.stripes[stripe].latch.state.Load())
+		sum += ks.stripes[stripe].latch.Prefetch()
 	}
 	n := 0
 	for i, stripe := range stripes[:len(keys)] {

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 
 	"moonbase/datatypes/dict"
+	"moonbase/datatypes/hashslot"
 )
 
 // ErrFrozen refuses a removal of keys that must stay as they are for now.
@@ -13,11 +14,11 @@ var ErrFrozen = errors.New("TRYAGAIN the keys cannot be removed while a pause or
 // SlotAccess limits what is done with the keys of some slots, on a shard that does not serve them all.
 type SlotAccess struct {
 	// Hidden keys are neither walked nor counted, and their changes have no event.
-	Hidden SlotSet
+	Hidden hashslot.Set
 	// Frozen keys neither expire nor are evicted. They include the hidden ones.
-	Frozen SlotSet
+	Frozen hashslot.Set
 	// Importing keys outlast a flush. They are hidden.
-	Importing SlotSet
+	Importing hashslot.Set
 }
 
 // SetSlotAccess replaces the limits, and fails each WATCH of a key that is hidden.
@@ -42,26 +43,26 @@ func (ks *Keyspace) SetSlotAccess(access SlotAccess) {
 }
 
 // hides and freezes may be called on nil.
-func (a *SlotAccess) hides(key []byte) bool   { return a != nil && a.Hidden.Has(Slot(key)) }
-func (a *SlotAccess) freezes(key []byte) bool { return a != nil && a.Frozen.Has(Slot(key)) }
+func (a *SlotAccess) hides(key []byte) bool   { return a != nil && a.Hidden.Has(hashslot.Of(key)) }
+func (a *SlotAccess) freezes(key []byte) bool { return a != nil && a.Frozen.Has(hashslot.Of(key)) }
 
 func (tx *Tx) isFrozen(key []byte) bool { return tx.ks.slotAccess.Load().freezes(key) }
 
 // slotCounts has the number of keys in each slot of one stripe.
-type slotCounts [Slots / Stripes]int32
+type slotCounts [hashslot.Count / Stripes]int32
 
 // countSlot follows the arrival (+1) or removal (-1) of e.
 func (s *shard) countSlot(e *entry, sign int32) {
 	if s.slotKeys != nil {
-		s.slotKeys[Slot(e.Key())/Stripes] += sign
+		s.slotKeys[hashslot.Of(e.Key())/Stripes] += sign
 	}
 }
 
 // keysIn counts the keys that a locked stripe has in some slots. Only from the first
 // call on does it keep count, so a server that has all slots never does.
-func (d *database) keysIn(stripe int, set *SlotSet) (keys int64) {
+func (d *database) keysIn(stripe int, set *hashslot.Set) (keys int64) {
 	s := &d.shards[stripe]
-	if s.table.Len() == 0 || !set.inStripe(stripe) {
+	if s.table.Len() == 0 || !inStripe(set, stripe) {
 		return 0
 	}
 	if s.slotKeys == nil {
@@ -150,7 +151,7 @@ func (tx *Tx) withStripe(stripe int, work func()) error {
 
 // SparedSlots returns the slots that a flush must leave, or ErrFrozen while keys that
 // it would remove are being handed over.
-func (tx *Tx) SparedSlots() (spared SlotSet, err error) {
+func (tx *Tx) SparedSlots() (spared hashslot.Set, err error) {
 	access := tx.ks.slotAccess.Load()
 	if access == nil {
 		return spared, nil
@@ -162,13 +163,13 @@ func (tx *Tx) SparedSlots() (spared SlotSet, err error) {
 }
 
 // FlushExcept is Flush for the keys outside some slots. It removes them one by one.
-func (db DB) FlushExcept(spared *SlotSet) {
+func (db DB) FlushExcept(spared *hashslot.Set) {
 	tx, d := db.tx, db.tx.ks.databases[db.index]
 	var found []*entry
 	for stripe := range d.shards {
 		found = found[:0]
 		for e := range d.shards[stripe].table.All() {
-			if !spared.Has(Slot(e.Key())) {
+			if !spared.Has(hashslot.Of(e.Key())) {
 				found = append(found, e)
 			}
 		}
@@ -182,4 +183,14 @@ func (db DB) FlushExcept(spared *SlotSet) {
 	}
 	tx.writes++
 	tx.pending = append(tx.pending, pending{Change: Change{DB: db.index, Event: "flushdb"}})
+}
+
+// inStripe reports whether a set has any slot whose keys fall in a stripe.
+func inStripe(s *hashslot.Set, stripe int) bool {
+	for slot := stripe; slot < hashslot.Count; slot += Stripes {
+		if s.Has(slot) {
+			return true
+		}
+	}
+	return false
 }

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"moonbase/datatypes/dict"
+	"moonbase/datatypes/hashslot"
 )
 
 // This file has what a move of slots to another shard needs: their keys, the changes to
@@ -12,7 +13,7 @@ import (
 
 // ScanSlots is Scan for the keys of some slots, as they are stored: it includes those
 // that are hidden, and the keys and fields that are due. visit runs under the key's lock.
-func (db DB) ScanSlots(set *SlotSet, cursor uint64, count int, visit func(Item)) (uint64, error) {
+func (db DB) ScanSlots(set *hashslot.Set, cursor uint64, count int, visit func(Item)) (uint64, error) {
 	return db.walkSlots(set, cursor, count, func(_ int, found []*entry) error {
 		for _, e := range found {
 			visit(Item{entry: e})
@@ -23,7 +24,7 @@ func (db DB) ScanSlots(set *SlotSet, cursor uint64, count int, visit func(Item))
 
 // DeleteSlots is ScanSlots that removes and journals the keys, as far as they are hidden.
 // It gives ErrFrozen on a replica and during a pause.
-func (db DB) DeleteSlots(set *SlotSet, cursor uint64, count int) (uint64, error) {
+func (db DB) DeleteSlots(set *hashslot.Set, cursor uint64, count int) (uint64, error) {
 	ks := db.tx.ks
 	return db.walkSlots(set, cursor, count, func(stripe int, found []*entry) error {
 		if ks.frozen() {
@@ -47,19 +48,19 @@ func (db DB) DeleteSlots(set *SlotSet, cursor uint64, count int) (uint64, error)
 
 // walkSlots calls visit under the lock of one stripe after another, until it has had about
 // count entries. After an error, it returns the cursor at which to try again.
-func (db DB) walkSlots(set *SlotSet, cursor uint64, count int, visit func(stripe int, found []*entry) error) (uint64, error) {
+func (db DB) walkSlots(set *hashslot.Set, cursor uint64, count int, visit func(stripe int, found []*entry) error) (uint64, error) {
 	const searched = 16 // At most so many keys are looked at under one lock, for each that is asked for.
 	var found []*entry
 	count = min(max(count, 1), 1<<24)
 	for cursor>>positionBits < Stripes {
 		stripe, position := int(cursor>>positionBits), uint32(cursor)
 		var visitErr error
-		if found = found[:0]; set.inStripe(stripe) {
+		if found = found[:0]; inStripe(set, stripe) {
 			err := db.tx.withStripe(stripe, func() {
 				table, seen := &db.tx.ks.databases[db.index].shards[stripe].table, 0
 				for more := true; more; more = position != 0 && len(found) < count && seen < searched*count {
 					position = table.Scan(position, func(e *entry) {
-						if seen++; set.Has(Slot(e.Key())) {
+						if seen++; set.Has(hashslot.Of(e.Key())) {
 							found = append(found, e)
 						}
 					})
@@ -98,7 +99,7 @@ func (db DB) VisitStored(key []byte, visit func(Item)) error {
 // A write counts before it commits, and even if it is undone. Any goroutine may use it.
 type SlotChanges struct {
 	ks  *Keyspace
-	set SlotSet
+	set hashslot.Set
 
 	mu      sync.Mutex
 	keys    map[string]struct{}
@@ -106,7 +107,7 @@ type SlotChanges struct {
 }
 
 // TrackSlots starts to gather changes. A scan that begins afterwards misses none.
-func (ks *Keyspace) TrackSlots(set SlotSet) *SlotChanges {
+func (ks *Keyspace) TrackSlots(set hashslot.Set) *SlotChanges {
 	c := &SlotChanges{ks: ks, set: set, keys: map[string]struct{}{}}
 	ks.editSlotChanges(func(all []*SlotChanges) []*SlotChanges { return append(all, c) })
 	return c
@@ -166,7 +167,7 @@ func (tx *Tx) noteForMoves(d *database, e *entry) {
 }
 
 func (c *SlotChanges) note(e *entry) {
-	if e != nil && !c.set.Has(Slot(e.Key())) {
+	if e != nil && !c.set.Has(hashslot.Of(e.Key())) {
 		return
 	}
 	c.mu.Lock()

@@ -160,7 +160,7 @@ func aclDryRun(c call) error {
 	}
 	user := account.User()
 	if d := c.CheckACL(user, cmd, args); d.Reason != acl.Allowed {
-		c.Reply.BulkString(engine.ExplainDenial(d, user, cmd, args))
+		c.Reply.BulkString(command.ExplainDenial(d, user, cmd, args))
 		return nil
 	}
 	return c.ReplyOK()

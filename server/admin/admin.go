@@ -57,7 +57,7 @@ func (a *Admin) Commands() []*command.Spec {
 		a.debugCommands(), a.failoverCommands(), a.functionCommands(), a.infoCommands(), a.introspectCommands(),
 		a.latencyCommands(), a.lolwutCommands(), a.memoryCommands(), a.migrateCommands(), a.moduleCommands(),
 		a.monitorCommands(), a.persistenceCommands(), a.replicationCommands(), a.scriptCommands(), a.sentinelCommands(),
-		a.slowlogCommands(), a.waitCommands(),
+		a.pubsubCommands(), a.slowlogCommands(), a.waitCommands(),
 	)
 }
 

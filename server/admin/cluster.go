@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"moonbase/datatypes/hashslot"
 	"moonbase/datatypes/keyspace"
 	"moonbase/datatypes/resp"
 	"moonbase/server/cluster"
@@ -143,7 +144,7 @@ func clusterLinks(c call, _ *consensus.Node) error {
 	return nil
 }
 
-func clusterKeySlot(c call, _ *consensus.Node) error { return c.ReplyInt(keyspace.Slot(c.Args[2])) }
+func clusterKeySlot(c call, _ *consensus.Node) error { return c.ReplyInt(hashslot.Of(c.Args[2])) }
 
 func clusterCountKeysInSlot(c call, _ *consensus.Node) error {
 	slot, err := command.ParseInt(c.Args[2])

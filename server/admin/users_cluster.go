@@ -48,7 +48,7 @@ func (c call) checkUserChange(change func(*acl.Users) error) error {
 		return nil
 	case c.Engine.Keyspace.IsReplica():
 		return errors.New("ERR Users are changed on the shard's leader, and reach the other members from there")
-	case c.admitsMembers(users) && !c.admitsMembers(trial):
+	case c.admitsMembers(users) && !c.admitsMembers(trial) && !c.isOnlyNode():
 		return errMembersLockedOut
 	}
 	return nil
@@ -86,4 +86,10 @@ func (c call) changeUsers(change func(*acl.Users) error) error {
 	}
 	c.logUsers()
 	return nil
+}
+
+// isOnlyNode reports whether the cluster has no other node, so that nobody could be locked out.
+func (c call) isOnlyNode() bool {
+	shards := c.storage.Member.Topology().Shards
+	return len(shards) == 1 && len(shards[0].Nodes) == 1
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"moonbase/datatypes/hashslot"
 	"moonbase/datatypes/keyspace"
 	"moonbase/datatypes/resp"
 	"moonbase/server/cluster"
@@ -129,7 +130,7 @@ func TestKeysAreFoundBySlot(t *testing.T) {
 	conn := shardtest.Start(t, 1).Leader().Dial()
 	require.Equal(t, ":15495", conn.Say("CLUSTER KEYSLOT {a}1"))
 	for i := 0; ; i++ { // This key shares a lock stripe with the slot, and no more.
-		if slot := keyspace.Slot([]byte(strconv.Itoa(i))); slot != 15495 && slot%keyspace.Stripes == 15495%keyspace.Stripes {
+		if slot := hashslot.Of([]byte(strconv.Itoa(i))); slot != 15495 && slot%keyspace.Stripes == 15495%keyspace.Stripes {
 			conn.Do("SET", strconv.Itoa(i), "")
 			break
 		}

@@ -306,6 +306,11 @@ func TestAFolderGoesFromStandaloneToMemberAndBack(t *testing.T) {
 	assert.Equal(t, array(bulk("1"), bulk("2")), restart(first, standalone...).Say("MGET old new"))
 }
 
+func TestAClustersOnlyNodeLocksNobodyOut(t *testing.T) {
+	t.Parallel()
+	assert.Equal(t, ok, shardtest.Start(t, 1).Leader().Dial().Say("CONFIG SET requirepass secret"))
+}
+
 func TestUsersAreInTheLog(t *testing.T) {
 	s, leader, followers := startShard(t, "--requirepass", "secret", "--masterauth", "secret", "--user", "bob on >pw +ping")
 	logIn := func(n *shardtest.Node) *servertest.Conn {

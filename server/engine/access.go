@@ -17,38 +17,7 @@ const maxLoggedName = 1 << 10
 
 // aclRequest describes a request that fits cmd's arity. It holds until the next call.
 func (s *Session) aclRequest(cmd *command.Spec, args [][]byte) acl.Request {
-	s.aclKeys = s.aclKeys[:0]
-	for i := range cmd.Keys {
-		spec := &cmd.Keys[i]
-		needs := spec.FlagsFor(args).Needs()
-		s.indexes = spec.AppendIndexes(s.indexes[:0], args)
-		for _, index := range s.indexes {
-			s.aclKeys = append(s.aclKeys, acl.Key{Index: index, Needs: needs})
-		}
-	}
-	r := acl.Request{Command: &cmd.ACL, Args: args, Keys: s.aclKeys, Databases: s.databasesUsed(cmd, args)}
-	if r.Patterns = cmd.Channels == command.AllPatterns; cmd.Channels == command.FirstChannel {
-		r.Channels = 1
-	} else if cmd.Channels != command.NoChannels {
-		r.Channels = len(args) - 1
-	}
-	return r
-}
-
-// dataCategories have the commands that use the selected database even without naming a key.
-var dataCategories = acl.CategoriesNamed("keyspace", "read", "write")
-
-// databasesUsed lists the databases that a request uses or selects. The list holds until the next call.
-func (s *Session) databasesUsed(cmd *command.Spec, args [][]byte) []int {
-	used := s.aclDatabases[:0]
-	if cmd.Keys != nil || cmd.Databases == nil && (cmd.ACL.Categories&dataCategories != 0 || cmd.Has(command.ScansKeyspace) && !cmd.Has(command.Admin)) {
-		used = append(used, s.selected)
-	}
-	if cmd.Databases != nil {
-		used = append(used, cmd.Databases(args)...)
-	}
-	s.aclDatabases = used
-	return used
+	return s.aclBuffers.Request(cmd, args, s.selected)
 }
 
 // CheckACL returns the reason why a user may not make a request.
@@ -82,24 +51,13 @@ func (s *Session) check(cmd *command.Spec, args [][]byte) acl.Denial {
 	return d
 }
 
-// ExplainDenial words a denial. Only with args does it name the key or channel.
-func ExplainDenial(d acl.Denial, user *acl.User, cmd *command.Spec, args [][]byte) string {
-	switch {
-	case d.Reason == acl.DeniedCommand:
-		return fmt.Sprintf("User %s has no permissions to run the '%s' command", user.Name(), cmd.Name)
-	case args == nil, d.Reason == acl.DeniedDatabase:
-		return "No permissions to access a " + d.Reason.String()
-	}
-	return fmt.Sprintf("User %s has no permissions to access the '%s' %s", user.Name(), args[d.Index], d.Reason)
-}
-
 // authorize returns the reason why the client may not make a request.
 func (s *Session) authorize(cmd *command.Spec, args [][]byte) error {
 	if s.NeedsAuth() && !cmd.Has(command.NoAuth) {
 		return errNoAuth
 	}
 	if d := s.check(cmd, args); d.Reason != acl.Allowed {
-		return errors.New("NOPERM " + ExplainDenial(d, s.User(), cmd, nil))
+		return errors.New("NOPERM " + command.ExplainDenial(d, s.User(), cmd, nil))
 	}
 	return nil
 }
@@ -149,7 +107,7 @@ func (s *Session) authorizeScripted(cmd *command.Spec, args [][]byte) error {
 		}
 	}
 	if d := s.check(cmd, args); d.Reason != acl.Allowed {
-		return errors.New("ERR ACL failure in script: " + ExplainDenial(d, s.User(), cmd, nil))
+		return errors.New("ERR ACL failure in script: " + command.ExplainDenial(d, s.User(), cmd, nil))
 	}
 	return nil
 }

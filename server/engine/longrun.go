@@ -1,9 +1,13 @@
 package engine
 
 import (
+	"context"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"moonbase/datatypes/keyspace"
 )
@@ -26,54 +30,21 @@ const (
 // A run that turns out long and finds no slot free is undone, waits for one with no
 // lock held, oldest first, and starts again.
 type longRunSlots struct {
-	mu    sync.Mutex
-	taken int
-	queue []chan struct{}
+	*semaphore.Weighted
+	waiting atomic.Int64
 }
 
-// tryTake reports false if that would mean waiting.
-func (l *longRunSlots) tryTake() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.takeFree()
-}
-
-func (l *longRunSlots) takeFree() bool {
-	free := l.taken < slotsPerCore*runtime.GOMAXPROCS(0)
-	if free {
-		l.taken++
-	}
-	return free
+func newLongRunSlots() *longRunSlots {
+	return &longRunSlots{Weighted: semaphore.NewWeighted(int64(slotsPerCore * runtime.GOMAXPROCS(0)))}
 }
 
 func (l *longRunSlots) take() {
-	l.mu.Lock()
-	if l.takeFree() {
-		l.mu.Unlock()
-		return
-	}
-	granted := make(chan struct{})
-	l.queue = append(l.queue, granted)
-	l.mu.Unlock()
-	<-granted
+	l.waiting.Add(1)
+	defer l.waiting.Add(-1)
+	_ = l.Acquire(context.Background(), 1) // Only its context could fail it.
 }
 
-func (l *longRunSlots) release() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if len(l.queue) == 0 {
-		l.taken--
-		return
-	}
-	close(l.queue[0])
-	l.queue[0], l.queue = nil, l.queue[1:]
-}
-
-func (l *longRunSlots) waiting() int {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return len(l.queue)
-}
+func (l *longRunSlots) release() { l.Release(1) }
 
 // longRun is one session's use of the slots.
 type longRun struct {
@@ -93,7 +64,7 @@ type longRun struct {
 func (s *Session) admitLongRun() error {
 	switch {
 	case s.longRun.release != nil || s.tx.HoldsAll() || s.tx.Replaying() || s.Blocked() != nil:
-	case !s.tx.HoldsReserved() && s.Engine.scripts.slots.tryTake():
+	case !s.tx.HoldsReserved() && s.Engine.scripts.slots.TryAcquire(1):
 		s.leaseSlot()
 	default:
 		s.longRun.refused = true

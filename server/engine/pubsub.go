@@ -5,9 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 
-	"moonbase/datatypes/glob"
 	"moonbase/server/command"
 	"moonbase/server/config"
 	"moonbase/server/pubsub"
@@ -15,8 +13,7 @@ import (
 
 func pubsubCommands() []*command.Spec {
 	const (
-		query     = command.PubSub | command.Loading | command.AfterLoad | command.Stale | command.Repeatable
-		publish   = query | command.Fast | command.MayReplicate
+		publish   = command.PubSub | command.Loading | command.AfterLoad | command.Stale | command.Repeatable | command.Fast | command.MayReplicate
 		subscribe = command.PubSub | command.NoScript | command.Loading | command.Stale | command.WhileSubscribed
 	)
 	return command.Group("pubsub", []*command.Spec{
@@ -36,18 +33,6 @@ func pubsubCommands() []*command.Spec {
 			Syntax: "shardchannel [shardchannel ...]", Summary: "Listens to shard channels.", Run: Handler(shardChannels.subscribe)},
 		{Name: "sunsubscribe", Arity: -1, Flags: subscribe, Keys: command.Keys(command.KeyRange(1, -1, command.NotKey)), Since: "7.0.0",
 			Syntax: "[shardchannel [shardchannel ...]]", Summary: "Stops listening to some shard channels, or to all.", Run: Handler(shardChannels.unsubscribe)},
-		{Name: "pubsub", Arity: -2, Since: "2.8.0", Summary: "Inspects the subscriptions.", Subcommands: []*command.Spec{
-			{Name: "channels", Arity: -2, Flags: query, Since: "2.8.0",
-				Syntax: "[pattern]", Summary: "Lists the channels that have subscribers.", Run: Handler(plainChannels.list)},
-			{Name: "numsub", Arity: -2, Flags: query, Since: "2.8.0",
-				Syntax: "[channel [channel ...]]", Summary: "Counts each channel's subscribers.", Run: Handler(plainChannels.count)},
-			{Name: "numpat", Arity: 2, Flags: query, Since: "2.8.0",
-				Summary: "Counts the patterns that have subscribers.", Run: Handler(pubsubNumPat)},
-			{Name: "shardchannels", Arity: -2, Flags: query, Since: "7.0.0",
-				Syntax: "[pattern]", Summary: "Lists the shard channels that have subscribers.", Run: Handler(shardChannels.list)},
-			{Name: "shardnumsub", Arity: -2, Flags: query, Since: "7.0.0",
-				Syntax: "[shardchannel [shardchannel ...]]", Summary: "Counts each shard channel's subscribers.", Run: Handler(shardChannels.count)},
-		}},
 	})
 }
 
@@ -137,32 +122,6 @@ func (space channelSpace) confirm(c *Call, name []byte, named bool) {
 		c.replyStart = c.Out.Len()
 	}
 }
-
-func (space channelSpace) list(c *Call) error {
-	if len(c.Args) > 3 {
-		return command.ErrSubcommandSyntax(c.Args)
-	}
-	names := c.Engine.Hub.Names(space.kind)
-	if len(c.Args) == 3 {
-		names = slices.DeleteFunc(names, func(name []byte) bool { return !glob.Match(c.Args[2], name) })
-	}
-	c.Reply.Array(len(names))
-	for _, name := range names {
-		c.Reply.Bulk(name)
-	}
-	return nil
-}
-
-func (space channelSpace) count(c *Call) error {
-	c.Reply.Array(2 * len(c.Args[2:]))
-	for _, name := range c.Args[2:] {
-		c.Reply.Bulk(name)
-		c.Reply.Int(int64(c.Engine.Hub.Subscribers(space.kind, name)))
-	}
-	return nil
-}
-
-func pubsubNumPat(c *Call) error { return c.ReplyInt(c.Engine.Hub.Count(pubsub.Pattern)) }
 
 // ListensOnly reports whether the session is subscribed in RESP2, where a client
 // could not tell most replies from messages.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"moonbase/datatypes/keyspace"
+	"moonbase/datatypes/hashslot"
 	"moonbase/server/command"
 	"moonbase/server/config"
 	"moonbase/server/replication"
@@ -166,7 +166,7 @@ func (s *Session) slotOf(cmd *command.Spec, args [][]byte) int {
 	}
 	for _, r := range requests {
 		if indexes := s.keyIndexes(r.cmd, r.args); len(indexes) > 0 {
-			return keyspace.Slot(r.args[indexes[0]])
+			return hashslot.Of(r.args[indexes[0]])
 		}
 	}
 	return 0

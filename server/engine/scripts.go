@@ -12,7 +12,7 @@ import (
 
 // scripts is the engine's runs that are long, or past busy-reply-threshold.
 type scripts struct {
-	slots longRunSlots
+	slots *longRunSlots
 
 	mu   sync.Mutex
 	slow map[*run]struct{}
@@ -24,7 +24,7 @@ func (e *Engine) openScripts(runtime *scripting.Runtime) {
 		runtime.SetMemoryLimit(limit)
 		return nil
 	})
-	e.Lua, e.scripts.slow = runtime, map[*run]struct{}{}
+	e.Lua, e.scripts.slots, e.scripts.slow = runtime, newLongRunSlots(), map[*run]struct{}{}
 }
 
 func (s *scripts) addSlow(r *run) {
@@ -40,7 +40,7 @@ func (s *scripts) removeSlow(r *run) {
 }
 
 // ScriptsWaiting counts the long runs that wait for a slot.
-func (e *Engine) ScriptsWaiting() int { return e.scripts.slots.waiting() }
+func (e *Engine) ScriptsWaiting() int { return int(e.scripts.slots.waiting.Load()) }
 
 // KillScripts stops and undoes every run that is past the threshold. It fails if there is none that it can.
 func (e *Engine) KillScripts() error {

@@ -129,8 +129,7 @@ type Session struct {
 
 	account                   atomic.Pointer[acl.Account]
 	authenticated, monitoring atomic.Bool
-	aclKeys                   []acl.Key
-	aclDatabases              []int
+	aclBuffers                command.ACLBuffers
 	trace                     *trace
 
 	// subscribing is held to change subscriber, and by other sessions to list its names.

@@ -5,17 +5,18 @@ package slots
 import (
 	"bytes"
 
+	"moonbase/datatypes/hashslot"
 	"moonbase/datatypes/keyspace"
 )
 
 // Count is the number of hash slots.
-const Count = keyspace.Slots
+const Count = hashslot.Count
 
 // Set is a set of slots.
-type Set = keyspace.SlotSet
+type Set = hashslot.Set
 
 // Of returns the slot of a key or shard channel.
-func Of(key []byte) int { return keyspace.Slot(key) }
+func Of(key []byte) int { return hashslot.Of(key) }
 
 // Range returns first, last and the slots between.
 func Range(first, last int) (set Set) {

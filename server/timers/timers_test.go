@@ -47,7 +47,7 @@ func TestOnceForEachDueTimeAcrossARestartAndAPromotion(t *testing.T) {
 	b.Stop()
 	b.Clock.Advance(60500 * time.Millisecond)
 	b.Restart()
-	b.Conn = b.Server.Dial()
+	b.Conn = b.Dial()
 	b.awaitLast(62)
 	require.Equal(t, `*3 "1" "2" "62"`, b.runs())
 

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"math"
 
-	"moonbase/datatypes/keyspace"
+	"moonbase/datatypes/hashslot"
 	"moonbase/server/command"
 )
 
@@ -40,7 +40,7 @@ func flushallCommand(c *command.Call) error { return flush(c, 0, c.Tx.Databases(
 // flush empties the databases from first to last, but for the slots that are being imported.
 // The journal names those after KEEPSLOTS, which no client can send.
 func flush(c *command.Call, first, last int) (err error) {
-	var spared keyspace.SlotSet
+	var spared hashslot.Set
 	switch {
 	case c.Tx.Replaying() && len(c.Args) == 3 && command.IsWord(c.Args[1], "keepslots"):
 		err = spared.UnmarshalText(c.Args[2])

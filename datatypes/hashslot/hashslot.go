@@ -1,9 +1,10 @@
-package keyspace
+// Package hashslot gives the Redis Cluster hash slot of a key, and has sets of slots.
+package hashslot
 
 import "bytes"
 
-// Slots is the number of hash slots.
-const Slots = 16384
+// Count is the number of hash slots.
+const Count = 16384
 
 // crcTables[n][b] is the CRC-16/XMODEM of byte b followed by n zero bytes.
 // Measured: taking eight bytes at a time saves 9% of the CPU time of a pipelined GET.
@@ -20,11 +21,11 @@ var crcTables = func() (tables [8][256]uint16) {
 	return tables
 }()
 
-// Slot returns the Redis Cluster hash slot of key. Keys that share a {tag}
-// share a slot, and so a stripe.
-func Slot(key []byte) int {
+// Of returns the Redis Cluster hash slot of key. Keys that share a {tag}
+// share a slot.
+func Of(key []byte) int {
 	if bytes.IndexByte(key, '{') >= 0 {
-		key = hashedPart(key)
+		key = HashedPart(key)
 	}
 	t := &crcTables
 	var crc uint16
@@ -39,16 +40,14 @@ func Slot(key []byte) int {
 	for _, b := range key {
 		crc = crc<<8 ^ t[0][b^byte(crc>>8)]
 	}
-	return int(crc % Slots)
+	return int(crc % Count)
 }
 
-// hashedPart returns key's tag, or all of a key that has none.
-func hashedPart(key []byte) []byte {
+// HashedPart returns key's tag, or all of a key that has none.
+func HashedPart(key []byte) []byte {
 	_, rest, _ := bytes.Cut(key, []byte{'{'})
 	if size := bytes.IndexByte(rest, '}'); size > 0 {
 		return rest[:size]
 	}
 	return key
 }
-
-func stripeOf(key []byte) int { return Slot(key) & (Stripes - 1) }

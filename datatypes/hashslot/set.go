@@ -1,4 +1,4 @@
-package keyspace
+package hashslot
 
 import (
 	"fmt"
@@ -8,27 +8,27 @@ import (
 	"strings"
 )
 
-// SlotSet is a set of hash slots. Its zero value is empty, and == compares two.
-type SlotSet [Slots / 64]uint64
+// Set is a set of hash slots. Its zero value is empty, and == compares two.
+type Set [Count / 64]uint64
 
 // Add puts a slot in the set.
-func (s *SlotSet) Add(slot int) { s[slot/64] |= 1 << (slot % 64) }
+func (s *Set) Add(slot int) { s[slot/64] |= 1 << (slot % 64) }
 
 // AddRange adds first, last and the slots between.
-func (s *SlotSet) AddRange(first, last int) {
+func (s *Set) AddRange(first, last int) {
 	for slot := first; slot <= last; slot++ {
 		s.Add(slot)
 	}
 }
 
 // Remove takes a slot out.
-func (s *SlotSet) Remove(slot int) { s[slot/64] &^= 1 << (slot % 64) }
+func (s *Set) Remove(slot int) { s[slot/64] &^= 1 << (slot % 64) }
 
 // Has reports whether a slot is in the set.
-func (s *SlotSet) Has(slot int) bool { return s[slot/64]&(1<<(slot%64)) != 0 }
+func (s *Set) Has(slot int) bool { return s[slot/64]&(1<<(slot%64)) != 0 }
 
 // Len counts the slots.
-func (s SlotSet) Len() (n int) {
+func (s Set) Len() (n int) {
 	for _, word := range s {
 		n += bits.OnesCount64(word)
 	}
@@ -36,10 +36,10 @@ func (s SlotSet) Len() (n int) {
 }
 
 // IsEmpty reports whether there is no slot.
-func (s SlotSet) IsEmpty() bool { return s == SlotSet{} }
+func (s Set) IsEmpty() bool { return s == Set{} }
 
 // Union returns the slots that are in either set.
-func (s SlotSet) Union(other SlotSet) SlotSet {
+func (s Set) Union(other Set) Set {
 	for i := range s {
 		s[i] |= other[i]
 	}
@@ -47,7 +47,7 @@ func (s SlotSet) Union(other SlotSet) SlotSet {
 }
 
 // Minus returns the slots that are not in other.
-func (s SlotSet) Minus(other SlotSet) SlotSet {
+func (s Set) Minus(other Set) Set {
 	for i := range s {
 		s[i] &^= other[i]
 	}
@@ -55,12 +55,12 @@ func (s SlotSet) Minus(other SlotSet) SlotSet {
 }
 
 // Intersect returns the slots that are in both sets.
-func (s SlotSet) Intersect(other SlotSet) SlotSet { return s.Minus(s.Minus(other)) }
+func (s Set) Intersect(other Set) Set { return s.Minus(s.Minus(other)) }
 
 // All yields the slots in order.
-func (s SlotSet) All() iter.Seq[int] {
+func (s Set) All() iter.Seq[int] {
 	return func(yield func(int) bool) {
-		for slot := range Slots {
+		for slot := range Count {
 			if s.Has(slot) && !yield(slot) {
 				return
 			}
@@ -69,14 +69,14 @@ func (s SlotSet) All() iter.Seq[int] {
 }
 
 // Ranges yields the first and last slot of each unbroken run, in order.
-func (s SlotSet) Ranges() iter.Seq2[int, int] {
+func (s Set) Ranges() iter.Seq2[int, int] {
 	return func(yield func(first, last int) bool) {
-		for first := 0; first < Slots; first++ {
+		for first := 0; first < Count; first++ {
 			if !s.Has(first) {
 				continue
 			}
 			last := first
-			for last+1 < Slots && s.Has(last+1) {
+			for last+1 < Count && s.Has(last+1) {
 				last++
 			}
 			if !yield(first, last) {
@@ -88,7 +88,7 @@ func (s SlotSet) Ranges() iter.Seq2[int, int] {
 }
 
 // String has the form "0-99,200".
-func (s SlotSet) String() string {
+func (s Set) String() string {
 	var parts []string
 	for first, last := range s.Ranges() {
 		part := strconv.Itoa(first)
@@ -101,11 +101,11 @@ func (s SlotSet) String() string {
 }
 
 // MarshalText implements encoding.TextMarshaler, with the form of String.
-func (s SlotSet) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+func (s Set) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 
 // UnmarshalText implements encoding.TextUnmarshaler.
-func (s *SlotSet) UnmarshalText(text []byte) error {
-	if *s = (SlotSet{}); len(text) == 0 {
+func (s *Set) UnmarshalText(text []byte) error {
+	if *s = (Set{}); len(text) == 0 {
 		return nil
 	}
 	for part := range strings.SplitSeq(string(text), ",") {
@@ -115,20 +115,10 @@ func (s *SlotSet) UnmarshalText(text []byte) error {
 		}
 		first, firstErr := strconv.ParseUint(from, 10, 16)
 		last, lastErr := strconv.ParseUint(to, 10, 16)
-		if firstErr != nil || lastErr != nil || first > last || last >= Slots {
+		if firstErr != nil || lastErr != nil || first > last || last >= Count {
 			return fmt.Errorf("%.40q is no slot or range of slots", part)
 		}
 		s.AddRange(int(first), int(last))
 	}
 	return nil
-}
-
-// inStripe reports whether the set has any slot whose keys fall in a stripe.
-func (s *SlotSet) inStripe(stripe int) bool {
-	for slot := stripe; slot < Slots; slot += Stripes {
-		if s.Has(slot) {
-			return true
-		}
-	}
-	return false
 }
