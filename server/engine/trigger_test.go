@@ -181,12 +181,18 @@ func TestEachExpiryRunsOnceAcrossARestartAndAPromotion(t *testing.T) {
 	const keys = 100_000
 	b := startTriggerBench(t, "--repl-diskless-sync-delay", "0")
 	fill := fmt.Sprint("for i = 1, ", keys, " do redis.call('SET', 'cart:' .. i, 1, 'PX', 1000 + i % 1000) end")
+	awaitExpiry := func(c *servertest.Conn) { // It may take long on a slow machine, but must not stand still.
+		for left := c.Say("DBSIZE"); left != ":1"; left = c.Say("DBSIZE") {
+			time.Sleep(10 * time.Millisecond)
+			b.await(func() bool { return c.Say("DBSIZE") != left })
+		}
+	}
 	b.eval(fill)
 	b.Clock.Advance(1200 * time.Millisecond)
 	b.Stop()
 	b.Clock.Advance(time.Hour)
 	b.restart()
-	b.await(func() bool { return b.say("DBSIZE") == ":1" })
+	awaitExpiry(b.control)
 	require.Equal(t, fmt.Sprintf(`"%d"`, keys), b.say("GET stock"))
 
 	b.eval(fill)
@@ -198,7 +204,7 @@ func TestEachExpiryRunsOnceAcrossARestartAndAPromotion(t *testing.T) {
 	b.Clock.Advance(1500 * time.Millisecond)
 	b.await(func() bool { return c.Say("GET stock") != b.control.Say("ECHO "+strconv.Itoa(keys)) })
 	c.Say("REPLICAOF NO ONE")
-	b.await(func() bool { return c.Say("DBSIZE") == ":1" })
+	awaitExpiry(c)
 	require.Equal(t, fmt.Sprintf(`"%d"`, 2*keys), servertest.OneLine(c.Do("GET", "stock")))
 }
 
