@@ -181,15 +181,18 @@ func (m *Manager) installTable(change func()) {
 	}
 }
 
+// ownerAddress returns where to send a client, or "". This node may know that its
+// own shard has a slot before its log says so.
 func (m *Manager) ownerAddress(slot int) string {
-	view := m.view.Load()
-	owner, listed := view.Shard(view.Owner(slot))
-	if leader := m.Node.View().Leader; owner.ID == m.state.Load().Shard && leader.ID != "" {
-		return leader.Address
-	} else if !listed {
+	view, route := m.view.Load(), m.Node.View()
+	switch owner, listed := view.Shard(view.Owner(slot)); {
+	case !listed:
 		return ""
+	case owner.ID == m.state.Load().Shard && !route.Serving:
+		return route.Leader.Address
+	default:
+		return owner.Leader().Address
 	}
-	return owner.Leader().Address
 }
 
 // hear takes a directory that has only committed facts.

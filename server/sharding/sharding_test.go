@@ -402,3 +402,31 @@ func TestMalformedCallsEndOnlyTheirConnection(t *testing.T) {
 	assert.Empty(t, conn.ReceiveRest())
 	assert.Equal(t, layout.Directory, n.Layout().Directory)
 }
+
+func TestADeposedTargetDoesNotRedirectToItself(t *testing.T) {
+	c := start(t, 2, 3)
+	target := c.LeaderOf(1)
+	atStep(c, "released", func() {
+		for _, n := range c.Shards[1] {
+			c.Cut(target, n)
+			c.Cut(n, target)
+		}
+	})
+	require.NoError(t, c.OperateOn(0, "CLUSTER", "MOVESLOTS", target.Addr, slotB))
+	c.Await("it has stepped down", func() bool { return target.Info()["raft_role"] != "leader" })
+	c.Await("it refuses", func() bool { return redis.HasErrorPrefix(target.Do("GET", "b").Err(), "CLUSTERDOWN") })
+	assert.ErrorIs(t, c.LeaderOf(1, target).Do("GET", "b").Err(), redis.Nil)
+}
+
+func TestAChangeOfUsersIsNotAcknowledgedBeforeItsCommit(t *testing.T) {
+	c := start(t, 2, 3)
+	for _, n := range c.Shards[1] {
+		n.Kill()
+	}
+	leader := c.LeaderOf(0)
+	require.NoError(t, leader.Do("ACL", "SETUSER", "kept").Err())
+	conn := leader.Dial()
+	c.Isolate(leader)
+	conn.Send("ACL", "SETUSER", "lost")
+	assert.Empty(t, conn.ReceiveRest())
+}
