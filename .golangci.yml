@@ -129,7 +129,7 @@ linters:
           files: ["**/server/admin/*.go", "!$test"]
           allow: [moonbase/datatypes/, moonbase/persistence, moonbase/scripting$, moonbase/modules$, moonbase/server/acl$, moonbase/server/command$,
             moonbase/server/config$, moonbase/server/consensus$, moonbase/server/engine$, moonbase/server/process$, moonbase/server/pubsub$, moonbase/server/replication$,
-            moonbase/server/sharding$, moonbase/server/cluster$, moonbase/server/stats$, moonbase/server/pause$, moonbase/server/storage$, moonbase/server/syntax$, moonbase/server/tracking$, moonbase/server/version$]
+            moonbase/server/sharding$, moonbase/server/slots$, moonbase/server/cluster$, moonbase/server/stats$, moonbase/server/pause$, moonbase/server/storage$, moonbase/server/syntax$, moonbase/server/tracking$, moonbase/server/version$]
           deny: *rest
         gopher-lua:
           list-mode: lax

@@ -35,8 +35,8 @@ func start(t *testing.T, shards, members int, args ...string) *shardtest.Cluster
 }
 
 // startTwo returns two shards of one member each.
-func startTwo(t *testing.T, args ...string) (c *shardtest.Cluster, source, target *shardtest.Node) {
-	c = start(t, 2, 1, args...)
+func startTwo(t *testing.T) (c *shardtest.Cluster, source, target *shardtest.Node) {
+	c = start(t, 2, 1)
 	return c, c.Shards[0][0], c.Shards[1][0]
 }
 
@@ -70,7 +70,7 @@ func TestEveryNodeShowsAllShards(t *testing.T) {
 			return strings.Contains(client.ClusterInfo(t.Context()).Val(), "cluster_state:ok") && !strings.Contains(fmt.Sprint(client.ClusterShards(t.Context()).Val()), "loading")
 		})
 		var got []string
-		for _, r := range client.ClusterSlots(t.Context()).Val() {
+		for _, r := range client.ClusterSlots(t.Context()).Val() { //nolint:staticcheck // Most clients still send it.
 			got = append(got, fmt.Sprint(r.Start, "-", r.End, " ", r.Nodes[0].Addr, " ", len(r.Nodes)))
 		}
 		assert.Equal(t, []string{"0-5460 " + c.LeaderOf(0).Addr + " 2", "5461-10922 " + c.LeaderOf(1).Addr + " 2", "10923-16383 " + c.LeaderOf(2).Addr + " 2"}, got)
@@ -147,9 +147,10 @@ func TestABusySlotMovesApartFromTheOthers(t *testing.T) {
 	require.NoError(t, source.Do("SET", "{b}large", "small").Err())
 	var held []string
 	c.OnMoveStep(func(_ *shardtest.Node, step string) {
-		if step == "copied" {
+		switch step {
+		case "copied":
 			assert.NoError(t, source.Do("APPEND", "{b}large", large).Err())
-		} else if step == "ready" {
+		case "ready":
 			held = append(held, target.Layout().Incoming.Slots.String())
 		}
 	})
