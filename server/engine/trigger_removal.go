@@ -80,8 +80,10 @@ func (s *Session) drainDue() error {
 
 // endTriggers follows a transaction.
 func (s *Session) endTriggers() {
-	s.tx.TakeDue()
-	s.triggers.due, s.triggers.drain, s.triggers.postponed = nil, false, nil
+	if state := &s.triggers; s.tx.HasDue() || state.due != nil || state.drain || state.postponed != nil {
+		s.tx.TakeDue()
+		state.due, state.drain, state.postponed = nil, false, nil
+	}
 }
 
 // postponeExpiry follows a Lock that has failed, and reports whether that may have been for an expiry's sake.
