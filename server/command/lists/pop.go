@@ -19,14 +19,14 @@ func popCommands() []*command.Spec {
 			Syntax: "key [count]", Summary: "Removes and returns elements from the tail.", Run: listPopCommand(list.Tail)},
 		{Name: "blpop", Arity: -3, Flags: command.Write | command.Blocking, Keys: command.Keys(command.KeyRange(1, -2, pop)), Since: "2.0.0",
 			Syntax:  "key [key ...] timeout",
-			Summary: "Pops the head of the first list that has one, or waits for one.", Run: blockingListPopCommand(list.Head)},
+			Summary: "Pops the head of the first list that has one, or waits for one.", Run: popper.BlockingPop(false)},
 		{Name: "brpop", Arity: -3, Flags: command.Write | command.Blocking, Keys: command.Keys(command.KeyRange(1, -2, pop)), Since: "2.0.0",
 			Syntax:  "key [key ...] timeout",
-			Summary: "Pops the tail of the first list that has one, or waits for one.", Run: blockingListPopCommand(list.Tail)},
+			Summary: "Pops the tail of the first list that has one, or waits for one.", Run: popper.BlockingPop(true)},
 		{Name: "lmpop", Arity: -4, Flags: command.Write, Keys: command.Keys(command.CountedKeys(1, pop)), Since: "7.0.0",
-			Syntax: multiPop, Summary: "Pops elements from the first list that has any.", Run: lmpopCommand},
+			Syntax: multiPop, Summary: "Pops elements from the first list that has any.", Run: popper.MultiPop},
 		{Name: "blmpop", Arity: -5, Flags: command.Write | command.Blocking, Keys: command.Keys(command.CountedKeys(2, pop)), Since: "7.0.0",
-			Syntax: "timeout " + multiPop, Summary: "Pops elements from the first list that has any, or waits for some.", Run: blmpopCommand},
+			Syntax: "timeout " + multiPop, Summary: "Pops elements from the first list that has any, or waits for some.", Run: popper.BlockingMultiPop},
 		{Name: "lmove", Arity: 5, Flags: move, Keys: moveKeys, Since: "6.2.0",
 			Syntax:  "source destination <LEFT|RIGHT> <LEFT|RIGHT>",
 			Summary: "Moves an element from an end of one list to an end of another, and returns it.", Run: lmoveCommand},
@@ -108,44 +108,7 @@ func popFirst(c *command.Call, pop command.MultiPop, many bool) (popped bool, er
 	return popped, err
 }
 
-// popFirstOrBlock is popFirstList, but waits while the lists are empty.
-func popFirstOrBlock(c *command.Call, pop command.MultiPop, many bool, timeoutArg []byte) error {
-	timeout, err := c.ParseTimeout(timeoutArg)
-	if err != nil {
-		return err
-	}
-	if popped, err := popFirst(c, pop, many); popped || err != nil {
-		return err
-	}
-	return c.Host.Block(command.BlockOn{Keys: pop.Keys, Type: value.List, Timeout: timeout, OnTimeout: resp.Reply.NullArray})
-}
-
-func blockingListPopCommand(end list.End) func(*command.Call) error {
-	return func(c *command.Call) error {
-		last := len(c.Args) - 1
-		return popFirstOrBlock(c, command.MultiPop{Keys: c.Args[1:last], FromLast: end == list.Tail, Count: 1}, false, c.Args[last])
-	}
-}
-
-func lmpopCommand(c *command.Call) error {
-	pop, err := command.ParseMultiPop(c.Args[1:], "left", "right")
-	if err != nil {
-		return err
-	}
-	popped, err := popFirst(c, pop, true)
-	if !popped && err == nil {
-		c.Reply.NullArray()
-	}
-	return err
-}
-
-func blmpopCommand(c *command.Call) error {
-	pop, err := command.ParseMultiPop(c.Args[2:], "left", "right")
-	if err != nil {
-		return err
-	}
-	return popFirstOrBlock(c, pop, true, c.Args[1])
-}
+var popper = command.Popper{Type: value.List, First: "left", Last: "right", PopFirst: popFirst}
 
 func lmoveCommand(c *command.Call) error {
 	var ends [2]list.End

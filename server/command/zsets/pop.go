@@ -2,7 +2,6 @@ package zsets
 
 import (
 	"moonbase/datatypes/number"
-	"moonbase/datatypes/resp"
 	"moonbase/datatypes/value"
 	"moonbase/datatypes/zset"
 	"moonbase/server/command"
@@ -17,16 +16,16 @@ func popCommands() []*command.Spec {
 			Syntax: "key [count]", Summary: "Removes and returns the members with the highest scores.", Run: highestScores.pop},
 		{Name: "bzpopmin", Arity: -3, Flags: command.Write | command.Fast | command.Blocking, Keys: command.Keys(command.KeyRange(1, -2, take)), Since: "5.0.0",
 			Syntax:  "key [key ...] timeout",
-			Summary: "Pops the lowest member of the first sorted set that has one, or waits.", Run: lowestScores.popOrBlock},
+			Summary: "Pops the lowest member of the first sorted set that has one, or waits.", Run: popper.BlockingPop(bool(lowestScores))},
 		{Name: "bzpopmax", Arity: -3, Flags: command.Write | command.Fast | command.Blocking, Keys: command.Keys(command.KeyRange(1, -2, take)), Since: "5.0.0",
 			Syntax:  "key [key ...] timeout",
-			Summary: "Pops the highest member of the first sorted set that has one, or waits.", Run: highestScores.popOrBlock},
+			Summary: "Pops the highest member of the first sorted set that has one, or waits.", Run: popper.BlockingPop(bool(highestScores))},
 		{Name: "zmpop", Arity: -4, Flags: command.Write, Keys: command.Keys(command.CountedKeys(1, take)), Since: "7.0.0",
 			Syntax:  "numkeys key [key ...] <MIN|MAX> [COUNT count]",
-			Summary: "Pops members from the first sorted set that has any.", Run: zmpopCommand},
+			Summary: "Pops members from the first sorted set that has any.", Run: popper.MultiPop},
 		{Name: "bzmpop", Arity: -5, Flags: command.Write | command.Blocking, Keys: command.Keys(command.CountedKeys(2, take)), Since: "7.0.0",
 			Syntax:  "timeout numkeys key [key ...] <MIN|MAX> [COUNT count]",
-			Summary: "Pops members from the first sorted set that has any, or waits.", Run: bzmpopCommand},
+			Summary: "Pops members from the first sorted set that has any, or waits.", Run: popper.BlockingMultiPop},
 		{Name: "zrandmember", Arity: -2, Flags: command.ReadOnly, Keys: command.FirstKey(command.RO | command.Access), Since: "6.2.0",
 			Syntax:  "key [count [WITHSCORES]]",
 			Summary: "Returns random members, which may repeat if count is negative.", Run: zrandmemberCommand},
@@ -111,42 +110,7 @@ func popFirst(c *command.Call, pop command.MultiPop, many bool) (popped bool, er
 	return popped, err
 }
 
-// popFirstOrBlock is popFirstZSet, but waits while the sets are empty.
-func popFirstOrBlock(c *command.Call, pop command.MultiPop, many bool, timeoutArg []byte) error {
-	timeout, err := c.ParseTimeout(timeoutArg)
-	if err != nil {
-		return err
-	}
-	if popped, err := popFirst(c, pop, many); popped || err != nil {
-		return err
-	}
-	return c.Host.Block(command.BlockOn{Keys: pop.Keys, Type: value.ZSet, Timeout: timeout, OnTimeout: resp.Reply.NullArray})
-}
-
-func (end popEnd) popOrBlock(c *command.Call) error {
-	last := len(c.Args) - 1
-	return popFirstOrBlock(c, command.MultiPop{Keys: c.Args[1:last], FromLast: bool(end), Count: 1}, false, c.Args[last])
-}
-
-func zmpopCommand(c *command.Call) error {
-	pop, err := command.ParseMultiPop(c.Args[1:], "min", "max")
-	if err != nil {
-		return err
-	}
-	popped, err := popFirst(c, pop, true)
-	if !popped && err == nil {
-		c.Reply.NullArray()
-	}
-	return err
-}
-
-func bzmpopCommand(c *command.Call) error {
-	pop, err := command.ParseMultiPop(c.Args[2:], "min", "max")
-	if err != nil {
-		return err
-	}
-	return popFirstOrBlock(c, pop, true, c.Args[1])
-}
+var popper = command.Popper{Type: value.ZSet, First: "min", Last: "max", PopFirst: popFirst}
 
 func zrandmemberCommand(c *command.Call) error {
 	if len(c.Args) > 2 {
