@@ -25,7 +25,7 @@ func (a *Admin) shardSubcommands() []*command.Spec {
 			Summary: "Takes a shard without slots out of the cluster.", Run: a.inCluster(clusterRemoveShard)},
 		{Name: "moveslots", Arity: 4, Flags: flags, Syntax: "shard slots",
 			Summary: "Gives another shard those of some slots, such as 0-99,200, that this leader's shard has.", Run: a.inCluster(clusterMoveSlots)},
-		{Name: "setslot", Arity: -4, Flags: flags, Since: "3.0.0", Syntax: "slot <IMPORTING node-id|MIGRATING node-id|NODE node-id|STABLE>",
+		{Name: "setslot", Arity: -4, Flags: command.Admin | command.Stale, Since: "3.0.0", Syntax: "slot <IMPORTING node-id|MIGRATING node-id|NODE node-id|STABLE>",
 			Summary: "Moves a slot with all its keys, for MIGRATING. The other forms only agree.", Run: a.inCluster(clusterSetSlot)},
 		{Name: "directory", Arity: 2, Flags: command.Stale | command.AllowBusy,
 			Summary: "Describes the shards and this one's moves in JSON, for the cluster tool.", Run: a.inCluster(clusterDirectory)},
@@ -59,6 +59,9 @@ func (c call) moveSlots(set slots.Set, who string) error {
 
 // clusterSetSlot serves redis-cli's reshard and rebalance, which then find no key left to migrate.
 func clusterSetSlot(c call, node *consensus.Node) error {
+	if c.Nested { // It has to wait for the move.
+		return errors.New("ERR CLUSTER SETSLOT is not allowed inside a transaction or script")
+	}
 	if node.Status().Role != consensus.Leader {
 		return errors.New("ERR Please use SETSLOT only with masters.")
 	}

@@ -17,7 +17,7 @@ import (
 // unlike are the commands whose replies, unless errors, need only be of the same type.
 var unlike = []string{
 	"dump", "memory|usage", "object|encoding", // Each server stores values in its own way.
-	"randomkey", "spop", "srandmember", "hrandfield", "zrandmember", "object|idletime",
+	"randomkey", "spop", "srandmember", "hrandfield", "zrandmember", "object|idletime", "lolwut",
 }
 
 // These commands differ in the events that they announce, or in whether they break a WATCH.
