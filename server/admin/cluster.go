@@ -151,7 +151,7 @@ func clusterCountKeysInSlot(c call, _ *consensus.Node) error {
 	if err != nil {
 		return err
 	}
-	if slot < 0 || slot >= cluster.Slots {
+	if slot < 0 || slot >= hashslot.Count {
 		return errors.New("ERR Invalid slot")
 	}
 	count := 0
@@ -167,7 +167,7 @@ func clusterGetKeysInSlot(c call, _ *consensus.Node) error {
 	if err := cmp.Or(slotErr, countErr); err != nil {
 		return err
 	}
-	if slot < 0 || slot >= cluster.Slots || count < 0 {
+	if slot < 0 || slot >= hashslot.Count || count < 0 {
 		return errors.New("ERR Invalid slot or number of keys")
 	}
 	var keys []string

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"moonbase/datatypes/hashslot"
 	"moonbase/datatypes/resp"
 )
 
@@ -138,7 +139,7 @@ func (t Topology) WriteInfo(r resp.Reply) {
 		}
 	}
 	state := "fail"
-	if served == Slots {
+	if served == hashslot.Count {
 		state = "ok"
 	}
 	r.Verbatim("txt", fmt.Sprintf("cluster_state:%s\r\ncluster_slots_assigned:%d\r\ncluster_slots_ok:%d\r\n"+

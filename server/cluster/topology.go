@@ -12,9 +12,6 @@ import (
 	"strconv"
 )
 
-// Slots is the number of hash slots.
-const Slots = 16384
-
 // SlotRange includes both its ends.
 type SlotRange struct{ First, Last int }
 

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"moonbase/datatypes/hashslot"
 	"moonbase/server/cluster"
 	"moonbase/server/config"
 	"moonbase/server/consensus"
@@ -39,7 +40,7 @@ func (m *Member) Topology() cluster.Topology {
 
 func shardOf(status consensus.Status, members []consensus.MemberStatus) cluster.Shard {
 	shard := cluster.Shard{
-		ID: string(status.Cluster), Slots: []cluster.SlotRange{{Last: cluster.Slots - 1}}, Term: int64(status.Term), Quorum: status.Quorum,
+		ID: string(status.Cluster), Slots: []cluster.SlotRange{{Last: hashslot.Count - 1}}, Term: int64(status.Term), Quorum: status.Quorum,
 	}
 	// A node that has known no leader names itself. It holds requests until there is one.
 	leader := 0
