@@ -38,7 +38,8 @@ type Formula struct {
 var builtins = map[string]int{
 	"tonumber": 1, "tostring": 1, "type": 1,
 	"math.abs": 1, "math.ceil": 1, "math.floor": 1, "math.sqrt": 1, "math.exp": 1, "math.log": 1, "math.sin": 1, "math.cos": 1,
-	"math.fmod": 2, "math.pow": 2, "math.max": twoOrMore, "math.min": twoOrMore,
+	"math.tan": 1, "math.asin": 1, "math.acos": 1, "math.atan": 1, "math.rad": 1, "math.deg": 1, "math.log10": 1,
+	"math.atan2": 2, "math.fmod": 2, "math.pow": 2, "math.max": twoOrMore, "math.min": twoOrMore,
 	"bit.bnot": 1, "bit.tobit": 1, "bit.lshift": 2, "bit.rshift": 2, "bit.arshift": 2, "bit.rol": 2, "bit.ror": 2,
 	"bit.band": twoOrMore, "bit.bor": twoOrMore, "bit.bxor": twoOrMore,
 }

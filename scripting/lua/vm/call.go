@@ -49,9 +49,7 @@ const (
 func (s *State) Run(fn lua.LValue, args ...lua.LValue) ([]lua.LValue, error) {
 	base := s.reg.top
 	s.Push(fn)
-	for _, arg := range args {
-		s.Push(arg)
-	}
+	s.pushAll(args)
 	if err := s.Start(len(args), MultRet); err != nil {
 		return nil, err
 	}
@@ -105,15 +103,13 @@ func (s *State) Call(nargs, nresults int) {
 	if fn == nil {
 		s.operandError("call", s.reg.array[base], noRegister)
 	}
-	s.enter(s.l, s.pushFrame(fn, base, nresults))
+	s.enter(s.pushFrame(fn, base, nresults))
 }
 
 // Call1 calls fn and returns its first result. Errors pass through.
 func (s *State) Call1(fn lua.LValue, args ...lua.LValue) lua.LValue {
 	s.Push(fn)
-	for _, arg := range args {
-		s.Push(arg)
-	}
+	s.pushAll(args)
 	s.Call(len(args), 1)
 	return s.Pop()
 }
@@ -126,20 +122,24 @@ func (s *State) PCall(nargs, nresults int) *Error {
 	return raised
 }
 
-// enter runs the call in f to its end. It serves Call, and takes the place of the VM's
-// loop for the metamethods that the VM calls. Only these calls use up Go's stack.
-func (s *State) enter(_ *lua.LState, f *frame) {
-	caller := f.Parent
-	s.t.currentFrame = caller // If descend fails, the call never began.
+// enterFromVM takes the place of the VM's loop for the metamethods that the VM calls.
+func (s *State) enterFromVM(_ *lua.LState, f *frame) {
+	s.enter(f)
+	s.syncFrames()
+}
+
+// enter runs the call in f to its end. Only these calls use up Go's stack.
+func (s *State) enter(f *frame) {
+	if s.nativeDepth+1 >= maxNativeDepth {
+		s.t.currentFrame = f.Parent // As descend fails, the call never began.
+	}
 	s.descend()
-	s.t.currentFrame = f
 	if s.Tick(1); f.Fn.IsG {
 		s.callGo(f)
 	} else {
 		s.interpret(f)
 	}
-	s.t.currentFrame = caller
-	s.syncFrames()
+	s.t.currentFrame = f.Parent
 	s.nativeDepth--
 }
 

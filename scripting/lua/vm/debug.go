@@ -177,8 +177,7 @@ func (s *State) rewordVMError(*lua.LState) {
 		s.orderError(s.read(at, at.B()), s.read(at, at.C()))
 	case lua.OP_ADD, lua.OP_SUB, lua.OP_MUL, lua.OP_DIV, lua.OP_UNM:
 		native := nativeArithmetic[at.Opcode()]
-		s.arithmetic(at, native.operator, native.event)
-		s.Fail("metamethod '%s' must be a function", native.event)
+		s.arithmetic(at, native.operator, native.event) // It raises, as there is no metamethod.
 	}
 	s.Raise(message)
 }

@@ -31,11 +31,15 @@ var keySeed = maphash.MakeSeed()
 
 func hashName(name string) uint32 { return uint32(maphash.String(keySeed, name)) }
 
-var numberSeeds = [2]uint64{rand.Uint64(), rand.Uint64() | 1}
+var wordSeeds = [2]uint64{rand.Uint64(), rand.Uint64() | 1}
 
 // hashNumber and findNumber save 29% on a loop over a sparse array.
 func hashNumber(n lua.LNumber) uint32 {
-	high, low := bits.Mul64(math.Float64bits(float64(n+0))^numberSeeds[0], numberSeeds[1]) // The sum turns -0 into 0.
+	return hashWord(math.Float64bits(float64(n + 0))) // The sum turns -0 into 0.
+}
+
+func hashWord(word uint64) uint32 {
+	high, low := bits.Mul64(word^wordSeeds[0], wordSeeds[1])
 	return uint32((high ^ low) * 0x9e3779b97f4a7c15 >> 32)
 }
 
@@ -45,6 +49,8 @@ func hashKey(key lua.LValue) uint32 {
 		return hashName(string(key))
 	case lua.LNumber:
 		return hashNumber(key)
+	case *lua.LTable:
+		return hashWord(addressOf(key))
 	}
 	return uint32(maphash.Comparable(keySeed, key))
 }
@@ -91,7 +97,7 @@ func (t *table) find(key lua.LValue) int {
 		return t.findNumber(n)
 	}
 	if len(t.entries) > maxUnindexed {
-		return t.index.search(hashKey(key), func(i int) bool { return t.entries[i].Key == key })
+		return t.index.search(hashKey(key), func(i int) bool { return sameBox(&t.entries[i].Key, &key) || t.entries[i].Key == key })
 	}
 	for i := range t.entries {
 		if t.entries[i].Key == key {

@@ -59,12 +59,13 @@ func (s *State) runSteps(insideVM bool) (done bool) {
 				return true
 			}
 		}
-		if !compile.Instruction(f.Fn.Proto.Code[f.Pc]).IsTrap() {
+		if in := compile.Instruction(f.Fn.Proto.Code[f.Pc]); in.IsTrap() {
+			if !s.operate(f) {
+				return true
+			}
+		} else if !s.opNative(site{f, in}) {
 			s.syncFrames()
 			return false
-		}
-		if !s.operate(f) {
-			return true
 		}
 	}
 }
@@ -183,9 +184,8 @@ afterCall: // Other code has run. It may have moved the stack and copied any reg
 				n = reg.top - first
 			}
 			s.closeLocals(f)
-			if n == 1 && f.NRet == 1 { // The usual case of popFrame, which saves 6% on calls.
-				reg.array[f.ReturnBase], s.t.currentFrame = r[c.register], f.Parent
-				s.setTop(f.ReturnBase + 1)
+			if n == 1 && f.NRet == 1 {
+				s.popFrameWith(f, r[c.register])
 			} else {
 				s.popFrame(f, first, n)
 			}

@@ -54,7 +54,7 @@ func TestEveryFormulaAgreesWithTheVM(t *testing.T) {
 		"tonumber(a)", "type(a) == type(b)", "tostring(a) == tostring(b)", "math.abs(a)", "math.ceil(a)", "math.floor(a)",
 		"math.max(a, b)", "math.min(a, b)", "math.max(a, tonumber(b))", "select(1, a) + b", "select(1, a) <= b", "a:len()",
 		"math.min(1, a, b)", "math.sqrt(a)", "math.fmod(a, b)", "math.pow(a, b)", "bit.bnot(a)", "bit.band(a, b, 7)", "bit.lshift(a, b)",
-		"a + 0 == b * 1", "#a ~= 1", "a[b + 0]", "a[#b]", "not select(1, a)", "select(1, a) == b", "a(b)",
+		"a + 0 == b * 1", "#a ~= 1", "a[b + 0]", "a[#b]", "a[2]", "a[0]", "a[1.5]", "a[2^53]", "math.atan2(a, b)", "math.asin(a)", "not select(1, a)", "select(1, a) == b", "a(b)",
 	} {
 		runAlike(t, s, strings.ReplaceAll(program, "FORMULA", formula), 0)
 	}

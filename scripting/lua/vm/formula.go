@@ -85,6 +85,16 @@ func (s *State) element(object term, index *compile.Formula) term {
 	if Is[lua.LString](index.Value) && index.Operator == "constant" {
 		return s.field(object, index.Value)
 	}
+	if n, ok := index.Value.(lua.LNumber); ok && n >= 1 && n == lua.LNumber(int(n)) { // As in KEYS[1].
+		i := int(n) - 1
+		return computed(func(r registers) lua.LValue {
+			o := object.value(r)
+			if t, ok := o.(*lua.LTable); ok && i < len(Items(t)) && !IsNil(Items(t)[i]) {
+				return Items(t)[i]
+			}
+			return s.peekValue(o, index.Value)
+		})
+	}
 	if computesNumber(index) { // Such an index needs no Lua value, which saves 4% on heap.
 		key := s.operand(index)
 		return computed(func(r registers) lua.LValue {
@@ -113,7 +123,7 @@ func (s *State) peekValue(object, key lua.LValue) lua.LValue {
 	if object == nil || key == nil {
 		return nil
 	}
-	v, _ := s.peek(object, key)
+	v, _, _ := s.peek(object, key)
 	return v
 }
 
@@ -160,7 +170,10 @@ func (s *State) field(object term, key lua.LValue) term {
 			if v := lookup.own.in(t); !IsNil(v) || IsNil(t.Metatable) {
 				return v
 			}
-			t, ok = lookup.index.in(t.Metatable.(*lua.LTable)).(*lua.LTable)
+			handler := lookup.index.in(t.Metatable.(*lua.LTable))
+			if t, ok = handler.(*lua.LTable); Is[*lua.LFunction](handler) {
+				return nil
+			}
 			if lookup.inherited == nil {
 				lookup.inherited = newFieldLookup(key)
 			}

@@ -69,13 +69,19 @@ func (s *State) equality(left, right *compile.Formula, want bool) condition {
 		}
 		switch x := x.(type) {
 		case lua.LNumber:
-			return truthOf((y == x) == want)
+			y, ok := y.(lua.LNumber)
+			return truthOf((ok && x == y) == want)
 		case lua.LString:
-			return truthOf((y == x) == want)
+			y, ok := y.(lua.LString)
+			return truthOf((ok && x == y) == want)
+		case *lua.LNilType:
+			return truthOf(IsNil(y) == want)
 		case *lua.LTable:
-			if _, ok := y.(*lua.LTable); ok && !IsNil(x.Metatable) { // Only tables can have __eq.
+			y, ok := y.(*lua.LTable)
+			if ok && x != y && !IsNil(x.Metatable) && !IsNil(s.Metamethod(x, "__eq")) { // Only tables can have __eq.
 				return declined
 			}
+			return truthOf((x == y) == want)
 		}
 		return truthOf((x == y) == want)
 	}

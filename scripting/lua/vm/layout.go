@@ -132,6 +132,9 @@ func upvalueOf(u *lua.Upvalue) *upvalue        { return (*upvalue)(unsafe.Pointe
 func (u *upvalue) public() *lua.Upvalue        { return (*lua.Upvalue)(unsafe.Pointer(u)) }
 func prototypeOf(fn *lua.LFunction) *prototype { return (*prototype)(unsafe.Pointer(fn.Proto)) }
 
+// addressOf never changes for a table, since all are on the heap.
+func addressOf(t *lua.LTable) uint64 { return uint64(uintptr(unsafe.Pointer(t))) }
+
 func setStringConstants(p *lua.FunctionProto, constants []string) {
 	field := reflect.ValueOf(p).Elem().FieldByName("stringConstants")
 	reflect.NewAt(field.Type(), field.Addr().UnsafePointer()).Elem().Set(reflect.ValueOf(constants))

@@ -128,6 +128,7 @@ func (s *State) AllocatedBytes() int { return s.used }
 // liveBytes measures the values that the run can still reach.
 func (s *State) liveBytes() int {
 	s.stopRecycling()
+	s.newestThread = nil
 	total := 0
 	longStrings := map[*byte]int{}
 	w := s.newWalk()

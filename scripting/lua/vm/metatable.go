@@ -55,6 +55,9 @@ func (s *State) copyForVM(t *table, name string, v lua.LValue) {
 func (s *State) copyMetamethodForVM(t *table, name string, v lua.LValue) {
 	switch name {
 	case "__call", "__eq", "__lt", "__le", "__add", "__sub", "__mul", "__div", "__unm":
+		if !IsNil(v) && !Is[*lua.LFunction](v) { // The VM would not try its __call.
+			v = GetField(s.vmArithmetic, name)
+		}
 		if t.strdict != nil || !IsNil(v) {
 			s.copyForVM(t, name, v)
 		}
@@ -66,12 +69,10 @@ func (s *State) Index(object, key lua.LValue) lua.LValue { return s.index(object
 
 // index is told where object came from, for an error message.
 func (s *State) index(object, key lua.LValue, register int) lua.LValue {
-	v, last := s.peek(object, key)
-	if v != nil {
-		return v
-	}
-	handler := s.Metamethod(last, "__index")
+	v, last, handler := s.peek(object, key)
 	switch {
+	case v != nil:
+		return v
 	case last == nil:
 		s.Fail("loop in gettable")
 	case s.Metatable(object) == nil:
@@ -82,29 +83,25 @@ func (s *State) index(object, key lua.LValue, register int) lua.LValue {
 	return s.Call1(handler, last, key)
 }
 
-// peek returns object[key], unless that takes a call or is an error. Then v is Go's
-// nil, and last is where the chain of __index stopped, or nil if it is too long.
-func (s *State) peek(object, key lua.LValue) (v, last lua.LValue) {
+// peek returns object[key], unless that takes a call or is an error. Then v is Go's nil, and
+// last is where the chain of __index stopped at handler, or nil if it is too long.
+func (s *State) peek(object, key lua.LValue) (v, last, handler lua.LValue) {
 	for range maxMetaChain {
 		t, isTable := object.(*lua.LTable)
 		if isTable {
 			if v := Get(t, key); !IsNil(v) || IsNil(t.Metatable) {
-				return v, nil
+				return v, nil, nil
 			}
 		}
-		switch handler := s.Metamethod(object, "__index").(type) {
-		case *lua.LNilType:
-			if isTable {
-				return lua.LNil, nil
-			}
-			return nil, object
-		case *lua.LFunction:
-			return nil, object
-		default:
-			object = handler
+		switch handler = s.Metamethod(object, "__index"); {
+		case IsNil(handler) && isTable:
+			return lua.LNil, nil, nil
+		case IsNil(handler), Is[*lua.LFunction](handler):
+			return nil, object, handler
 		}
+		object = handler
 	}
-	return nil, nil
+	return nil, nil, nil
 }
 
 // assign does object[key] = v, with metamethods. register is where object came

@@ -125,8 +125,8 @@ func (s *State) rehash(t *table, newKey lua.LValue) {
 	before := len(t.entries)
 	s.setArraySize(t, size)
 	fields := total - inArray
-	if len(t.entries) < before && fields > 64 {
-		fields += fields / 4 // Or removing and adding by turns could rehash at every step.
+	if len(t.entries) < before && fields > 2*maxUnindexed {
+		fields *= 2 // Or removing and adding by turns could rehash at every step.
 	}
 	t.hashBits = hashBitsFor(fields)
 }

@@ -72,7 +72,7 @@ func (s *State) growStack(size int) {
 		s.Fail("stack overflow")
 	}
 	reg := s.reg
-	grown := make([]lua.LValue, min(max(size, 2*len(reg.array)), maxStackSlots))
+	grown := make([]lua.LValue, min(max(size, 2*len(reg.array), initialStackSlots), maxStackSlots))
 	copy(grown, reg.array[:reg.top])
 	reg.array = grown
 	s.doubleStackGrowth()

@@ -46,10 +46,12 @@ type State struct {
 	// stackUsed bounds the values that may remain above the top of a stack.
 	stackUsed    int
 	spareThreads []*lua.LState // For the next coroutines.
+	newestThread *lua.LState   // The run's last coroutine, or nil.
 
 	globals       *lua.LTable
 	variables     map[string]bool // The globals that programs must look up each time.
 	strings       *lua.LTable     // The metatable of strings, as scripts see it.
+	vmArithmetic  *lua.LTable     // The same, as the VM sees it: metamethods that lead to arithmetic.
 	iterators     iterators
 	numeric       map[string]Numeric        // See DeclareNumeric.
 	mainLoop      func(*lua.LState, *frame) // gopher-lua's.
@@ -86,7 +88,7 @@ func New() *State {
 	l.G.MainThread = l
 	s.switchTo(l)
 	// Route the VM's errors and its calls of metamethods through s. Coroutines copy these.
-	s.mainLoop, s.t.mainLoop, s.t.Panic, s.t.hasErrorFunc = s.t.mainLoop, s.enter, s.rewordVMError, true
+	s.mainLoop, s.t.mainLoop, s.t.Panic, s.t.hasErrorFunc = s.t.mainLoop, s.enterFromVM, s.rewordVMError, true
 	s.openOperators()
 	s.openGlobals()
 	s.openIterators()
@@ -190,5 +192,5 @@ func (s *State) Reset(committed bool) {
 	s.t.dropSpareFrames()
 	s.recycle()
 	s.abortedAt = s.abortedAt[:0]
-	s.aborted, s.firstKeyTable, s.ticksLeft, s.charged = nil, nil, ticksPerPoll, 0
+	s.aborted, s.firstKeyTable, s.newestThread, s.ticksLeft, s.charged = nil, nil, nil, ticksPerPoll, 0
 }

@@ -29,6 +29,7 @@ local function burn() fuel = fuel - 1 if fuel < 0 then error('out of fuel', 0) e
 local meta = {__index = function(_, k) emit('index', k) return 7 end,
   __newindex = function(t, k, v) emit('newindex', k) rawset(t, k, v) end,
   __add = function(a, b) emit('add', a, b) return 1 end, __unm = function() return 2 end,
+  __sub = setmetatable({}, {__call = function(_, a, b) emit('sub', a, b) return 4 end}), __div = 5,
   __mod = function(a, b) emit('mod', a, b) return 3 end, __concat = function(a, b) emit('concat', a, b) return 'c' end,
   __lt = function(a, b) return len(a) < len(b) end, __eq = function() return true end, __call = function(_, ...) return ... end}
 local n1, n2, s1, s2, t1, t2, v1, v2 = 3, 0.5, 'a', '12', {1, 2, x = 3}, {}, nil, false
@@ -59,6 +60,8 @@ var grammar = map[byte]struct {
 		"$n + $n", "($n -\n$n)", "($n * $n + 0)", "($n / $i + 0)", "($n % $n)", "((($n) % 5) ^ ($i % 7))", "(2.5 ^ ($n % 9))", "(-($n) + 0)",
 		"#($s)", "#{$l}", "('10' + $n)", "($c and $n or $n)", "(tonumber($v) or 1)", "select('#', $l)", "math.floor($n)", "(($v) + 1)", "(({$s})[1] * $n + 0)",
 		"floor($n)", "pick($n, $i)", "math.max($n, $i, $n)", "math.sqrt(math.abs($n))", "math.fmod($i, $i + 1)", "$T[$i - 1] + 1",
+		"floor(100 * (math.tan($i) + math.atan($i) + math.atan2($i, 2)))", "floor(math.deg(math.asin(0.01 * $i) + math.acos(math.rad($i))) + 0.25)",
+		"floor(math.log10($i + 1))", "(($t) - $n)", "($n / ($t) + 0)",
 		"band($n, $i, $v)", "bits.bxor($n, $i)", "bit.rshift($n, $i)", "bit.rol(bit.bnot($i), $n)"}},
 	's': {4, []string{"$S", "'b'", "' 0x10 '", "[[\n1e2]]",
 		"($s .. $i):sub(1, 30)", "$S:sub(1, 9) .. ($n) % 1000 .. 'z'", "type($v)", "('z' .. ($v)):sub(-9)", "$S:upper()", "($c and $s or $s)"}},
@@ -70,7 +73,7 @@ var grammar = map[byte]struct {
 		"function(...) burn() n1, v2 = n1 + 1, ... return n1, ... end", "function(v2, ...) return arg and arg.n, v2 end",
 		"function(v1, v2, ...) burn() return $F(v2, $v) end", "function(...) burn() local v1, v2 = ... return $m end"}},
 	'c': {3, []string{"$V", "n2 < n1", "n1 < n2",
-		"$n < $n", "$n >= $n", "$s <= $s", "($v) == ($v)", "$n % 2 == $i", "$T ~= $T", "($v) > ($v)", "not ($c)", "$c and $c", "($c or $c)"}},
+		"$n < $n", "$n >= $n", "$s <= $s", "($v) == ($v)", "$n % 2 == $i", "$T ~= $T", "($t) == ($t)", "($t) < ($t)", "($v) > ($v)", "not ($c)", "$c and $c", "($c or $c)"}},
 	'v': {5, []string{"$V", "nil", "$n", "$s", "$T.x",
 		"$n", "$s", "$t", "$c", "$f", "$T[ $k ]", "($v or $v)", "($v and $v)", "($m)", "$V.x", "$T.x.y"}},
 	'm': {2, []string{"...", "f2($V, $N)", "$F($l)", "emit($l)", "pcall($f, $l)", "unpack($T, 1, 3)", "select($i, $l)", "$T($l)", "$T:x($l)",
@@ -99,6 +102,10 @@ var grammar = map[byte]struct {
 			" for i = 1, 4 do emit(coroutine.status(co), coroutine.resume(co, $l)) end end\n",
 		"for $V in coroutine.wrap(function(...) for _, v2 in ipairs($t) do coroutine.yield(v2) $b end end) do burn() $b end\n",
 		"emit(coroutine.resume(coroutine.create(function(...) emit(pcall(coroutine.yield)) $b return coroutine.yield($l) end), $l));\n",
+		"do local all = {} for i = 1, 3 do all[i] = coroutine.wrap(function(...) local v1 = $v; $F = function() return v1 end" +
+			" emit(deep($i, coroutine.yield, $l)) $b return v1, ... end) if $c then emit(all[i]($l)) end end for i = 1, 3 do emit(all[i]($l)) end end\n",
+		"do local queue, seen, head = {}, {}, 1 for i = 1, 70 do queue[i] = {i} seen[queue[i]] = i" +
+			" if i > 2 * $i then emit(seen[queue[head]], seen[t1]) seen[queue[head]], queue[head], head = nil, nil, head + 1 end end end\n",
 		"do local a, b, t = n1, n2, {} for i = 1, $i do $u $u $u $u end emit(a, b, t[1], t[2], t.x, t[1.5], n1) end\n",
 		"do local a, b, t = 1, 2, {} for i = 0.5, 3 do $u for i = i, 3 do $u $u end $u end emit(a, b, t[1], t[2], t.x, t[1.5], n1) end\n",
 		"pick = $c and math.max or pick;", "Base.y, Class.x = $v, $c and f2 or nil;", "$T.y = $v;", "local v1, v2;",
