@@ -78,7 +78,7 @@ bench: build
 
 # Renews the profile that guides the compiler.
 profile:
-	$(COLLECTOR) go test ./cmd/moonbench -run '^$$' -bench Pipelines -benchtime 2s -o bin/moonbench.test -cpuprofile cmd/moonbase/default.pgo
+	$(COLLECTOR) go test ./cmd/moonbench -run '^$$' -bench . -benchtime 2s -o bin/moonbench.test -cpuprofile cmd/moonbase/default.pgo
 
 # Rewrites the pages that come from the tables of commands and settings.
 docs:

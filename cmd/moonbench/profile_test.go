@@ -60,6 +60,16 @@ func BenchmarkPipelines(b *testing.B) {
 	}
 }
 
+// BenchmarkPrograms adds the Lua that only computes to that profile.
+func BenchmarkPrograms(b *testing.B) {
+	client, programs := servertest.Start(b, "--appendonly", "no", "--save", "").Client(), programRows()
+	for b.Loop() {
+		for _, r := range programs {
+			require.NoError(b, client.Eval(ctx, r.command, nil).Err())
+		}
+	}
+}
+
 // pipelinesOf makes pipelines of 100 requests on random keys. Each ends in a PING.
 func pipelinesOf(words []string) [][]byte {
 	pipelines, args := make([][]byte, 500), make([][]byte, len(words))

@@ -42,6 +42,10 @@ type addresses struct {
 	spare  knownKey
 	// coming is the end of prefetched.
 	prefetched, coming []knownKey
+	// found, unless nil, is the entry of recent in the database foundIn. It holds
+	// until the locks are released, or some entry is added, removed or replaced.
+	found   *entry
+	foundIn *database
 }
 
 func (a *addresses) init() {
@@ -53,9 +57,9 @@ func (a *addresses) address(key []byte) (stripe int, hash uint64) {
 	switch ends := dict.EndsOf(key); {
 	case a.recent.is(key, ends):
 	case len(a.coming) > 0 && a.coming[0].is(key, ends):
-		a.recent, a.coming = &a.coming[0], a.coming[1:]
+		a.recent, a.coming, a.found = &a.coming[0], a.coming[1:], nil
 	default:
-		a.recent = &a.spare
+		a.recent, a.found = &a.spare, nil
 		return a.spare.learn(key)
 	}
 	return a.recent.stripe, a.recent.hash
@@ -69,7 +73,7 @@ func (a *addresses) expect(keys [][]byte, stripes []int, hashes []uint64) {
 			a.prefetched[i].learn(nil)
 		}
 	}
-	a.recent, a.coming = &a.spare, a.prefetched[:len(keys)]
+	a.recent, a.coming, a.found = &a.spare, a.prefetched[:len(keys)], nil
 	for i, key := range keys {
 		stripes[i], hashes[i] = a.coming[i].learn(key)
 	}

@@ -332,7 +332,7 @@ func (tx *Tx) release() {
 		ks.stripes[i].latch.Unlock()
 	}
 	tx.held.clear()
-	if tx.holdsGate {
+	if tx.found, tx.foundIn = nil, nil; tx.holdsGate {
 		ks.exclusive.Store(false)
 		ks.gate.Unlock()
 		tx.holdsGate, tx.holdsAll = false, false

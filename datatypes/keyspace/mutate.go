@@ -267,6 +267,7 @@ func (db DB) install(d *database, event string) {
 func (tx *Tx) replace(at place, old, next *entry) {
 	s := at.shard()
 	before := s.overhead()
+	tx.found = nil
 	if s.table.Len() == 0 {
 		at.database.empty.remove(at.stripe)
 	}

@@ -40,7 +40,12 @@ func (db DB) find(key []byte) (place, *entry) {
 		panic("keyspace: key used without its lock")
 	}
 	at := place{tx.ks.databases[db.index], stripe, hash}
-	e := at.shard().table.Get(hash, key)
+	e := tx.found
+	if e == nil || tx.foundIn != at.database {
+		if e = at.shard().table.Get(hash, key); len(key) <= maxKnownKey {
+			tx.found, tx.foundIn = e, at.database
+		}
+	}
 	if e != nil && e.has(flagTimer) && tx.hasPassed(e.due()) {
 		e = db.expire(at, e)
 	}

@@ -2,6 +2,7 @@ package keyspace
 
 import (
 	"slices"
+	"sync"
 	"unsafe"
 
 	"moonbase/datatypes/value"
@@ -53,12 +54,35 @@ func sizeClassOf(size int) (class uint8, ok bool) {
 }
 
 // freeLists hold the recycled entries of each size class.
-type freeLists []chan *entry
+type freeLists []freeList
+
+// freeList is a stack, so that the next entry is one that is still in the processor's cache.
+type freeList struct {
+	mu      sync.Mutex
+	entries []*entry // Its capacity is the limit.
+}
+
+func (l *freeList) pop() (e *entry) {
+	l.mu.Lock()
+	if last := len(l.entries) - 1; last >= 0 {
+		e, l.entries[last], l.entries = l.entries[last], nil, l.entries[:last]
+	}
+	l.mu.Unlock()
+	return e
+}
+
+func (l *freeList) push(e *entry) {
+	l.mu.Lock()
+	if len(l.entries) < cap(l.entries) {
+		l.entries = append(l.entries, e)
+	}
+	l.mu.Unlock()
+}
 
 func newFreeLists() freeLists {
 	lists := make(freeLists, len(allocationSizes))
 	for class, size := range allocationSizes {
-		lists[class] = make(chan *entry, min(maxFreeEntries, maxFreeBytes/size))
+		lists[class].entries = make([]*entry, 0, min(maxFreeEntries, maxFreeBytes/size))
 	}
 	return lists
 }
@@ -68,10 +92,8 @@ func (f freeLists) allocate(need int) (e *entry, size int) {
 	size = need
 	if class, ok := sizeClassOf(need); ok {
 		size = allocationSizes[class]
-		select {
-		case e = <-f[class]:
+		if e = f[class].pop(); e != nil {
 			return e, size
-		default:
 		}
 	}
 	return (*entry)(unsafe.Pointer(unsafe.SliceData(make([]byte, size)))), size
@@ -80,10 +102,7 @@ func (f freeLists) allocate(need int) (e *entry, size int) {
 func (f freeLists) recycle(e *entry) {
 	clear(e.Key()) // Code that breaks the rule then fails at once, and not only when the memory is reused.
 	if class, ok := sizeClassOf(e.memory()); ok {
-		select {
-		case f[class] <- e:
-		default:
-		}
+		f[class].push(e)
 	}
 }
 

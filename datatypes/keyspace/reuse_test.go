@@ -27,7 +27,7 @@ func TestEverySizeFitsItsClassAndReturnsToIt(t *testing.T) {
 		}
 		require.LessOrEqual(t, e.memory(), allocationSizes[class])
 		free.recycle(e)
-		require.Len(t, free[class], 1)
+		require.Len(t, free[class].entries, 1)
 	}
 }
 

@@ -11,10 +11,11 @@ import (
 const (
 	// roundSize is the most connections that a worker takes at once.
 	roundSize = 64
-	// longRun is how long a worker runs requests before it sends their replies and wakes
-	// an idle worker. Replies leave in bursts, since waking a client's thread can cost
-	// more than the rest of a write.
+	// longRun is how long a worker runs requests before it wakes an idle worker.
 	longRun = 200 * time.Microsecond
+	// Replies leave in bursts, since waking a client's thread can cost more than the rest of a
+	// write. A burst has those of longRun and half a round, or those of longestBurst.
+	longestBurst = time.Millisecond
 	// A worker whose rounds are short keeps up with its clients. After maxLongRounds
 	// longer ones in a row, it wakes an idle worker.
 	shortRound    = 80 * time.Microsecond
@@ -129,7 +130,9 @@ func (w *worker) serveRound(round []*conn) bool {
 		spent = w.loop.now() - began
 		if c.loopState.slow = spent-before > longRun; spent > longRun {
 			w.loop.wakeIdleWorker()
-		} else if len(w.todo) > 0 && !w.todo[0].loopState.slow {
+		}
+		full := spent > longestBurst || spent > longRun && 2*(i+1-first) >= len(round)
+		if !full && len(w.todo) > 0 && !w.todo[0].loopState.slow {
 			continue
 		}
 		if w.done = round[first : i+1]; !w.reply() {

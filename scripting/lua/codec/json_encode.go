@@ -68,18 +68,14 @@ func (e *jsonEncoder) value(v vm.Value, at nesting) {
 func (e *jsonEncoder) text(text string) {
 	e.out.AddByte('"')
 	for {
-		e.out.Grow(len(text) + 1)
-		b := e.out.Bytes
-		room, plain := b[len(b):][:len(text)+1], 0
-		for ; plain < len(text) && jsonEscapes[text[plain]] == ""; plain++ {
-			room[plain] = text[plain]
+		plain := 0
+		for plain < len(text) && jsonEscapes[text[plain]] == "" {
+			plain++
 		}
-		if plain == len(text) {
-			room[plain] = '"'
-			e.out.Bytes = e.out.Bytes[:len(b)+plain+1]
+		if e.out.Add(text[:plain]); plain == len(text) {
+			e.out.AddByte('"')
 			return
 		}
-		e.out.Bytes = e.out.Bytes[:len(b)+plain]
 		e.out.Add(jsonEscapes[text[plain]])
 		text = text[plain+1:]
 	}

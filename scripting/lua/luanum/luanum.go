@@ -92,26 +92,31 @@ func Parse(text string) (float64, bool) {
 // them. It saves 22% on cmd/moonbench's bucket.
 func parsePlain(text string) (float64, bool) {
 	const exactDigits = 18 // As many as an int64 always holds.
-	var n int64
-	point := -1
-	for i := range len(text) {
-		if digit := text[i] - '0'; digit <= 9 {
-			n = n*10 + int64(digit)
-		} else if text[i] == '.' && point < 0 && i > 0 {
-			point = i
-		} else {
+	n, point := leadingDigits(0, text)
+	switch {
+	case point == 0:
+		return 0, false
+	case point == len(text) && point <= exactDigits:
+		return float64(n), true
+	case point < len(text):
+		n, decimals := leadingDigits(n, text[point+1:])
+		if text[point] != '.' || point+1+decimals < len(text) {
 			return 0, false
 		}
-	}
-	switch {
-	case len(text) > exactDigits:
-	case point < 0:
-		return float64(n), text != ""
-	case n <= 1<<53: // Both numbers are exact, so there is only one rounding.
-		return float64(n) / math.Pow10(len(text)-1-point), true
+		if len(text) <= exactDigits && n <= 1<<53 { // Both numbers are exact, so there is only one rounding.
+			return float64(n) / math.Pow10(decimals), true
+		}
 	}
 	f, err := strconv.ParseFloat(text, 64)
 	return f, err == nil
+}
+
+// leadingDigits goes on from n with the digits that text starts with, and counts them.
+func leadingDigits(n int64, text string) (_ int64, count int) {
+	for ; count < len(text) && text[count]-'0' <= 9; count++ {
+		n = n*10 + int64(text[count]-'0')
+	}
+	return n, count
 }
 
 // Mod is Lua's % operator.
