@@ -70,6 +70,19 @@ func BenchmarkPrograms(b *testing.B) {
 	}
 }
 
+// BenchmarkReloads adds the saving and loading of collections.
+func BenchmarkReloads(b *testing.B) {
+	running := servertest.Start(b, "--appendonly", "no", "--save", "", "--enable-debug-command", "yes")
+	w := wire{running.Dial(), make([]byte, 64<<10)}
+	for i, r := range restarts {
+		size := shape{collections: max(20_000/r.items, 1), items: min(r.items, 20_000)}
+		require.NoError(b, send(w, size.stock(family{fill: strings.Replace(r.command, "@", fmt.Sprint(i, ":@"), 1)})))
+	}
+	for client := running.Client(); b.Loop(); {
+		require.NoError(b, client.Do(ctx, "DEBUG", "RELOAD").Err())
+	}
+}
+
 // pipelinesOf makes pipelines of 100 requests on random keys. Each ends in a PING.
 func pipelinesOf(words []string) [][]byte {
 	pipelines, args := make([][]byte, 500), make([][]byte, len(words))

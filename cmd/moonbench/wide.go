@@ -26,21 +26,23 @@ func init() {
 			{name: "200 subscribers", command: "SUBSCRIBE news", items: 200},
 			{name: "10 by pattern", command: "PSUBSCRIBE n*", items: 10},
 		}},
-		group{name: wide + "restart", unit: "CPU ms", pinned: true, measure: cpuToRestart, rows: []row{
-			{name: "short lists", command: "RPUSH @ element:#", items: 20},
-			{name: "long lists", command: "RPUSH @ element:#", items: 1e5},
-			{name: "small sorted sets", command: "ZADD @ ? member:#", items: 20},
-			{name: "large sorted sets", command: "ZADD @ ? member:#", items: 1e5},
-			{name: "integer sets", command: "SADD @ ?00#", items: 100},
-			{name: "small sets", command: "SADD @ member:#", items: 20},
-			{name: "small hashes", command: "HSET @ field:# ?", items: 20},
-			{name: "streams", command: "XADD @ * field #", items: 1e5},
-		}},
+		group{name: wide + "restart", unit: "CPU ms", pinned: true, measure: cpuToRestart, rows: restarts},
 		group{name: wide + "three keys", unit: "CPU µs", pinned: true, measure: cpuPerCall(32), rows: []row{
 			{name: "KEYS", command: "KEYS *", setup: threeKeys, items: 1},
 			{name: "SCAN", command: "SCAN 0", setup: threeKeys, items: 1},
 			{name: "RANDOMKEY", command: "RANDOMKEY", setup: threeKeys, items: 1},
 		}})
+}
+
+var restarts = []row{
+	{name: "short lists", command: "RPUSH @ element:#", items: 20},
+	{name: "long lists", command: "RPUSH @ element:#", items: 1e5},
+	{name: "small sorted sets", command: "ZADD @ ? member:#", items: 20},
+	{name: "large sorted sets", command: "ZADD @ ? member:#", items: 1e5},
+	{name: "integer sets", command: "SADD @ ?00#", items: 100},
+	{name: "small sets", command: "SADD @ member:#", items: 20},
+	{name: "small hashes", command: "HSET @ field:# ?", items: 20},
+	{name: "streams", command: "XADD @ * field #", items: 1e5},
 }
 
 const threeKeys = "MSET a 1 b 2 c 3"

@@ -6,6 +6,8 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math/bits"
+
+	"moonbase/datatypes/simd"
 )
 
 // edges returns the bytes that hold the bits from first up to end, and masks of
@@ -20,8 +22,8 @@ func Count(b []byte, first, end int) int {
 		return 0
 	}
 	b, before, after := edges(b, first, end)
-	n := -bits.OnesCount8(b[0]&before) - bits.OnesCount8(b[len(b)-1]&after)
-	i := 0
+	n, i := simd.CountBits(b)
+	n -= bits.OnesCount8(b[0]&before) + bits.OnesCount8(b[len(b)-1]&after)
 	for ; i+32 <= len(b); i += 32 {
 		words := (*[32]byte)(b[i : i+32])
 		n += bits.OnesCount64(word(words[:]))

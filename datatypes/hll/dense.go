@@ -1,6 +1,10 @@
 package hll
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"moonbase/datatypes/simd"
+)
 
 // Dense registers fill each byte from its lowest bit up, so four share three bytes.
 const rankMask = 1<<6 - 1
@@ -46,7 +50,8 @@ func higher(x, y, tops, lows uint64) uint64 {
 // raiseAll lifts each register to at least that of other.
 func (p *packed) raiseAll(other *packed) {
 	const whole = len(p) / groupBytes * groupBytes
-	for i := 0; i < whole; i += groupBytes {
+	done := simd.RaiseSixBits(p[:whole], other[:])
+	for i := done / groupBytes * groupBytes; i < whole; i += groupBytes {
 		mine, theirs := (*[groupBytes]byte)(p[i:i+groupBytes]), (*[groupBytes]byte)(other[i:i+groupBytes])
 		low := higher(word(mine[:]), word(theirs[:]), tenTops, tenLows)
 		high := higher(word(mine[7:]), word(theirs[7:]), tenTops<<4, tenLows<<4)

@@ -2,8 +2,9 @@ package packed
 
 import (
 	"encoding/binary"
-	"hash/maphash"
 	"slices"
+
+	"github.com/zeebo/xxh3"
 )
 
 // Push is Append for one element, in a fraction of the time.
@@ -20,11 +21,9 @@ func (s Seq) Push(element []byte) Seq {
 // Bloom filter for some hundreds of keys, and the zero Filter has none.
 type Filter [64]uint64
 
-var seed = maphash.MakeSeed()
-
 // Add notes a key, and reports whether it is surely new.
 func (f *Filter) Add(key []byte) bool {
-	hash := maphash.Bytes(seed, key)
+	hash := xxh3.Hash(key)
 	word, bits := &f[hash>>58], uint64(1)<<(hash&63)|1<<(hash>>6&63)|1<<(hash>>12&63)
 	fresh := *word&bits != bits
 	*word |= bits

@@ -1,19 +1,27 @@
 package zset
 
 import (
+	"bytes"
+
 	"moonbase/datatypes/dict"
 	"moonbase/datatypes/packed"
 )
 
-// Load is Set for a sorted set that is built from nothing, which is fastest from
-// the top down. seen must start empty, and be given with each member.
-func (z *ZSet) Load(seen *packed.Filter, member []byte, score float64) (added bool) {
-	if z.Large != nil || !seen.Add(member) || !z.small().hasRoom(member) {
-		added, _ = z.Set(member, score)
-		return added
+// Load fills an empty sorted set, which is fastest if the members are in order. It stops
+// at one that occurs twice, and returns how many it has added. seen must be empty.
+func (z *ZSet) Load(seen *packed.Filter, members [][]byte, scores []float64) (added int) {
+	inOrder := true
+	for i, member := range members {
+		score := checked(scores[i])
+		inOrder = inOrder && (i == 0 || score > scores[i-1] || score == scores[i-1] && bytes.Compare(member, members[i-1]) > 0)
+		if seen.Add(member) && inOrder && z.Large == nil && z.small().hasRoom(member) {
+			var buf [8]byte
+			z.Packed = z.small().Push(member).Push(appendScore(buf[:0], score))
+		} else if isNew, _ := z.Set(member, score); !isNew {
+			return i
+		}
 	}
-	z.Packed = z.small().add(member, checked(score))
-	return true
+	return len(members)
 }
 
 // maxReserved bounds what a false count in a file can make Reserve allocate.

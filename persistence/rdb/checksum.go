@@ -3,6 +3,8 @@ package rdb
 import (
 	"encoding/binary"
 	"hash/crc64"
+
+	"moonbase/datatypes/simd"
 )
 
 // jones is the polynomial of Redis's CRC-64, with its bits reversed.
@@ -20,8 +22,21 @@ var sums = func() (t [16][256]uint64) {
 	return t
 }()
 
+const x7 = 1 << (63 - 7)
+
+var foldPowers = [2]uint64{checksumZeros(x7, (575-7)/8), checksumZeros(x7, (511-7)/8)}
+
 // checksum extends crc by b. Redis does not invert the sum.
 func checksum(crc uint64, b []byte) uint64 {
+	if len(b) >= 2*simd.FoldSize {
+		if folded, done := simd.FoldCRC(crc, b, &foldPowers); done > 0 {
+			crc, b = checksumByTable(0, folded[:]), b[done:]
+		}
+	}
+	return checksumByTable(crc, b)
+}
+
+func checksumByTable(crc uint64, b []byte) uint64 {
 	for ; len(b) >= 16; b = b[16:] {
 		crc = sumWord((*[8][256]uint64)(sums[:8]), binary.LittleEndian.Uint64(b[8:])) ^
 			sumWord((*[8][256]uint64)(sums[8:]), binary.LittleEndian.Uint64(b)^crc)

@@ -169,19 +169,25 @@ func (c *cursor) int() int64 {
 
 func (c *cursor) integer(size int) element { return element{n: signed(c.take(size))} }
 
-// elements holds several of a listpack's elements at once, as strings.
+// elements holds several elements at once, as strings.
 type elements struct {
-	items  [][]byte
-	digits []byte // of those that were integers
+	items [][]byte
+	text  []byte // of those that are not in a listpack
 }
 
-func (e *elements) reset() { e.items, e.digits = e.items[:0], e.digits[:0] }
+func (e *elements) reset() { e.items, e.text = e.items[:0], e.text[:0] }
 
+func (e *elements) copy(item []byte) {
+	e.text = append(e.text, item...)
+	e.items = append(e.items, e.text[len(e.text)-len(item):])
+}
+
+// read adds the next element of a packed layout.
 func (e *elements) read(c *cursor) []byte {
 	next := c.next(nil)
-	if start := len(e.digits); next.isInt() {
-		e.digits = strconv.AppendInt(e.digits, next.n, 10)
-		next.text = e.digits[start:]
+	if start := len(e.text); next.isInt() {
+		e.text = strconv.AppendInt(e.text, next.n, 10)
+		next.text = e.text[start:]
 	}
 	e.items = append(e.items, next.text)
 	return next.text

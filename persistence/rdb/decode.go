@@ -1,6 +1,8 @@
 package rdb
 
 import (
+	"bytes"
+	"cmp"
 	"math"
 	"slices"
 
@@ -101,7 +103,8 @@ func (d *decoder) readCollection(encoding byte) value.Type {
 }
 
 func (d *decoder) readListElements(l layout) {
-	for c := d.open(l, 1); c.more(); {
+	c := d.open(l, 1)
+	for c.more() {
 		(*list.List)(&d.value).Load(c.bytes(&d.first))
 	}
 }
@@ -166,34 +169,43 @@ func (d *decoder) readScore(encoding byte) float64 {
 	panic(d.errorf("score is not a number"))
 }
 
-func (d *decoder) addMember(member []byte, score float64) {
-	d.mustBeNew((*zset.ZSet)(&d.value).Load(&d.seen, member, score), member)
+// loadMembers adds d.fields with d.scores. Files list them in order, from either end.
+func (d *decoder) loadMembers() {
+	if n := len(d.scores); n > 1 && cmp.Or(cmp.Compare(d.scores[0], d.scores[n-1]), bytes.Compare(d.fields.items[0], d.fields.items[n-1])) > 0 {
+		slices.Reverse(d.fields.items)
+		slices.Reverse(d.scores)
+	}
+	if loaded := (*zset.ZSet)(&d.value).Load(&d.seen, d.fields.items, d.scores); loaded < len(d.scores) {
+		d.mustBeNew(false, d.fields.items[loaded])
+	}
 }
 
 func (d *decoder) readZSet(encoding byte) {
 	// A Builder sorts once, which pays for a set that will not stay packed.
 	const few = 128
-	var builder zset.Builder
 	c := d.open(plain, 1)
-	n := c.left
-	builder.Reserve(c.expected())
-	for range n {
-		member := c.bytes(&d.first)
-		if score := d.readScore(encoding); n <= few {
-			d.addMember(member, score)
-		} else {
-			d.mustBeNew(builder.Add(member, score, nil), member)
+	if c.left <= few {
+		d.fields.reset()
+		for d.scores = d.scores[:0]; c.more(); {
+			d.fields.copy(c.bytes(&d.first))
+			d.scores = append(d.scores, d.readScore(encoding))
 		}
+		d.loadMembers()
+		return
 	}
-	if n > few {
-		d.value = value.Value(builder.Build())
+	var builder zset.Builder
+	for builder.Reserve(c.expected()); c.more(); {
+		member := c.bytes(&d.first)
+		d.mustBeNew(builder.Add(member, d.readScore(encoding), nil), member)
 	}
+	d.value = value.Value(builder.Build())
 }
 
 func (d *decoder) readPackedZSet(l layout) {
 	d.fields.reset()
 	d.scores = d.scores[:0]
-	for c := d.open(l, 2); c.more(); {
+	c := d.open(l, 2)
+	for c.more() {
 		d.fields.read(&c)
 		if score := c.next(nil); score.isInt() {
 			d.scores = append(d.scores, float64(score.n))
@@ -201,10 +213,7 @@ func (d *decoder) readPackedZSet(l layout) {
 			d.scores = append(d.scores, d.parseScore(score.text))
 		}
 	}
-	// From the top down, each member's place is found at once.
-	for i, member := range slices.Backward(d.fields.items) {
-		d.addMember(member, d.scores[i])
-	}
+	d.loadMembers()
 }
 
 // readField stores the next pair, and returns its field.
@@ -230,7 +239,8 @@ func (d *decoder) readHashWithDeadlines(encoding byte) {
 	if encoding == typeHashListpackExpiry {
 		l = listpack
 	}
-	for c := d.open(l, 2); c.more(); {
+	c := d.open(l, 2)
+	for c.more() {
 		var field []byte
 		var deadline int64
 		switch encoding {

@@ -171,8 +171,14 @@ func (in *input) skipKey(encoding byte) bool {
 }
 
 func (in *input) skipString() {
-	if in.short() != nil {
-		return
+	if w := in.window[in.used:]; len(w) > length14 { // Then whatever is short lies in it.
+		if w[0] < length14 {
+			in.used += 1 + int(w[0])
+			return
+		} else if w[0]-stringInt8 <= stringInt32-stringInt8 {
+			in.used += 1 + 1<<(w[0]-stringInt8)
+			return
+		}
 	}
 	var size uint64
 	switch first := in.byte(); first {
