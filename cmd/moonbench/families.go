@@ -63,6 +63,23 @@ var families = []family{
 	}},
 }
 
+// standardFamilies are the standard commands that keep collections. The peers have none of them.
+var standardFamilies = []family{
+	{name: "rwlock", fill: "RWLOCK.ACQUIRE @ r# READ 9999000", calls: []string{
+		"RWLOCK.ACQUIRE @ new# READ 30000; RWLOCK.RELEASE @ new#", "RWLOCK.EXTEND @ r# 9999000", "RWLOCK.ACQUIRE @ writer WRITE 30000",
+	}},
+	{name: "semaphore", fill: "SEMAPHORE.ACQUIRE @ o# & 9999000", calls: []string{
+		"SEMAPHORE.RELEASE @ o#; SEMAPHORE.ACQUIRE @ o# & 9999000", "SEMAPHORE.ACQUIRE @ new & 30000",
+	}},
+	{name: "queue", fill: "QUEUE.PUSH @ job UNIQUE u# ATTEMPTS 1000000000 BACKOFF 1 1", calls: []string{
+		"QUEUE.PUSH @ job UNIQUE u#", "QUEUE.POP @ 1", "QUEUE.POP @ 1 COUNT 4", "QUEUE.LEN @", "QUEUE.DEAD @ 10",
+	}},
+	{name: "stock", fill: "HSET @ buyer:b# 1", finish: "HSET @ stock:left 1000", calls: []string{
+		"STOCK.BUY @ new#; STOCK.REFUND @ new#", "STOCK.LEFT @",
+	}},
+	{name: "bloom", fill: "BF.ADD @ i#", calls: []string{"BF.ADD @ i#", "BF.EXISTS @ none#", "BF.MEXISTS @ i# i?"}},
+}
+
 func setCalls(prefix string) []string {
 	member, absent := prefix+"#", prefix+"-#"
 	return []string{

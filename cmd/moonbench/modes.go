@@ -3,8 +3,7 @@ package main
 import (
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,76 +23,78 @@ var (
 // A mode is a way to send a line. The peers run a script in place of a module.
 const direct, inMulti, inScript, inModule = "direct", "multi", "script", "module"
 
-// The groups are wide/SHAPE/FAMILY/MODE. Reading a whole large collection is timed directly only.
+var modes = []string{direct, inMulti, inScript, inModule}
+
 func init() {
-	for _, f := range families {
-		for _, size := range []shape{small, large} {
-			for _, mode := range []string{direct, inMulti, inScript, inModule} {
-				g := group{name: wide + size.name + "/" + f.name + "/" + mode, unit: "CPU µs"}
-				for i, line := range f.lines() {
-					if i < len(f.calls) || size == small || mode == direct {
-						g.rows = append(g.rows, row{name: strings.ReplaceAll(line, value32, "v"), command: line})
-					}
+	for _, v := range variants {
+		for _, f := range v.families {
+			for _, size := range []shape{small, large} {
+				for _, mode := range v.modes {
+					groups = append(groups, familyGroup(v, f, size, mode))
 				}
-				g.compare = func(r row, programs []string) ([][]float64, error) {
-					if err := stocked.start(programs, f, size); err != nil {
-						return nil, err
-					}
-					return stocked.compare(r.command, mode)
-				}
-				groups = append(groups, g)
 			}
 		}
 	}
 }
 
+// familyGroup is wide/VARIANT/SHAPE/FAMILY/MODE. Reading a whole large collection is timed directly only.
+func familyGroup(v *variant, f family, size shape, mode string) group {
+	g := group{name: path.Join(wide, v.name, size.name, f.name, mode), unit: "CPU µs", alone: v.alone, against: v.against}
+	for i, line := range f.lines() {
+		if i < len(f.calls) || size == small || mode == direct {
+			g.rows = append(g.rows, row{name: strings.ReplaceAll(line, value32, "v"), command: line})
+		}
+	}
+	g.compare = func(r row, programs []string) ([][]float64, error) {
+		if err := stocked.start(programs, v, f, size); err != nil {
+			return nil, err
+		}
+		return stocked.compare(r.command, mode)
+	}
+	return g
+}
+
 func (f family) lines() []string { return slices.Concat(f.calls, f.whole) }
 
-// fleet is a server of each program, with one family's data.
+// fleet is a server for each column, with one family's data.
 type fleet struct {
+	variant *variant
 	family  family
 	size    shape
 	servers []*server
 	wires   [][]wire
-	modules string // a folder
+	all     nodes // With the other members of a cluster.
 }
 
 // stocked stays up from row to row, since filling it takes longer than a run.
 var stocked fleet
 
 func (f *fleet) stop() {
-	for _, s := range f.servers {
+	for _, s := range f.all {
 		s.stop()
 	}
-	os.RemoveAll(f.modules)
 	*f = fleet{}
 }
 
-func (f *fleet) start(programs []string, of family, size shape) (err error) {
-	if f.family.name == of.name && f.size == size {
+func (f *fleet) start(programs []string, v *variant, of family, size shape) error {
+	if f.variant == v && f.family.name == of.name && f.size == size {
 		return nil
 	}
 	f.stop()
-	f.family, f.size = of, size
-	if f.modules, err = os.MkdirTemp("", "moonbench"); err != nil {
-		return err
-	}
+	f.variant, f.family, f.size = v, of, size
 	var module string
 	for i, line := range of.lines() {
 		module += parse(line).module(moduleCommand(i))
 	}
-	if err := os.WriteFile(filepath.Join(f.modules, "bench.lua"), []byte(module), 0o600); err != nil {
-		return err
-	}
-	data, options := size.stock(of), []string{"--modules-dir", f.modules}
+	data := size.stock(of)
 	for i, program := range programs {
-		s, err := start(program, i == 0, true, options)
-		if err != nil {
-			return err
+		var n nodes
+		err := v.start(&n, program, i == 0, module)
+		if f.all = append(f.all, n...); err != nil {
+			return fmt.Errorf("%s: %w", program, err)
 		}
-		f.servers, options = append(f.servers, s), nil
-		wires, err := s.dial(8)
-		if f.wires = append(f.wires, wires); err == nil {
+		wires, err := n[0].dial(8)
+		if f.servers, f.wires = append(f.servers, n[0]), append(f.wires, wires); err == nil {
 			err = send(wires[0], data)
 		}
 		if err != nil {

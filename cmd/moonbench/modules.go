@@ -29,10 +29,12 @@ func init() {
 		{name: "RWLOCK pair, READ", command: "RWLOCK.ACQUIRE KEY me READ 30000; RWLOCK.RELEASE KEY me"},
 		{name: "RWLOCK pair, WRITE", command: "RWLOCK.ACQUIRE KEY me WRITE 30000; RWLOCK.RELEASE KEY me"},
 		{name: "CODE.ISSUE, VERIFY, DEL", command: "CODE.ISSUE KEY PERDAY 100; CODE.VERIFY KEY wrong; DEL KEY"},
+		{name: "CODE.ISSUE COOLDOWN, DEL in MULTI", command: "MULTI; CODE.ISSUE KEY COOLDOWN 60000; DEL KEY; EXEC"},
 		{name: "CACHE.GET miss, DEL", command: "CACHE.GET KEY 1000; DEL KEY"},
 		{name: "QUEUE.PUSH, POP, DEL", command: "QUEUE.PUSH KEY job; QUEUE.POP KEY 30000; DEL KEY"},
 		{name: "the same with UNIQUE, BACKOFF", command: "QUEUE.PUSH KEY job UNIQUE name BACKOFF 100 5000; QUEUE.POP KEY 30000; DEL KEY"},
 		{name: "4 QUEUE.PUSH, POP COUNT 4, DEL", command: strings.Repeat("QUEUE.PUSH KEY job; ", 4) + "QUEUE.POP KEY 30000 COUNT 4; DEL KEY"},
+		{name: "PUSH, POP, NACK REASON, RETRY, ACK" + byScript, command: "retry.lua"},
 	}})
 }
 

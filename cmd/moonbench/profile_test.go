@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -80,6 +81,28 @@ func BenchmarkReloads(b *testing.B) {
 	}
 	for client := running.Client(); b.Loop(); {
 		require.NoError(b, client.Do(ctx, "DEBUG", "RELOAD").Err())
+	}
+}
+
+// BenchmarkFamilies adds a little of every common command.
+func BenchmarkFamilies(b *testing.B) {
+	w := wire{servertest.Start(b, "--appendonly", "no", "--save", "").Dial(), make([]byte, 64<<10)}
+	var pipelines [][]byte
+	for i, f := range families {
+		selection := appendRequest(nil, "SELECT", strconv.Itoa(i))
+		require.NoError(b, send(w, append([][]byte{endPipeline(selection)}, small.stock(f)...)))
+		for _, line := range f.lines() {
+			pipeline := slices.Clone(selection)
+			for range 100 {
+				pipeline = small.appendRequests(pipeline, parse(line), rand.IntN(small.collections), 1+rand.IntN(small.items))
+			}
+			pipelines = append(pipelines, endPipeline(pipeline))
+		}
+	}
+	for b.Loop() {
+		for i := range pipelines {
+			require.NoError(b, exchange([]wire{w}, pipelines[i:], false))
+		}
 	}
 }
 

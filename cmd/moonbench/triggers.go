@@ -23,6 +23,7 @@ const (
 	index(KEYS[1], old, redis.call('HGET', KEYS[1], 'city'))
 	return added`
 	idleTriggers = `for i = 1, 100 do redis.register_trigger{name = 'idle' .. i, prefix = 'k:' .. i .. ':', after = function() end} end`
+	busyTimers   = `for i = 1, %d do redis.register_timer{name = 'busy' .. i, every = 10, callback = function() redis.call('INCR', 'runs') end} end`
 	lateTrigger  = `redis.register_trigger{name = 'late', prefix = 'k:', events = {'expire'},
 	before = function(key) return redis.call('PEXPIRETIME', key) end,
 	after = function(key, event, deadline) redis.call('ZADD', 'late', redis.now_micros() / 1000 - deadline, key) end}`
@@ -34,6 +35,9 @@ func init() {
 			{name: "SET", command: set.command},
 			{name: "SET beside 100 triggers", command: set.command, module: idleTriggers},
 			{name: "HSET with an index", command: "HSET " + key + " city Lisbon", module: indexTrigger},
+		}},
+		group{name: "timers", unit: "CPU µs a run", pinned: true, alone: true, measure: cpuPerTimerRun, rows: []row{
+			{name: "1 timer", items: 1}, {name: "500 timers", items: 500},
 		}},
 		group{name: "expiry trigger", unit: "p99 ms late", alone: true, measure: expiryLateness, rows: []row{
 			{name: "idle server", items: 1000, module: lateTrigger},
@@ -65,6 +69,20 @@ func cpuWithTriggers(s *server, r row) (float64, error) {
 		r.command = "EVALSHA " + sha + " 1 " + key + " Lisbon"
 	}
 	return cpuPerCall(32)(s, r)
+}
+
+// cpuPerTimerRun includes what an idle server spends meanwhile.
+func cpuPerTimerRun(s *server, r row) (float64, error) {
+	if err := s.withModule(row{module: fmt.Sprintf(busyTimers, r.items)}); err != nil {
+		return 0, err
+	}
+	return s.cpuFor(func() (int, error) {
+		if err := s.Del(ctx, "runs").Err(); err != nil {
+			return 0, err
+		}
+		time.Sleep(time.Duration(*seconds * float64(time.Second)))
+		return s.Get(ctx, "runs").Int()
+	})
 }
 
 func expiryLateness(s *server, r row) (float64, error) {

@@ -15,7 +15,7 @@ const (
 	And   Op = iota // In all.
 	Or              // In any.
 	Xor             // In an odd number.
-	Not             // Not in the first.
+	Not             // Not in the only one.
 	Diff            // In the first and in no other.
 	Diff1           // In another but not in the first.
 	AndOr           // In the first and in another.
@@ -59,9 +59,8 @@ func (op Op) combine(dst, first []byte, others [][]byte) {
 	case Diff:
 		fold(first, andNot)
 	case Not:
-		clear(dst[copy(dst, first):])
-		for run := range slices.Chunk(dst, len(blanks[1])) {
-			subtle.XORBytes(run, run, blanks[1])
+		for done := 0; done < len(dst); {
+			done += subtle.XORBytes(dst[done:], first[done:], blanks[1])
 		}
 	case Diff1:
 		fold(nil, or)

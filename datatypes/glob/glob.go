@@ -4,7 +4,7 @@
 // or refuse a malformed pattern.
 package glob
 
-import "bytes"
+import "slices"
 
 // Match reports whether text fits pattern, in which "*" is any bytes, "?" any one
 // byte, "[a-c]" and "[^a-c]" a class, and "\" an escape. It never backtracks past
@@ -21,7 +21,7 @@ func Match(pattern, text []byte) bool {
 		} else if p < len(pattern) && pattern[p] == text[t] && !special(text[t]) {
 			p, t = p+1, t+1
 		} else if p == star && !special(pattern[p]) { // The star takes all up to the next such byte.
-			skip := bytes.IndexByte(text[t:], pattern[p])
+			skip := slices.Index(text[t:], pattern[p]) // Keys are too short for bytes.IndexByte to pay.
 			if skip < 0 {
 				return false
 			}

@@ -250,18 +250,24 @@ func (tx *Tx) Extend(key []byte) error {
 	if tx.holds(i) {
 		return nil
 	}
-	tx.wanted.add(i)
-	// Out of order, even a short wait could be for someone who waits for us.
-	s := &tx.ks.stripes[i]
-	if !s.latch.Spin() {
+	if tx.wanted.add(i); !tx.tryExtend(i) {
 		return tx.conflict()
 	}
-	if tx.ks.active.add(i); tx.ks.exclusive.Load() || tx.hasReadyWaiters(i) {
-		s.latch.Unlock()
-		return tx.conflict()
-	}
-	tx.held.add(i)
 	return nil
+}
+
+// tryExtend does not wait. Out of order, even a short wait could be for someone who waits for us.
+func (tx *Tx) tryExtend(stripe int) bool {
+	s := &tx.ks.stripes[stripe]
+	if !s.latch.Spin() {
+		return false
+	}
+	if tx.ks.active.add(stripe); tx.ks.exclusive.Load() || tx.hasReadyWaiters(stripe) {
+		s.latch.Unlock()
+		return false
+	}
+	tx.held.add(stripe)
+	return true
 }
 
 // ExtendAll locks everything in a running transaction, or returns ErrRestart.

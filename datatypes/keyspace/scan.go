@@ -41,17 +41,20 @@ func (v *emptyStripes) after(stripe int) int {
 	return Stripes
 }
 
+// scanBatch is how many keys, or stripes, Scan gathers before it visits them. In a small
+// database a stripe has a key or two. Measured: there it halves the CPU time of a SCAN.
+const scanBatch = 32
+
 // Scan visits about count keys from cursor on, and returns the cursor to go on
 // from, or 0 at the end. A key that is there throughout is visited exactly once.
 //
-// Given a transaction that holds no lock, it locks one stripe at a time, and can
+// Given a transaction that holds no lock, it locks a few stripes at a time, and can
 // fail with ErrBusy. Then visit must copy what it keeps. Otherwise the transaction must hold every lock.
 func (db DB) Scan(cursor uint64, count int, visit func(Item)) (uint64, error) {
-	tx := db.tx
+	tx, own := db.tx, !db.tx.holdsAll
 	stripe, position := int(min(cursor>>positionBits, Stripes)), uint32(cursor)
-	found := make([]*entry, 0, 32)
-	for stripe < Stripes {
-		own := !tx.holdsAll
+	found := make([]*entry, 0, 2*scanBatch)
+	for done := stripe == Stripes; !done; found = found[:0] {
 		if own {
 			tx.wanted.add(stripe)
 			if err := tx.Lock(); err != nil {
@@ -59,38 +62,42 @@ func (db DB) Scan(cursor uint64, count int, visit func(Item)) (uint64, error) {
 			}
 		}
 		d := tx.ks.databases[db.index]
-		table := &d.shards[stripe].table
-		if table.Len() == 0 {
-			d.empty.add(stripe)
-		}
-		found = found[:0]
-		if position == 0 && table.Len() <= count {
-			for e := range table.All() {
-				found = append(found, e)
+		for more := true; more; more = !done && max(len(found), len(tx.held.list)) < scanBatch && (!own || tx.tryExtend(stripe)) {
+			if found, position = d.appendKeys(found, stripe, position, count); position == 0 {
+				// Under any lock, no walk that holds them all can have emptied a stripe and yet undo that.
+				next := d.empty.after(stripe)
+				if own && next > stripe+1 { // To pass a stripe over is to see the deletions there.
+					tx.seen = tx.ks.options.Journal.End()
+				}
+				stripe = next
 			}
-		} else {
-			for more := true; more; more = position != 0 && len(found) < count {
-				position = table.Scan(position, func(e *entry) { found = append(found, e) })
-			}
+			done = len(found) >= count || stripe == Stripes
 		}
 		count -= len(found)
-		db.visitLive(found, visit)
-		// Under any lock, no walk that holds them all can have emptied a stripe and yet undo that.
-		next := d.empty.after(stripe)
-		if own {
-			if next > stripe+1 { // To pass a stripe over is to see the deletions there.
-				tx.seen = tx.ks.options.Journal.End()
-			}
+		if db.visitLive(found, visit); own {
 			tx.Commit()
 		}
-		if position != 0 {
-			return uint64(stripe)<<positionBits | uint64(position), nil
-		}
-		if stripe = next; count <= 0 {
-			return uint64(stripe%Stripes) << positionBits, nil
-		}
 	}
-	return 0, nil
+	if stripe == Stripes {
+		return 0, nil
+	}
+	return uint64(stripe)<<positionBits | uint64(position), nil
+}
+
+// appendKeys appends the entries of a locked stripe from a position on, until found has
+// about count. It returns the next position, or 0 at the stripe's end.
+func (d *database) appendKeys(found []*entry, stripe int, position uint32, count int) ([]*entry, uint32) {
+	table := &d.shards[stripe].table
+	if table.Len() == 0 {
+		d.empty.add(stripe)
+	}
+	if position == 0 && table.Len() <= count-len(found) {
+		return table.AppendAll(found), 0
+	}
+	for more := true; more; more = position != 0 && len(found) < count {
+		position = table.Scan(position, func(e *entry) { found = append(found, e) })
+	}
+	return found, position
 }
 
 // visitLive passes over the entries that are hidden or have expired.

@@ -28,8 +28,8 @@ func (w *Writer) TakeParts() (parts [][]byte, releases []func()) {
 	return parts, releases
 }
 
-// MinBorrowed is the length from which copying a string costs more than two more writes to a socket.
-const MinBorrowed = 512 << 10
+// MinBorrowed is the length from which copying a string costs more than sending it as a part of its own.
+const MinBorrowed = 64 << 10
 
 // BulkBorrowed is Bulk without the copy, for bytes that lend keeps from changing.
 func (w *Writer) BulkBorrowed(b []byte, lend func() (release func())) {

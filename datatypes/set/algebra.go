@@ -1,6 +1,7 @@
 package set
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 
@@ -15,6 +16,20 @@ func Intersection(sets []Set) iter.Seq[[]byte] {
 	sets = distinct(sets)
 	slices.SortStableFunc(sets, bySize)
 	return filter(&sets[0], sets[1:], true)
+}
+
+// IntersectionLen counts those members, up to limit unless that is 0.
+func IntersectionLen(sets []Set, limit int) (n int) {
+	if areIntegers(sets) {
+		n = filterIntegers(make(integers, 0, 128), &sets[0], sets[1:], true).len()
+		return min(n, cmp.Or(limit, n))
+	}
+	for range Intersection(sets) {
+		if n++; n == limit {
+			break
+		}
+	}
+	return n
 }
 
 // Difference yields the members of the first set that are in no other.
@@ -107,12 +122,8 @@ func merged(sets []Set, lookups int) []Set {
 // filter yields the members of s that are in all of the others, or in none.
 func filter(s *Set, others []Set, inAll bool) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
-		if s.IsIntegers() && !slices.ContainsFunc(others, func(other Set) bool { return !other.IsIntegers() }) {
-			kept := append(make(integers, 0, 128), s.Packed...)
-			for i := range others {
-				kept = kept.retain(others[i].Packed, inAll)
-			}
-			kept.each(yield)
+		if s.IsIntegers() && areIntegers(others) {
+			filterIntegers(make(integers, 0, 128), s, others, inAll).each(yield)
 			return
 		}
 		for member := range s.All() {
@@ -125,6 +136,19 @@ func filter(s *Set, others []Set, inAll bool) iter.Seq[[]byte] {
 			}
 		}
 	}
+}
+
+func areIntegers(sets []Set) bool {
+	return !slices.ContainsFunc(sets, func(s Set) bool { return !s.IsIntegers() })
+}
+
+// filterIntegers is filter for sets that areIntegers. It builds the result in room.
+func filterIntegers(room integers, s *Set, others []Set, inAll bool) integers {
+	kept := append(room, s.Packed...)
+	for i := range others {
+		kept = kept.retain(others[i].Packed, inAll)
+	}
+	return kept
 }
 
 func members(sets []Set) iter.Seq[[]byte] {

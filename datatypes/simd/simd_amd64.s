@@ -30,6 +30,8 @@ TEXT ·countBits(SB), NOSPLIT, $0-32
 	VPXOR          Y0, Y0, Y0             // Four sums.
 
 step:
+	PREFETCHT0 2048(SI)
+
 	VMOVDQU (SI), Y1
 	VMOVDQU 32(SI), Y2
 	COUNT(Y1)

@@ -16,7 +16,7 @@ import (
 func TestALongReplyIsTheValueAsItWasRead(t *testing.T) {
 	s := servertest.Start(t, "--appendonly", "no")
 	reader, writer := s.Dial(), s.Dial()
-	const size, reads = resp.MinBorrowed + 1000, 40 // More than the sockets hold.
+	const size, reads = resp.MinBorrowed + 1000, 300 // More than the sockets hold.
 	original := strings.Repeat("a", size)
 	want := fmt.Sprintf("$%d\r\n%s\r\n", size, original)
 	for round, change := range [][]string{

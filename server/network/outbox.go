@@ -114,15 +114,14 @@ func (o *outbox) room(limit int) int {
 
 // sendReplies sends replies that are durable. Pushes must be on hold.
 func (o *outbox) sendReplies(out *resp.Writer) {
+	rest := out.Buf
 	if parts, releases := out.TakeParts(); parts != nil {
-		o.sendParts(parts, releases)
+		rest = o.sendParts(parts, rest, releases)
+	} else if !o.draining.Load() {
+		rest = o.socket.tryWrite(rest)
+		o.direct += len(out.Buf) - len(rest)
 	}
-	if o.draining.Load() {
-		o.queueReplies(out.Buf, 0)
-		return
-	}
-	rest := o.socket.tryWrite(out.Buf)
-	if o.direct += len(out.Buf) - len(rest); len(rest) <= chunkSize {
+	if len(rest) <= chunkSize || o.draining.Load() {
 		o.queueReplies(rest, 0)
 		return
 	}
@@ -134,19 +133,20 @@ func (o *outbox) sendReplies(out *resp.Writer) {
 	}
 }
 
-// sendParts sends the parts of a very long reply, and queues without a copy what the socket does not take.
-func (o *outbox) sendParts(parts [][]byte, releases []func()) {
-	for len(parts) > 0 && !o.draining.Load() {
-		rest := o.socket.tryWrite(parts[0])
-		if o.direct += len(parts[0]) - len(rest); len(rest) > 0 {
-			parts[0] = rest
-			break
-		}
-		parts = parts[1:]
+// sendParts sends the parts of long replies and their end. It queues without a copy the parts
+// that the socket does not take, and returns what is left of the end.
+func (o *outbox) sendParts(parts [][]byte, end []byte, releases []func()) []byte {
+	if !o.draining.Load() {
+		all := append(parts, end)
+		o.direct += o.socket.tryWriteAll(all)
+		parts, end = all[:len(parts)], all[len(parts)]
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for _, part := range parts {
+		if len(part) == 0 {
+			continue
+		}
 		if len(part) <= chunkSize { // The queue writes to its short chunks, and a part may be borrowed.
 			o.enqueue(part)
 		} else if o.hasRoomFor(part) {
@@ -157,6 +157,7 @@ func (o *outbox) sendParts(parts [][]byte, releases []func()) {
 	if o.releases = append(o.releases, releases...); !o.draining.Load() {
 		o.releaseParts()
 	}
+	return end
 }
 
 // releaseParts is called with mu held, when nothing more will be read from the queue.
@@ -229,7 +230,8 @@ func (o *outbox) enqueue(b []byte) {
 
 func (o *outbox) startDraining(added int) {
 	o.size += added
-	if !o.draining.Swap(true) {
+	if !o.draining.Load() {
+		o.draining.Store(true)
 		o.drained.Go(o.drain)
 	}
 }

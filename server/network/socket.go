@@ -4,6 +4,8 @@ import (
 	"net"
 	"sync/atomic"
 
+	"golang.org/x/sys/unix"
+
 	"moonbase/server/stats"
 )
 
@@ -52,6 +54,24 @@ func (s *socket) tryWrite(b []byte) []byte {
 	}
 	s.traffic.Out.Add(int64(n))
 	return b[n:]
+}
+
+// tryWriteAll is tryWrite for several chunks in one system call. It leaves the rest of each in its place.
+func (s *socket) tryWriteAll(chunks [][]byte) (sent int) {
+	const mostChunks = 1024 // IOV_MAX
+	if !s.plain {
+		return 0
+	}
+	sent, err := unix.Writev(s.transport.fd, chunks[:min(len(chunks), mostChunks)])
+	if err != nil {
+		return 0
+	}
+	s.traffic.Out.Add(int64(sent))
+	for i, left := 0, sent; left > 0; i++ {
+		n := min(left, len(chunks[i]))
+		chunks[i], left = chunks[i][n:], left-n
+	}
+	return sent
 }
 
 // writeAll sends chunks, however long the client takes.

@@ -50,8 +50,21 @@ type partition struct {
 type topics map[string]*topic
 
 type topic struct {
-	name        []byte
-	subscribers map[*Subscriber]struct{}
+	name []byte
+	// subscribers are a list, which is quicker to walk than a map. places has their indexes.
+	subscribers []*Subscriber
+	places      map[*Subscriber]int
+}
+
+func (t *topic) add(s *Subscriber) {
+	t.places[s], t.subscribers = len(t.subscribers), append(t.subscribers, s)
+}
+
+func (t *topic) remove(s *Subscriber) {
+	at, last := t.places[s], len(t.subscribers)-1
+	t.subscribers[at], t.places[t.subscribers[last]] = t.subscribers[last], at
+	t.subscribers = slices.Delete(t.subscribers, last, last+1)
+	delete(t.places, s)
 }
 
 // Receiver takes a subscriber's messages. It must not wait, or keep the message.
@@ -134,9 +147,9 @@ func (h *Hub) Subscribe(s *Subscriber, kind Kind, name []byte) {
 	s.counts[kind].Add(1)
 	h.change(kind, name, func(all topics) {
 		if all[text] == nil {
-			all[text] = &topic{slices.Clone(name), map[*Subscriber]struct{}{}}
+			all[text] = &topic{name: slices.Clone(name), places: map[*Subscriber]int{}}
 		}
-		all[text].subscribers[s] = struct{}{}
+		all[text].add(s)
 	})
 }
 
@@ -147,7 +160,7 @@ func (h *Hub) Unsubscribe(s *Subscriber, kind Kind, name []byte) {
 	}
 	h.change(kind, name, func(all topics) {
 		t := all[string(name)]
-		if delete(t.subscribers, s); len(t.subscribers) == 0 {
+		if t.remove(s); len(t.subscribers) == 0 {
 			delete(all, string(name))
 		}
 	})
@@ -168,7 +181,7 @@ func (h *Hub) Leave(s *Subscriber) {
 func (h *Hub) Publish(kind Kind, channel, payload []byte, offset int64) int {
 	return h.route(kind, channel, func(m *Message, t *topic, matched Kind) {
 		m.encode(matched, t.name, channel, payload)
-		for s := range t.subscribers {
+		for _, s := range t.subscribers {
 			s.Receiver.Deliver(m, offset)
 		}
 		m.release()
@@ -189,7 +202,7 @@ func (h *Hub) route(kind Kind, channel []byte, visit func(*Message, *topic, Kind
 		visit(&p.message, t, kind)
 		count = len(t.subscribers)
 	}
-	if kind == Shard {
+	if kind == Shard || len(h.patterns) == 0 {
 		return count
 	}
 	for _, t := range h.patterns {

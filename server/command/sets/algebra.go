@@ -96,11 +96,5 @@ func sintercardCommand(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	n := 0
-	for range set.Intersection(sets) {
-		if n++; n == limit {
-			break
-		}
-	}
-	return c.ReplyInt(n)
+	return c.ReplyInt(set.IntersectionLen(sets, limit))
 }
