@@ -64,7 +64,7 @@ func (s *state) toMemo(v vm.Value, depth int) any {
 		return float64(v)
 	case vm.String:
 		s.Charge(len(v))
-		return string([]byte(v)) // The run's own strings may be used again after it.
+		return string(v) // Its bytes outlast the run, as only its Lua value is used again.
 	case *vm.Table:
 		if depth == maxMemoDepth {
 			s.Errorf("the result of 'before' nests more than %d deep, or contains itself", maxMemoDepth)

@@ -20,13 +20,14 @@ type undoLog struct {
 	captured []Effect
 }
 
-// undoStep is one of three things: an inverse to call; a replacement of old by
-// current to reverse; or, with imageSize set, current's earlier bytes to restore.
+// undoStep is one of three things: an inverse to call; a replacement of old by current
+// to reverse; or, if the two are the same, a change in place.
 type undoStep struct {
 	inverse      func()
 	place        place
 	old, current *entry
-	imageSize    int
+	// earlier undoes a change in place. It is a box's deadline, or the size of an inline entry's image.
+	earlier int64
 }
 
 // Savepoint is a moment that a transaction can return to.
@@ -99,12 +100,14 @@ func (tx *Tx) RollbackTo(sp Savepoint) {
 		switch step := &u.steps[i]; {
 		case step.inverse != nil:
 			step.inverse()
-		case step.imageSize > 0:
-			start := len(u.images) - step.imageSize
+		case step.old != step.current:
+			tx.replace(step.place, step.current, step.old)
+		case step.current.has(flagBox): // This step came before the Large's own, so it runs after them.
+			tx.overwrite(step.place, step.current, step.current.value(), step.earlier)
+		default:
+			start := len(u.images) - int(step.earlier)
 			tx.restoreImage(step.place, step.current, u.images[start:])
 			u.images = u.images[:start]
-		default:
-			tx.replace(step.place, step.current, step.old)
 		}
 	}
 	clear(u.steps[sp.steps:])
@@ -127,15 +130,13 @@ func (tx *Tx) save(at place, e *entry) {
 	if !u.enabled || e.has(flagSaved) {
 		return
 	}
-	if !e.has(flagBox) {
-		image := e.image()
-		u.images = append(u.images, image...)
-		u.add(len(image), undoStep{place: at, current: e, imageSize: len(image)})
+	if e.has(flagBox) {
+		u.add(0, undoStep{place: at, old: e, current: e, earlier: e.deadline()})
 		return
 	}
-	// This step comes before the Large's own, so it runs after them.
-	deadline := e.deadline()
-	u.add(0, undoStep{current: e, inverse: func() { tx.overwrite(at, e, e.value(), deadline) }})
+	image := e.image()
+	u.images = append(u.images, image...)
+	u.add(len(image), undoStep{place: at, old: e, current: e, earlier: int64(len(image))})
 }
 
 func (tx *Tx) restoreImage(at place, e *entry, image []byte) {

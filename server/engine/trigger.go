@@ -20,6 +20,9 @@ import (
 // maxTriggerDepth bounds how deep triggers may cause each other.
 const maxTriggerDepth = 16
 
+// fewKeys are quicker to search one by one than to put in a map.
+const fewKeys = 8
+
 var errTriggerDepth = fmt.Errorf("ERR Triggers are nested more than %d deep", maxTriggerDepth)
 
 var eventNames = [...]string{modules.EventWrite: "write", modules.EventDelete: "delete", modules.EventExpire: "expire", modules.EventEvict: "evict"}
@@ -114,18 +117,20 @@ func (c *Call) listFirings() error {
 			databases = append(databases, others[n])
 		}
 	}
-	var seen map[string]bool
+	var seen map[string]bool // For a command with too many keys to search its firings.
+	if len(c.Args) > 2*fewKeys && c.Spec.SoleKey == 0 {
+		seen = map[string]bool{}
+	}
+	first := len(c.triggers.firings)
 	for i := range c.Spec.Keys {
 		// XREADGROUP alone writes to keys that it declares as read.
 		spec := &c.Spec.Keys[i]
 		writes := c.Spec.Has(command.Write) && (spec.Flags&command.RO == 0 || len(c.Spec.Keys) == 1)
 		c.indexes = spec.AppendIndexes(c.indexes[:0], c.Args)
-		if seen == nil && len(c.indexes)+len(c.Spec.Keys) > 2 {
-			seen = map[string]bool{}
-		}
 		for _, index := range c.indexes {
 			key := c.Args[index]
-			if c.tx.TriggersOf(key) == nil || seen[string(key)] {
+			hasKey := func(f firing) bool { return bytes.Equal(f.key, key) }
+			if c.tx.TriggersOf(key) == nil || seen[string(key)] || seen == nil && slices.ContainsFunc(c.triggers.firings[first:], hasKey) {
 				continue
 			}
 			for _, db := range databases {
@@ -243,9 +248,8 @@ func (c *Call) runBetweenTriggers(first int) error {
 
 // eventsOf appends each firing's event, or 0 if its key is not among the changes.
 func (s *Session) eventsOf(firings []firing, changes []keyspace.Change, events []modules.Events) []modules.Events {
-	const searched = 8
 	var changed map[keyChange]bool
-	if len(changes) > searched {
+	if len(changes) > fewKeys {
 		changed = make(map[keyChange]bool, len(changes))
 		for _, change := range changes {
 			changed[keyChange{change.DB, string(change.Key)}] = true
