@@ -109,9 +109,13 @@ func (db DB) visitLive(entries []*entry, visit func(Item)) {
 	for _, e := range entries { // In a loop of their own, the entries' cache misses overlap.
 		flags |= e.meta
 	}
+	var now int64
+	if flags&flagTimer != 0 {
+		now = db.tx.Now()
+	}
 	for _, e := range entries {
 		it := Item{entry: e}
-		if flags&flagTimer != 0 {
+		if e.has(flagBox) || e.has(flagTimer) && e.deadline() < now { // Spares most keys a call.
 			it = db.unlessExpired(e)
 		}
 		if it.Exists() {

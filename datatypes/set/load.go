@@ -32,13 +32,33 @@ func (s *Set) Load(seen *packed.Filter, member []byte) (added bool) {
 	return s.Add(member)
 }
 
-// LoadInt is Load for a member that is the decimal form of n.
-func (s *Set) LoadInt(seen *packed.Filter, n int64) (added bool) {
-	if s.IsIntegers() && s.pushInt(n) {
-		return true
+// LoadIntegers fills an empty set with distinct numbers, which are in ascending order.
+func (s *Set) LoadIntegers(sorted []int64) {
+	if len(sorted) > maxIntegers {
+		t := s.unpack(len(sorted))
+		for _, n := range sorted {
+			var digits [20]byte
+			t.add(s.Edit, strconv.AppendInt(digits[:0], n, 10))
+		}
+	} else if len(sorted) > 0 {
+		width := max(widthOf(sorted[0]), widthOf(sorted[len(sorted)-1]))
+		s.Packed = append(append(s.Packed, marker...), byte(width))
+		for _, n := range sorted {
+			s.Packed = appendInteger(s.Packed, n, width)
+		}
 	}
-	var digits [20]byte
-	return s.Load(seen, strconv.AppendInt(digits[:0], n, 10))
+}
+
+// AppendIntegers appends the members of a set that IsIntegers, in ascending order.
+func (s *Set) AppendIntegers(dst []int64) []int64 {
+	for i := range integers(s.Packed).len() {
+		dst = append(dst, integers(s.Packed).at(i))
+	}
+	return dst
+}
+
+func appendInteger(dst []byte, n int64, width int) []byte {
+	return binary.BigEndian.AppendUint64(dst, uint64(n)<<(64-8*width))[:len(dst)+width]
 }
 
 // pushInt adds n to sorted integers if it belongs at their end.
@@ -55,7 +75,7 @@ func (s *Set) pushInt(n int64) bool {
 	if widthOf(n) > width {
 		s.Packed = sorted.insert(sorted.len(), n)
 	} else {
-		s.Packed = binary.BigEndian.AppendUint64(sorted, uint64(n)<<(64-8*width))[:len(sorted)+width]
+		s.Packed = appendInteger(sorted, n, width)
 	}
 	return true
 }

@@ -43,9 +43,8 @@ type cursor struct {
 	// that count overflowed.
 	left int
 	read int
-	// width is the size of an intset's elements, or of a ziplist's previous one.
+	// width is the size of a ziplist's previous element.
 	width int
-	last  int64 // an intset's previous element
 }
 
 // open starts on a collection. A plain one counts its elements in groups of stride.
@@ -55,11 +54,6 @@ func (d *decoder) open(l layout, stride int) cursor {
 	}
 	d.blob = d.appendString(d.blob[:0])
 	c := cursor{in: &d.input, layout: l, rest: d.blob}
-	if l == intset {
-		c.width, c.left = c.uint32(), c.uint32()
-		c.check(c.width == 2 || c.width == 4 || c.width == 8, "element size")
-		return c
-	}
 	c.check(len(c.rest) > 0 && c.rest[len(c.rest)-1] == packedEnd, "end marker")
 	c.rest = c.rest[:len(c.rest)-1]
 	if l == zipmap {
@@ -138,10 +132,6 @@ func (c *cursor) next(buf *[]byte) (e element) {
 		return c.listpackElement()
 	case plain:
 		return c.in.element(buf)
-	case intset:
-		e = c.integer(c.width)
-		c.check(c.read == 1 || e.n > c.last, "order")
-		c.last = e.n
 	case ziplist:
 		e = c.ziplistElement()
 	case zipmap:

@@ -3,6 +3,7 @@ package rdb
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
 	"math"
 	"slices"
 
@@ -30,6 +31,7 @@ type decoder struct {
 	first, second []byte // the two halves of a pair
 	names, fields elements
 	scores        []float64
+	integers      []int64
 	seen          packed.Filter
 }
 
@@ -59,7 +61,7 @@ func (d *decoder) readValue(encoding byte) value.Type {
 
 var layouts = [...]layout{
 	typeList: plain, typeListZiplist: ziplist,
-	typeSet: plain, typeSetIntset: intset, typeSetListpack: listpack,
+	typeSet: plain, typeSetListpack: listpack,
 	typeZSetZiplist: ziplist, typeZSetListpack: listpack,
 	typeHash: plain, typeHashZipmap: zipmap, typeHashZiplist: ziplist, typeHashListpack: listpack,
 }
@@ -76,7 +78,10 @@ func (d *decoder) readCollection(encoding byte) value.Type {
 	case typeListZiplists, typeListListpacks:
 		d.readListNodes(encoding)
 		return value.List
-	case typeSet, typeSetIntset, typeSetListpack:
+	case typeSetIntset:
+		d.readIntset()
+		return value.Set
+	case typeSet, typeSetListpack:
 		d.readSet(layouts[encoding])
 		return value.Set
 	case typeZSetText, typeZSet:
@@ -136,12 +141,25 @@ func (d *decoder) mustBeNew(added bool, name []byte) {
 func (d *decoder) readSet(l layout) {
 	s, c := (*set.Set)(&d.value), d.open(l, 1)
 	for s.Reserve(c.expected()); c.more(); {
-		if member := c.next(&d.first); !member.isInt() {
-			d.mustBeNew(s.Load(&d.seen, member.text), member.text)
-		} else if !s.LoadInt(&d.seen, member.n) {
-			d.fail(`"%d" occurs twice`, member.n)
-		}
+		member := c.bytes(&d.first)
+		d.mustBeNew(s.Load(&d.seen, member), member)
 	}
+}
+
+// readIntset reads the width and the count of some integers, and then those in ascending order.
+func (d *decoder) readIntset() {
+	d.blob = slices.Grow(d.appendString(d.blob[:0]), 8) // So that a word can be read at each element.
+	c := cursor{in: &d.input, layout: intset, rest: d.blob}
+	width, count := c.uint32(), c.uint32()
+	c.check(width == 2 || width == 4 || width == 8, "element size")
+	c.check(width*count == len(c.rest), "element count")
+	integers, padded := d.integers[:0], c.rest[:len(c.rest)+8]
+	for i := range count {
+		c.read, integers = i+1, append(integers, int64(binary.LittleEndian.Uint64(padded[i*width:]))<<(64-8*width)>>(64-8*width))
+		c.check(i == 0 || integers[i] > integers[i-1], "order")
+	}
+	d.integers = integers
+	(*set.Set)(&d.value).LoadIntegers(integers)
 }
 
 func (d *decoder) parseScore(text []byte) float64 {

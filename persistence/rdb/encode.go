@@ -19,8 +19,8 @@ import (
 // Encoder turns values into bytes, and only reads them. The zero Encoder is ready.
 // It keeps buffers for reuse, so each goroutine needs its own.
 //
-// Collections are written in the plain encodings, which every version of Redis
-// reads and then packs by its own settings.
+// Collections are written in the plain encodings, or as an intset, which every version
+// of Redis reads and then packs by its own settings.
 type Encoder struct {
 	// Compress is the rdbcompression setting.
 	Compress bool
@@ -33,6 +33,7 @@ type Encoder struct {
 	table      *lzfTable
 	tableUsed  bool
 	compressed []byte
+	integers   []int64
 	node       nodeBuilder
 }
 
@@ -68,6 +69,9 @@ func (e *Encoder) chooseEncoding(t value.Type) (encoding byte, needs Version) {
 	case value.List:
 		return typeList, VersionBase
 	case value.Set:
+		if s := (*set.Set)(&e.value); s.IsIntegers() && s.Len() > 0 {
+			return typeSetIntset, VersionBase
+		}
 		return typeSet, VersionBase
 	case value.ZSet:
 		return typeZSet, VersionBase
@@ -93,6 +97,8 @@ func (e *Encoder) appendValue(dst []byte, encoding byte) []byte {
 		dst = e.appendList(dst, (*list.List)(&e.value))
 	case typeSet:
 		dst = e.appendSet(dst, (*set.Set)(&e.value))
+	case typeSetIntset:
+		dst = e.appendIntset(dst, (*set.Set)(&e.value))
 	case typeZSet:
 		dst = e.appendZSet(dst, (*zset.ZSet)(&e.value))
 	case typeHash, typeHashExpiry:
@@ -118,6 +124,24 @@ func (e *Encoder) appendSet(dst []byte, s *set.Set) []byte {
 	dst = appendLength(dst, s.Len())
 	for member := range s.All() {
 		dst = e.appendString(dst, member)
+	}
+	return dst
+}
+
+// appendIntset takes a set that IsIntegers and is not empty.
+func (e *Encoder) appendIntset(dst []byte, s *set.Set) []byte {
+	e.integers = s.AppendIntegers(e.integers[:0])
+	width := 2
+	for _, n := range [...]int64{e.integers[0], e.integers[len(e.integers)-1]} {
+		for n<<(64-8*width)>>(64-8*width) != n {
+			width *= 2
+		}
+	}
+	const header = 8
+	dst = appendLength(dst, header+width*len(e.integers))
+	dst = binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(dst, uint32(width)), uint32(len(e.integers)))
+	for _, n := range e.integers {
+		dst = appendInt64(dst, n)[:len(dst)+width]
 	}
 	return dst
 }
