@@ -93,7 +93,12 @@ func (s *State) peek(object, key lua.LValue) (v, last, handler lua.LValue) {
 				return v, nil, nil
 			}
 		}
-		switch handler = s.Metamethod(object, "__index"); {
+		if isTable {
+			handler = s.indexEvent.in(t.Metatable.(*lua.LTable))
+		} else {
+			handler = s.Metamethod(object, "__index")
+		}
+		switch {
 		case IsNil(handler) && isTable:
 			return lua.LNil, nil, nil
 		case IsNil(handler), Is[*lua.LFunction](handler):

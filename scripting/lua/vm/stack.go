@@ -51,9 +51,14 @@ func (s *State) Push(v lua.LValue) {
 }
 
 func (s *State) pushAll(values []lua.LValue) {
-	for _, v := range values {
-		s.Push(v)
+	reg := s.reg
+	if reg.top+len(values) > len(reg.array) {
+		s.growStack(reg.top + len(values))
 	}
+	for i, room := 0, reg.array[reg.top:]; i < len(values); i++ {
+		room[i] = values[i]
+	}
+	reg.top += len(values)
 }
 
 // take pops n values from a stack. The slice is valid until the next push.

@@ -4,6 +4,8 @@ import (
 	"sync/atomic"
 
 	lua "github.com/yuin/gopher-lua"
+
+	"moonbase/scripting/lua/compile"
 )
 
 // Limits that Lua 5.1 also has.
@@ -52,6 +54,7 @@ type State struct {
 	variables     map[string]bool // The globals that programs must look up each time.
 	strings       *lua.LTable     // The metatable of strings, as scripts see it.
 	vmArithmetic  *lua.LTable     // The same, as the VM sees it: metamethods that lead to arithmetic.
+	indexEvent    cachedField     // Finds __index in a metatable.
 	iterators     iterators
 	numeric       map[string]Numeric        // See DeclareNumeric.
 	mainLoop      func(*lua.LState, *frame) // gopher-lua's.
@@ -76,6 +79,7 @@ var emptyProgram, _ = compileWith("", "", 0)
 // New returns a state with no globals but _G.
 func New() *State {
 	s := &State{MemoryLimit: DefaultMemoryLimit, ticksLeft: ticksPerPoll, first: new(firstSlabs)}
+	s.indexEvent.key = compile.IndexEvent
 	s.variables, s.numeric = map[string]bool{}, map[string]Numeric{}
 	l := lua.NewState(lua.Options{
 		SkipOpenLibs:        true,

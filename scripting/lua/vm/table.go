@@ -82,6 +82,7 @@ func Get(t *lua.LTable, key lua.LValue) lua.LValue {
 		if item := itemAtNumber(t, float64(key)); item != nil {
 			return *item
 		}
+		return inside(t).valueAt(inside(t).findNumber(key))
 	}
 	return inside(t).valueAt(inside(t).find(key))
 }
