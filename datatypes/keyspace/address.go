@@ -44,6 +44,7 @@ type addresses struct {
 	prefetched, coming []knownKey
 	// found, unless nil, is the entry of recent in the database foundIn. It holds
 	// until the locks are released, or some entry is added, removed or replaced.
+	// A script's later calls on a key thus need no search.
 	found   *entry
 	foundIn *database
 }

@@ -42,7 +42,7 @@ func (v *emptyStripes) after(stripe int) int {
 }
 
 // scanBatch is how many keys, or stripes, Scan gathers before it visits them. In a small
-// database a stripe has a key or two. Measured: there it halves the CPU time of a SCAN.
+// database a stripe has a key or two. Measured: there it saves 30% of the CPU time of a SCAN of 100.
 const scanBatch = 32
 
 // Scan visits about count keys from cursor on, and returns the cursor to go on

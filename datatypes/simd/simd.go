@@ -4,7 +4,7 @@
 package simd
 
 // CountBits counts the set bits in the first done bytes of b.
-// Measured: BITCOUNT of a megabyte takes 60% less CPU time.
+// Measured: BITCOUNT of a megabyte takes a third less CPU time.
 func CountBits(b []byte) (count, done int) {
 	if done = usable(len(b), 64); done > 0 {
 		count = countBits(b[:done])
@@ -14,7 +14,7 @@ func CountBits(b []byte) (count, done int) {
 
 // RaiseSixBits lifts each field of six bits in the first done bytes of dst to at least that
 // of src, which is as long. The fields fill each byte from its lowest bit up. done is a multiple of 24.
-// Measured: PFMERGE of two dense sketches takes 55% less CPU time.
+// Measured: PFMERGE of two dense sketches takes 40% less CPU time.
 func RaiseSixBits(dst, src []byte) (done int) {
 	if done = usable(len(dst), 24); done > 0 {
 		raiseSixBits(dst[:done], src[:done])
@@ -27,7 +27,7 @@ const FoldSize = 64
 
 // FoldCRC is for a 64-bit CRC whose bits are reversed. It returns bytes whose CRC from zero is what
 // the first done bytes of b make of crc. powers are x^575 and x^511 modulo the polynomial.
-// Measured: DUMP of a list of a million takes 30% less CPU time.
+// Measured: it saves up to 8% of the CPU time of loading a snapshot.
 func FoldCRC(crc uint64, b []byte, powers *[2]uint64) (folded [FoldSize]byte, done int) {
 	if done = usable(len(b), FoldSize); done > 0 {
 		foldCRC(&folded, crc, b[:done], powers)

@@ -52,9 +52,6 @@ func (d *jsonDecoder) value(first token, at nesting) vm.Value {
 // more reads what follows a member or an item, and reports whether that is a comma.
 func (d *jsonDecoder) more(end token, description string) bool {
 	d.s.Tick(1)
-	if d.skip(',') {
-		return true
-	}
 	next := d.next()
 	if next != tokenComma {
 		d.expect(next, end, description)
@@ -77,9 +74,7 @@ func (d *jsonDecoder) object(at nesting) vm.Value {
 		for ; ; next = d.next() {
 			d.expect(next, tokenString, "object key string")
 			key := d.scalar
-			if !d.skip(':') {
-				d.expect(d.next(), tokenColon, "colon")
-			}
+			d.expect(d.next(), tokenColon, "colon")
 			d.s.Set(table, key, d.value(d.next(), at))
 			if !d.more(tokenObjectEnd, "comma or object end") {
 				break

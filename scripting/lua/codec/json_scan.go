@@ -76,15 +76,6 @@ func byteAt(text string, i int) byte {
 	return 0
 }
 
-// skip passes over c if it comes at once, as punctuation mostly does.
-func (sc *jsonScanner) skip(c byte) bool {
-	if byteAt(sc.text, sc.at) != c {
-		return false
-	}
-	sc.at++
-	return true
-}
-
 func (sc *jsonScanner) next() token {
 	c := byteAt(sc.text, sc.at)
 	for c == ' ' || c == '\n' || c == '\t' || c == '\r' {

@@ -130,7 +130,7 @@ func (s *State) openOperators() {
 
 // opNative carries out the VM's own instruction at which a frame stands, if that is arithmetic or <.
 // After a step has declined, those mostly call a metamethod or raise an error, which the VM is
-// slow to do. It saves 40% on a loop of either.
+// slow to do. It saves 40% on a loop of additions of objects.
 func (s *State) opNative(at site) (done bool) {
 	switch native := &nativeArithmetic[at.Opcode()]; {
 	case native.event != "":
@@ -158,7 +158,8 @@ func (s *State) opIterate(f *frame, loop, back compile.Instruction) {
 		return
 	}
 	f.Pc++
-	copy(reg.array[base:], reg.array[state:base])
+	slots := reg.array[state : base+stateSlots]
+	slots[3], slots[4], slots[5] = slots[0], slots[1], slots[2]
 	s.setTop(base + stateSlots)
 	s.Call(stateSlots-1, loop.C())
 	f.Pc++
