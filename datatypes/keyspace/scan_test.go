@@ -2,6 +2,7 @@ package keyspace
 
 import (
 	"fmt"
+	"math"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -46,4 +47,24 @@ func TestScanFindsKeysInStripesThatWereVacant(t *testing.T) {
 	require.True(t, tx.DB(0).RandomKey().Exists())
 	tx.Commit()
 	require.Equal(t, keys, count(f.NewTx()))
+}
+
+func TestScanVisitsEachKeyOnceAndLeavesNoLock(t *testing.T) {
+	for _, keys := range []int{1, 40, 1500, 20_000} {
+		f := newFixture()
+		f.fill(t, 0, "%d", keys, NoDeadline)
+		f.fill(t, 0, "{tag}%d", 300, NoDeadline)
+		f.fill(t, 0, "due%d", 100, f.now.Load()+1)
+		f.now.Add(2)
+		for _, count := range []int{1, 10, scanBatch, 1000, math.MaxInt} {
+			tx, seen, visits := f.NewTx(), map[string]bool{}, 0
+			for cursor, more := uint64(0), true; more; more = cursor != 0 {
+				var err error
+				cursor, err = tx.DB(0).Scan(cursor, count, func(it Item) { seen[string(it.Key())], visits = true, visits+1 })
+				require.NoError(t, err)
+				require.Empty(t, tx.held.list)
+			}
+			require.Equal(t, [2]int{keys + 300, keys + 300}, [2]int{len(seen), visits}, "count %d", count)
+		}
+	}
 }

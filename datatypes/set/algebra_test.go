@@ -49,6 +49,9 @@ func TestAlgebraAgainstMembership(t *testing.T) {
 			require.Equal(t, want, got)
 		}
 		check(Intersection, func(_ bool, holders int) bool { return holders == len(sets) })
+		common := len(slices.Collect(Intersection(slices.Clone(sets))))
+		require.Equal(t, common, IntersectionLen(slices.Clone(sets), 0))
+		require.Equal(t, min(common, 2), IntersectionLen(slices.Clone(sets), 2))
 		check(Union, func(_ bool, holders int) bool { return holders > 0 })
 		check(func(sets []Set) iter.Seq[[]byte] { return new(Merge(sets)).All() }, func(_ bool, holders int) bool { return holders > 0 })
 		check(Difference, func(inFirst bool, holders int) bool { return inFirst && holders == 1 })

@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"moonbase/datatypes/packed"
 	"moonbase/datatypes/value"
 	"moonbase/datatypes/value/valuetest"
 )
@@ -357,4 +358,25 @@ func TestMemory(t *testing.T) {
 
 	z.RemoveRange(100, n)
 	require.Less(t, z.Large.Memory(), 100*200)
+}
+
+func TestLoadTakesAnyOrderAndStopsAtARepeat(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for round := range 300 {
+		var members [][]byte
+		var scores []float64
+		want, got := ZSet{Edit: new(value.Edit)}, ZSet{Edit: new(value.Edit)}
+		for i := range round % 150 {
+			members, scores = append(members, fmt.Appendf(nil, "m%d", i)), append(scores, float64(i/3-round%2*random.IntN(9)))
+			want.Set(members[i], scores[i])
+		}
+		distinct := len(members)
+		if distinct > 0 {
+			members, scores = append(members, members[random.IntN(distinct)]), append(scores, 1000)
+		}
+		require.Equal(t, distinct, got.Load(new(packed.Filter), members[:distinct], scores))
+		require.Equal(t, want.Packed, got.Packed)
+		require.Equal(t, distinct, got.Len())
+		require.Equal(t, distinct, (&ZSet{Edit: new(value.Edit)}).Load(new(packed.Filter), members, scores))
+	}
 }

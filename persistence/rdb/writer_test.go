@@ -168,3 +168,20 @@ func TestElementsOfAnySizeSurvive(t *testing.T) {
 		require.Equal(t, slices.Collect(l.Walk(list.Head, 0, 1000)), slices.Collect((*list.List)(&v).Walk(list.Head, 0, 1000)))
 	}
 }
+
+func TestIntsetsKeepNumbersOfEveryWidth(t *testing.T) {
+	for bits := range 64 {
+		edge := int64(uint64(1)<<bits - 1)
+		for _, numbers := range [][]int64{{edge}, {-edge - 1, edge}, {-edge/2*2 - 2, 0}, {-1, edge/2 + 1}} {
+			s := set.Set{Edit: new(value.Edit)}
+			for _, n := range numbers {
+				s.Add(strconv.AppendInt(nil, n, 10))
+			}
+			payload := new(Encoder).AppendDump(nil, value.Set, value.Value(s))
+			require.EqualValues(t, typeSetIntset, payload[0])
+			_, got, err := ReadDump(payload, Options{})
+			require.NoError(t, err)
+			require.Equal(t, numbers, (*set.Set)(&got).AppendIntegers(nil))
+		}
+	}
+}

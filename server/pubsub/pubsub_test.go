@@ -1,6 +1,7 @@
 package pubsub
 
 import (
+	"math/rand/v2"
 	"strconv"
 	"sync/atomic"
 	"testing"
@@ -40,6 +41,26 @@ func TestLeaveEndsEverySubscription(t *testing.T) {
 	for kind := range kinds {
 		assert.Equal(t, [][]byte{[]byte("7")}, hub.Names(kind))
 		assert.Equal(t, 1, hub.Subscribers(kind, []byte("7")))
+	}
+}
+
+func TestOnlyThoseWhoStayGetAMessage(t *testing.T) {
+	var hub Hub
+	random, channel := rand.New(rand.NewPCG(1, 2)), []byte("news")
+	var all [9]Subscriber
+	for i := range all {
+		all[i].Receiver = new(counter)
+	}
+	for offset := range int64(500) {
+		if s := &all[random.IntN(len(all))]; s.Active() {
+			hub.Unsubscribe(s, Channel, channel)
+		} else {
+			hub.Subscribe(s, Channel, channel)
+		}
+		hub.Publish(Channel, channel, channel, offset+1)
+		for i := range all {
+			assert.Equal(t, all[i].Active(), all[i].Receiver.(*counter).offset == offset+1)
+		}
 	}
 }
 

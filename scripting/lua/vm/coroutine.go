@@ -28,8 +28,9 @@ func (s *State) NewCoroutine(fn *lua.LFunction) *lua.LState {
 	return l
 }
 
-// newStack returns the values of a new thread. If the last one is suspended, that has to do with a
-// copy of its few values until it is resumed, which it may never be. That saves 55% on a loop that abandons coroutines.
+// newStack returns the stack for a new thread. It takes that of the last one if that is suspended,
+// and leaves it a copy of its few values, which grows again if it is ever resumed.
+// That saves 55% on a loop that abandons coroutines.
 func (s *State) newStack() []lua.LValue {
 	l := s.newestThread
 	if l == nil || s.Status(l) != "suspended" || len(threadOf(l).reg.array) != initialStackSlots {
