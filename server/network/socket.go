@@ -4,8 +4,6 @@ import (
 	"net"
 	"sync/atomic"
 
-	"golang.org/x/sys/unix"
-
 	"moonbase/server/stats"
 )
 
@@ -62,7 +60,7 @@ func (s *socket) tryWriteAll(chunks [][]byte) (sent int) {
 	if !s.plain {
 		return 0
 	}
-	sent, err := unix.Writev(s.transport.fd, chunks[:min(len(chunks), mostChunks)])
+	sent, err := sendAll(s.transport.fd, chunks[:min(len(chunks), mostChunks)])
 	if err != nil {
 		return 0
 	}

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// receive and send move bytes through a socket that does not block. So they need
+// receive, send and sendAll move bytes through a socket that does not block. So they need
 // not tell the scheduler, which would wake its monitor thread and might hand the
 // processor to another. The race detector learns of order only from package
 // syscall, so a build with it uses the portable versions.
@@ -18,6 +18,21 @@ func receive(fd int, b []byte) (int, error) { return transfer(unix.SYS_RECVFROM,
 
 func send(fd int, b []byte) (int, error) {
 	return transfer(unix.SYS_SENDTO, fd, b, unix.MSG_NOSIGNAL)
+}
+
+func sendAll(fd int, chunks [][]byte) (int, error) {
+	vectors := make([]unix.Iovec, 0, 8)
+	for _, chunk := range chunks {
+		vectors = append(vectors, unix.Iovec{Base: unsafe.SliceData(chunk)})
+		vectors[len(vectors)-1].SetLen(len(chunk))
+	}
+	message := unix.Msghdr{Iov: &vectors[0]}
+	message.SetIovlen(len(vectors))
+	n, _, errno := unix.RawSyscall(unix.SYS_SENDMSG, uintptr(fd), uintptr(unsafe.Pointer(&message)), unix.MSG_NOSIGNAL|unix.MSG_DONTWAIT)
+	if errno != 0 {
+		return 0, errno
+	}
+	return int(n), nil
 }
 
 func transfer(call uintptr, fd int, b []byte, flags uintptr) (int, error) {

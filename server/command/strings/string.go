@@ -70,7 +70,7 @@ func getCommand(c *command.Call) error {
 	}
 	b := (*str.String)(&v).Bytes()
 	if len(b) >= resp.MinBorrowed {
-		if w, ok := c.Reply.(*resp.Writer); ok { // Not to copy the value saves a fifth of the time for 1 MB.
+		if w, ok := c.Reply.(*resp.Writer); ok { // Not to copy the value saves a tenth of the time for 100 KB, and a fifth for 1 MB.
 			w.BulkBorrowed(b, (*str.String)(&v).Lend)
 			return nil
 		}
