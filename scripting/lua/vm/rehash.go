@@ -126,7 +126,7 @@ func (s *State) rehash(t *table, newKey lua.LValue) {
 	s.setArraySize(t, size)
 	fields := total - inArray
 	if len(t.entries) < before && fields > 2*maxUnindexed {
-		fields *= 2 // Or removing and adding by turns could rehash at every step.
+		fields += max(min(fields, 256), fields/4) // Or removing and adding by turns could rehash at every step.
 	}
 	t.hashBits = hashBitsFor(fields)
 }
