@@ -117,7 +117,8 @@ func TestAMemberThatHasMovedAnnouncesItsAddress(t *testing.T) {
 	moved.SetDisk(old.Disk())
 	moved.Start()
 	s.Await("the others know", func() bool { return strings.Contains(followers[1].Dial().Say("CLUSTER MEMBERS"), moved.Addr) })
-	assert.Equal(t, ok, leader.Dial().Say("CLUSTER HANDOVER "+moved.Addr))
+	admin := leader.Dial() // The leader refuses until it has heard from the new address.
+	s.Await("it can take over", func() bool { return admin.Say("CLUSTER HANDOVER "+moved.Addr) == ok })
 }
 
 func TestADamagedLogIsNeitherLoadedNorRepaired(t *testing.T) {
