@@ -127,9 +127,13 @@ func TestInteropSentinelFailover(t *testing.T) {
 			return replica == promoted && !strings.Contains(string(text), "replicaof") || strings.Contains(string(text), follows)
 		})
 		if replica != promoted {
-			rejoined := replica.Dial()
-			rejoined.AwaitInfo("master_link_status", "up")
-			servertest.Await(t, "the same keys", func() bool { return rejoined.Do("DBSIZE") == conn.Do("DBSIZE") })
+			// Sentinel closes the clients just after the rewrite, so this one must be able to reconnect.
+			rejoined := redis.NewClient(&redis.Options{Addr: addr})
+			servertest.Await(t, "a link, and the same keys", func() bool {
+				return rejoined.InfoMap(t.Context(), "replication").Item("Replication", "master_link_status") == "up" &&
+					fmt.Sprintf(":%d\r\n", rejoined.DBSize(t.Context()).Val()) == conn.Do("DBSIZE")
+			})
+			require.NoError(t, rejoined.Close())
 		}
 	}
 }
