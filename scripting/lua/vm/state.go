@@ -54,7 +54,7 @@ type State struct {
 	variables     map[string]bool // The globals that programs must look up each time.
 	strings       *lua.LTable     // The metatable of strings, as scripts see it.
 	vmArithmetic  *lua.LTable     // The same, as the VM sees it: metamethods that lead to arithmetic.
-	indexEvent    cachedField     // Finds __index in a metatable, which saves 5% on a loop of such calls.
+	indexEvent    cachedField     // Finds __index, whose search by name was 7% of a loop of such calls.
 	iterators     iterators
 	numeric       map[string]Numeric        // See DeclareNumeric.
 	mainLoop      func(*lua.LState, *frame) // gopher-lua's.
