@@ -66,13 +66,9 @@ func TestCombine(t *testing.T) {
 			}
 		}
 		for op := range want {
-			sources := sources
-			if Op(op) == Not {
-				sources = sources[:1]
-			}
 			got := bytes.Repeat([]byte{0x5a}, Size(sources))
 			Combine(got, Op(op), sources)
-			require.Equal(t, want[op][:Size(sources)], got, "operation %d", op)
+			require.Equal(t, want[op], got, "operation %d", op)
 		}
 	}
 }

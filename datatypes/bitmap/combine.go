@@ -15,7 +15,7 @@ const (
 	And   Op = iota // In all.
 	Or              // In any.
 	Xor             // In an odd number.
-	Not             // Not in the only one.
+	Not             // Not in the first.
 	Diff            // In the first and in no other.
 	Diff1           // In another but not in the first.
 	AndOr           // In the first and in another.
@@ -59,8 +59,12 @@ func (op Op) combine(dst, first []byte, others [][]byte) {
 	case Diff:
 		fold(first, andNot)
 	case Not:
-		for done := 0; done < len(dst); {
+		done := 0
+		for done < len(first) {
 			done += subtle.XORBytes(dst[done:], first[done:], blanks[1])
+		}
+		for done < len(dst) {
+			done += copy(dst[done:], blanks[1])
 		}
 	case Diff1:
 		fold(nil, or)

@@ -158,16 +158,6 @@ func (s *segment[E]) each(yield func(E) bool) bool {
 	return true
 }
 
-func (s *segment[E]) appendAll(entries []E) []E {
-	for i := range s.buckets {
-		b := &s.buckets[i]
-		for m := b.used(); m != 0; m = m.rest() {
-			entries = append(entries, b.entries[m.first()])
-		}
-	}
-	return entries
-}
-
 // warm reads the entries in a loop of their own, so that their cache misses overlap.
 func warm[E Entry](buckets []bucket[E]) {
 	for i := range buckets {

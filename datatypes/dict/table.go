@@ -164,17 +164,6 @@ func (t *Table[E]) All() iter.Seq[E] {
 	}
 }
 
-// AppendAll appends every entry, and reads none.
-func (t *Table[E]) AppendAll(entries []E) []E {
-	if t.dir == nil {
-		return t.root.appendAll(entries)
-	}
-	for _, s := range t.dir.segments {
-		entries = s.appendAll(entries)
-	}
-	return entries
-}
-
 // Random returns each entry with the same probability, or none if there is none.
 func (t *Table[E]) Random() (none E) {
 	if t.Len() == 0 {

@@ -92,7 +92,10 @@ func (d *database) appendKeys(found []*entry, stripe int, position uint32, count
 		d.empty.add(stripe)
 	}
 	if position == 0 && table.Len() <= count-len(found) {
-		return table.AppendAll(found), 0
+		for e := range table.All() {
+			found = append(found, e)
+		}
+		return found, 0
 	}
 	for more := true; more; more = position != 0 && len(found) < count {
 		position = table.Scan(position, func(e *entry) { found = append(found, e) })
